@@ -1,0 +1,115 @@
+#include "base/descriptor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+void descriptor_close(int *fd)
+{
+    int cause = errno;
+    if (*fd >= 0)
+        close(descriptor_take(fd));
+    errno = cause;
+}
+
+bool descriptor_set_nonblocking(int fd)
+{
+    int flags = fcntl(fd, F_GETFL);
+    return flags >= 0 && fcntl(fd, F_SETFL, flags | O_NONBLOCK) == 0;
+}
+
+/* The vector calls are used throughout, so that a system call filter needs to allow only them. */
+static bool transfer(int fd, bool writing, struct iovec rest, off_t offset)
+{
+    while (rest.iov_len > 0) {
+        ssize_t done;
+        if (offset < 0)
+            done = writing ? writev(fd, &rest, 1) : readv(fd, &rest, 1);
+        else
+            done = writing ? pwritev(fd, &rest, 1, offset) : preadv(fd, &rest, 1, offset);
+        if (done < 0 && errno == EINTR)
+            continue;
+        if (done == 0)
+            errno = ENODATA;
+        if (done <= 0)
+            return false;
+        rest = (struct iovec){(char *)rest.iov_base + done, rest.iov_len - (size_t)done};
+        if (offset >= 0)
+            offset += done;
+    }
+    return true;
+}
+
+static bool transfer_at(int fd, bool writing, struct iovec bytes, uint64_t offset)
+{
+    if (offset > (uint64_t)INT64_MAX - bytes.iov_len) {
+        errno = EOVERFLOW;
+        return false;
+    }
+    return transfer(fd, writing, bytes, (off_t)offset);
+}
+
+bool write_all(int fd, const void *bytes, size_t size)
+{
+    return transfer(fd, true, (struct iovec){(void *)bytes, size}, -1);
+}
+
+bool write_all_at(int fd, const void *bytes, size_t size, uint64_t offset)
+{
+    return transfer_at(fd, true, (struct iovec){(void *)bytes, size}, offset);
+}
+
+bool read_exact(int fd, void *bytes, size_t size)
+{
+    return transfer(fd, false, (struct iovec){bytes, size}, -1);
+}
+
+bool read_exact_at(int fd, void *bytes, size_t size, uint64_t offset)
+{
+    return transfer_at(fd, false, (struct iovec){bytes, size}, offset);
+}
+
+bool read_to_end(int fd, size_t limit, struct buffer *content)
+{
+    enum { STEP = 16384 };
+    for (size_t total = 0; total <= limit;) {
+        ssize_t done = read(fd, buffer_reserve(content, STEP), STEP);
+        if (done < 0 && errno == EINTR)
+            continue;
+        if (done <= 0)
+            return done == 0;
+        content->length += (size_t)done;
+        total += (size_t)done;
+    }
+    errno = EFBIG;
+    return false;
+}
+
+bool read_file(int folder, const char *path, size_t limit, struct buffer *content)
+{
+    AUTO_CLOSE int fd = openat(folder, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    return fd >= 0 && read_to_end(fd, limit, content);
+}
+
+bool write_setting(int folder, const char *path, const char *text)
+{
+    AUTO_CLOSE int fd = openat(folder, path, O_WRONLY | O_CLOEXEC);
+    return fd >= 0 && write(fd, text, strlen(text)) == (ssize_t)strlen(text);
+}
+
+int open_resolved(int folder, const char *path, int flags, unsigned mode, uint64_t resolve)
+{
+    struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC, .mode = mode, .resolve = resolve};
+    return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+}
+
+void reserve_standard_descriptors(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            abort();
+}

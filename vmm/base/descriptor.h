@@ -1,0 +1,37 @@
+/* File descriptors. Those that return bool leave the cause in errno. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+#define AUTO_CLOSE __attribute__((cleanup(descriptor_close)))
+
+/* Closes `*fd` unless it is -1, and sets it to -1. Keeps errno. */
+void descriptor_close(int *fd);
+
+/* Moves a descriptor out of its owner. */
+static inline int descriptor_take(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
+bool descriptor_set_nonblocking(int fd);
+bool write_all(int fd, const void *bytes, size_t size);
+bool write_all_at(int fd, const void *bytes, size_t size, uint64_t offset);
+/* An early end of file is ENODATA. */
+bool read_exact(int fd, void *bytes, size_t size);
+bool read_exact_at(int fd, void *bytes, size_t size, uint64_t offset);
+/* Appends all that is left to read. More than `limit` bytes is EFBIG. */
+bool read_to_end(int fd, size_t limit, struct buffer *content);
+bool read_file(int folder, const char *path, size_t limit, struct buffer *content);
+/* Writes to an existing file, such as a setting under /proc or /sys. */
+bool write_setting(int folder, const char *path, const char *text);
+/* openat2, always close-on-exec. */
+int open_resolved(int folder, const char *path, int flags, unsigned mode, uint64_t resolve);
+/* Opens /dev/null on whichever of 0, 1 and 2 is closed, so that no later file lands there. */
+void reserve_standard_descriptors(void);

@@ -1,0 +1,3 @@
+#pragma once
+
+#define CORDON_VERSION "0.1.0"

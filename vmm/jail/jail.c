@@ -1,0 +1,65 @@
+#include "jail/jail.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <linux/seccomp.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+bool jail_lacks_namespaces(const char *verb, struct error *error)
+{
+    error_set_errno(error, "cannot %s the jail's namespaces", verb);
+    return fail_remedy(error,
+                       "allow user namespaces (sysctl user.max_user_namespaces; on Ubuntu, "
+                       "kernel.apparmor_restrict_unprivileged_userns; in a container, its seccomp "
+                       "profile), or have the operator put `waive = namespaces` under [host] in "
+                       "/etc/cordon/ceiling.ini");
+}
+
+/* Any folder would do as the mount point; every host that runs Cordon has /proc. */
+static bool empty_root(void)
+{
+    return mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
+           mount("empty", "/proc", "tmpfs", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC,
+                 "mode=0555") == 0 &&
+           chdir("/proc") == 0 && syscall(SYS_pivot_root, ".", ".") == 0 &&
+           umount2(".", MNT_DETACH) == 0 && chdir("/") == 0;
+}
+
+static bool drop_capabilities(void)
+{
+    /* This is refused only to a process without CAP_SETPCAP, which no_new_privs keeps from ever
+     * using its bounding set. */
+    for (int capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0; capability++)
+        ;
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
+}
+
+bool jail_enter(struct waivers waivers, int writable_folder, struct error *error)
+{
+    if (!waivers.namespaces) {
+        /* Outside namespaces of its own, this would replace the host's root. */
+        INVARIANT(getpid() == 1);
+        if (!empty_root())
+            return jail_lacks_namespaces("use", error);
+    }
+    if (!drop_capabilities())
+        return fail_errno(error, "cannot drop capabilities");
+    /* A core file would hold the guest's memory. */
+    if (prctl(PR_SET_DUMPABLE, 0) < 0 || setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) < 0)
+        return fail_errno(error, "cannot turn off core files");
+    return waivers.landlock || landlock_restrict(writable_folder, error);
+}
+
+bool jail_seal(const struct sock_fprog *filter, struct error *error)
+{
+    if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, filter) == 0)
+        return true;
+    error_set_errno(error, "cannot install the jail's system call filter");
+    return fail_remedy(error, "Cordon needs a host kernel with CONFIG_SECCOMP_FILTER");
+}

@@ -1,0 +1,26 @@
+/* How a helper confines itself: jail_enter while it has one thread, then whatever set-up needs no
+ * untrusted byte, then jail_seal. */
+#pragma once
+
+#include <linux/filter.h>
+
+#include "jail/spawn.h"
+
+/* Empties the root, drops every capability, and gives up all file and network access by Landlock.
+ * If `writable_folder` is not -1, plain files, folders and links may still be made beneath it. */
+bool jail_enter(struct waivers waivers, int writable_folder, struct error *error);
+
+/* Puts every thread under a system call filter. */
+bool jail_seal(const struct sock_fprog *filter, struct error *error);
+
+/* Compiled at build time from the tables in filters.c. */
+extern const struct sock_fprog monitor_filter;
+extern const struct sock_fprog copyout_filter;
+extern const struct sock_fprog patch_filter;
+
+/* The Landlock version of this kernel; 0 or less if it has none. */
+int landlock_version(void);
+bool landlock_restrict(int writable_folder, struct error *error);
+
+/* Fails with the cause in errno, and the remedies. */
+bool jail_lacks_namespaces(const char *verb, struct error *error);

@@ -1,0 +1,61 @@
+#include <linux/landlock.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "jail/jail.h"
+
+/* landlock_ruleset_attr as of version 6, which is newer than some distributions' headers. */
+struct ruleset {
+    uint64_t files;
+    uint64_t network;
+    uint64_t scopes;
+};
+
+#define FIRST_BITS(count) ((UINT64_C(1) << (count)) - 1)
+
+/* All that each version can take away. */
+static const struct ruleset rights_by_version[] = {
+    [1] = {.files = FIRST_BITS(13)},
+    [2] = {.files = FIRST_BITS(14)},                           /* refer */
+    [3] = {.files = FIRST_BITS(15)},                           /* truncate */
+    [4] = {.files = FIRST_BITS(15), .network = FIRST_BITS(2)}, /* TCP bind and connect */
+    [5] = {.files = FIRST_BITS(16), .network = FIRST_BITS(2)}, /* ioctl on devices */
+    [6] = {FIRST_BITS(16), FIRST_BITS(2), FIRST_BITS(2)},      /* abstract sockets, signals */
+};
+
+int landlock_version(void)
+{
+    return (int)syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+}
+
+static bool allow_writing(int ruleset, int folder)
+{
+    struct landlock_path_beneath_attr rule = {
+        .parent_fd = folder,
+        .allowed_access = LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_REMOVE_FILE |
+                          LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_MAKE_DIR |
+                          LANDLOCK_ACCESS_FS_MAKE_SYM,
+    };
+    return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
+}
+
+bool landlock_restrict(int writable_folder, struct error *error)
+{
+    int version = landlock_version();
+    if (version <= 0) {
+        error_set_errno(error, "this host has no Landlock");
+        return fail_remedy(
+            error, "use Linux 5.13 or later with landlock in its lsm= boot parameter, or have "
+                   "the operator put `waive = landlock` under [host] in /etc/cordon/ceiling.ini");
+    }
+    size_t newest = COUNT_OF(rights_by_version) - 1;
+    const struct ruleset *rights =
+        &rights_by_version[(size_t)version < newest ? (size_t)version : newest];
+    AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset, rights, sizeof *rights, 0);
+    if (ruleset < 0 || (writable_folder >= 0 && !allow_writing(ruleset, writable_folder)) ||
+        syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+        return fail_errno(error, "cannot apply Landlock");
+    return true;
+}

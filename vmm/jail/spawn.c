@@ -1,0 +1,155 @@
+#include "jail/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/loop.h"
+#include "base/places.h"
+#include "base/status.h"
+#include "base/tool.h"
+#include "jail/jail.h"
+
+enum {
+    FDS_MAX = 32,
+    NAMESPACES =
+        CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP,
+};
+
+/* The child runs in our memory until it executes the helper, and leaves any failure in here. */
+struct launch {
+    const char *name;
+    int program;
+    int fds[FDS_MAX];
+    size_t fd_count;
+    int namespaces;
+    char uid_map[32];
+    char gid_map[32];
+    enum { LAUNCHED, NO_NAMESPACES, NOT_EXECUTED } result;
+    int cause;
+};
+
+/* As root of its own user namespace, the helper keeps across exec what it needs to empty its root.
+ */
+static bool map_ids(const struct launch *launch)
+{
+    return write_setting(AT_FDCWD, "/proc/self/setgroups", "deny") &&
+           write_setting(AT_FDCWD, "/proc/self/uid_map", launch->uid_map) &&
+           write_setting(AT_FDCWD, "/proc/self/gid_map", launch->gid_map);
+}
+
+static int become_helper(void *argument)
+{
+    struct launch *launch = argument;
+    if (launch->namespaces & CLONE_NEWUSER && !map_ids(launch)) {
+        launch->result = NO_NAMESPACES;
+    } else {
+        int program = fcntl(launch->program, F_DUPFD_CLOEXEC, FDS_MAX);
+        setsid();
+        signals_reset();
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+            arrange_descriptors(launch->fds, launch->fd_count))
+            fexecve(program, (char *[]){(char *)launch->name, NULL}, (char *[]){NULL});
+        launch->result = NOT_EXECUTED;
+    }
+    launch->cause = errno;
+    _exit(STATUS_FAILED);
+}
+
+static pid_t try_launch(struct launch *launch, int namespaces)
+{
+    _Alignas(16) static char stack[32768];
+    launch->namespaces = namespaces;
+    launch->result = LAUNCHED;
+    pid_t pid = clone(become_helper, stack + sizeof stack,
+                      namespaces | CLONE_VM | CLONE_VFORK | SIGCHLD, launch);
+    if (pid < 0) {
+        launch->cause = errno;
+        launch->result =
+            namespaces && errno != EAGAIN && errno != ENOMEM ? NO_NAMESPACES : NOT_EXECUTED;
+    } else if (launch->result != LAUNCHED) {
+        child_end(&pid);
+    }
+    return pid;
+}
+
+bool helper_start(struct helper *helper, const struct helper_spec *spec, struct error *error)
+{
+    AUTO_FREE char *path = place_of_builtin(spec->program);
+    AUTO_CLOSE int program = open(path, O_PATH | O_CLOEXEC);
+    if (program < 0) {
+        error_set_errno(error, "cannot open %s", path);
+        return fail_remedy(error, "run `make` to build it");
+    }
+    int pair[2];
+    AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return fail_errno(error, "cannot prepare %s", spec->program);
+    AUTO_CLOSE int ours = pair[0];
+    AUTO_CLOSE int theirs = pair[1];
+    struct iovec message[] = {{(void *)&spec->waivers, sizeof spec->waivers},
+                              {(void *)spec->job, spec->job_size}};
+    if (writev(ours, message, COUNT_OF(message)) < 0)
+        return fail_errno(error, "cannot prepare %s", spec->program);
+
+    struct launch launch = {
+        .name = spec->program, .program = program, .fds = {null, null, null, theirs}};
+    launch.fd_count = HELPER_FD_CONTROL + 1 + spec->fd_count;
+    INVARIANT(launch.fd_count <= FDS_MAX);
+    memcpy(launch.fds + HELPER_FD_CONTROL + 1, spec->fds, spec->fd_count * sizeof(int));
+    snprintf(launch.uid_map, sizeof launch.uid_map, "0 %u 1", geteuid());
+    snprintf(launch.gid_map, sizeof launch.gid_map, "0 %u 1", getegid());
+
+    pid_t pid = try_launch(&launch, spec->waivers.namespaces ? 0 : NAMESPACES | CLONE_NEWUSER);
+    /* Root needs no user namespace to make the others. */
+    if (launch.result == NO_NAMESPACES && geteuid() == 0)
+        pid = try_launch(&launch, NAMESPACES);
+    errno = launch.cause;
+    if (launch.result == NO_NAMESPACES)
+        return jail_lacks_namespaces("make", error);
+    if (launch.result == NOT_EXECUTED)
+        return fail_errno(error, "cannot start %s", path);
+    *helper = (struct helper){pid, descriptor_take(&ours)};
+    return true;
+}
+
+int helper_end(struct helper *helper)
+{
+    int status = child_end(&helper->pid);
+    descriptor_close(&helper->control);
+    return status;
+}
+
+void helper_explain_death(const char *program, int status, struct error *error)
+{
+    if (!WIFSIGNALED(status))
+        error_set(error, "%s exited with status %d and no report", program, WEXITSTATUS(status));
+    else if (WTERMSIG(status) == SIGSYS)
+        error_set(error, "%s made a system call that its jail forbids, and was killed", program);
+    else
+        error_set(error, "%s was ended by signal %d (%s)", program, WTERMSIG(status),
+                  strsignal(WTERMSIG(status)));
+}
+
+bool helper_receive_job(void *job, size_t job_size, struct waivers *waivers, struct error *error)
+{
+    char excess;
+    struct iovec message[] = {{waivers, sizeof *waivers}, {job, job_size}, {&excess, 1}};
+    ssize_t size = readv(HELPER_FD_CONTROL, message, COUNT_OF(message));
+    if (size < 0)
+        fputs("This program is a part of Cordon, and is started by `cordon`.\n", stderr);
+    if (size != (ssize_t)(sizeof *waivers + job_size))
+        return fail(error, "Cordon's programs are from different builds; run `make`");
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    return true;
+}

@@ -1,0 +1,42 @@
+/* Starting a helper. The supervisor makes its namespaces and hands it open descriptors and a job;
+ * the helper then confines itself (jail.h) before it reads an untrusted byte. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* The layers that an operator may waive. Nobody can waive the others. */
+struct waivers {
+    bool namespaces;
+    bool landlock;
+};
+
+/* A helper's stdin, stdout and stderr are /dev/null. This is a packet socket to the supervisor. */
+enum { HELPER_FD_CONTROL = 3 };
+
+struct helper_spec {
+    const char *program; /* the name of a built-in program */
+    struct waivers waivers;
+    const void *job;
+    size_t job_size;
+    const int *fds; /* descriptors 4 and up; -1 leaves one closed */
+    size_t fd_count;
+};
+
+struct helper {
+    pid_t pid;
+    int control;
+};
+
+#define NO_HELPER ((struct helper){.control = -1})
+
+/* The helper dies with the calling thread. */
+bool helper_start(struct helper *helper, const struct helper_spec *spec, struct error *error);
+/* Kills it, if it runs, and waits. Returns its wait status. */
+int helper_end(struct helper *helper);
+/* Says how a helper ended that did so without a report. */
+void helper_explain_death(const char *program, int status, struct error *error);
+
+/* In the helper: takes what helper_start sent. */
+bool helper_receive_job(void *job, size_t job_size, struct waivers *waivers, struct error *error);

@@ -1,0 +1,46 @@
+/* Frames over one non-blocking byte stream. Any number of jobs share a channel; stream.h keeps one
+ * job's slow reader from holding up the others. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "base/loop.h"
+#include "protocol/wire.h"
+
+struct frame {
+    uint32_t job;
+    enum message message;
+    enum stream stream;
+    struct cursor body; /* valid until the channel next advances */
+};
+
+struct channel {
+    int fd;
+    size_t frame_max;
+    struct buffer incoming;
+    struct buffer outgoing;
+    bool closed;           /* nothing more will arrive, though whole frames may still be waiting */
+    const char *violation; /* how the peer broke the protocol, if it did */
+};
+
+/* Takes ownership of `fd`. A frame longer than `frame_max` is a violation. */
+struct channel channel_open(int fd, size_t frame_max);
+void channel_close(struct channel *channel);
+
+void channel_send(struct channel *channel, const struct frame *frame);
+/* `body` may be NULL. */
+void channel_send_message(struct channel *channel, uint32_t job, enum message message,
+                          const struct buffer *body);
+void channel_send_number(struct channel *channel, uint32_t job, enum message message,
+                         enum stream stream, uint32_t number);
+/* Whether more stream data may be queued. */
+bool channel_has_room(const struct channel *channel);
+
+/* Writes what is queued and can go now. */
+void channel_flush(struct channel *channel);
+void channel_watch(struct channel *channel, struct turn *turn);
+void channel_advance(struct channel *channel, const struct turn *turn);
+/* Takes the next whole frame. Take them all before the next turn. */
+bool channel_receive(struct channel *channel, struct frame *frame);
+/* Stops believing the peer. */
+void channel_reject(struct channel *channel, const char *violation);

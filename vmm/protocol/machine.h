@@ -1,0 +1,63 @@
+/* What the supervisor and the monitor say to each other. Both come from one build, so these
+ * structures cross the socket as they are; none is ever stored. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    MACHINE_CPUS_MAX = 64,
+    MACHINE_DEVICES_MAX = 16,
+    DEVICE_NAME_SIZE = 20, /* a virtio disk's serial number */
+};
+
+enum device_kind { DEVICE_CONSOLE, DEVICE_RNG, DEVICE_VSOCK, DEVICE_BLOCK, DEVICE_KIND_COUNT };
+
+struct device_description {
+    enum device_kind kind;
+    bool read_only;
+    char name[DEVICE_NAME_SIZE];
+};
+
+/* The device list in here yields the monitor's bus, the guest's device tree and the audit log's
+ * first record. */
+struct machine {
+    uint64_t memory;
+    uint32_t cpus;
+    uint32_t device_count;
+    struct device_description devices[MACHINE_DEVICES_MAX];
+    char command_line[512];
+};
+
+/* The descriptors that the monitor starts with, beside those of jail/spawn.h. */
+enum {
+    MONITOR_FD_KVM = 4,
+    MONITOR_FD_KERNEL,
+    MONITOR_FD_INITRAMFS,
+    MONITOR_FD_FIRST_DEVICE, /* one for each device, in order; closed for one that needs none */
+};
+
+enum monitor_event {
+    MONITOR_GUEST_RESET,  /* a panic, a reboot or a triple fault */
+    MONITOR_GUEST_STUCK,  /* KVM cannot go on running a vCPU */
+    MONITOR_DEVICE_FAULT, /* a driver broke the virtio rules */
+    MONITOR_FAILED,       /* the host failed */
+};
+
+/* The monitor sends one, as it ends. */
+struct monitor_report {
+    uint32_t event;
+    uint32_t device;
+    char text[1024];
+};
+
+static inline const char *device_kind_name(enum device_kind kind)
+{
+    static const char *const names[] = {
+        [DEVICE_CONSOLE] = "console",
+        [DEVICE_RNG] = "rng",
+        [DEVICE_VSOCK] = "vsock",
+        [DEVICE_BLOCK] = "block",
+    };
+    return names[kind];
+}

@@ -1,0 +1,119 @@
+#include "protocol/request.h"
+
+#include <signal.h>
+
+#include "base/status.h"
+
+void setup_request_encode(const struct setup_request *request, struct buffer *body)
+{
+    buffer_put_u64(body, (uint64_t)request->wall_clock);
+    buffer_put_string(body, request->user);
+    buffer_put_u32(body, request->input_count);
+    for (uint32_t i = 0; i < request->input_count; i++) {
+        buffer_put_string(body, request->inputs[i].path);
+        buffer_put_string(body, request->inputs[i].owner);
+    }
+    buffer_put_strings(body, &request->output_folders);
+}
+
+bool setup_request_decode(struct cursor *body, struct setup_request *request)
+{
+    request->wall_clock = (int64_t)cursor_u64(body);
+    request->user = cursor_string(body);
+    request->input_count = cursor_u32(body);
+    if (request->input_count > SETUP_INPUTS_MAX)
+        return false;
+    for (uint32_t i = 0; i < request->input_count; i++) {
+        request->inputs[i].path = cursor_string(body);
+        request->inputs[i].owner = cursor_string(body);
+    }
+    cursor_strings(body, &request->output_folders);
+    return cursor_finished(body);
+}
+
+void exec_request_encode(const struct exec_request *request, struct buffer *body)
+{
+    buffer_put_strings(body, &request->arguments);
+    buffer_put_strings(body, &request->environment);
+    buffer_put_string(body, request->folder);
+    buffer_put_string(body, request->user);
+    buffer_put_u32(body, request->umask);
+    buffer_put_u32(body, request->forward_stdin);
+    buffer_put_u32(body, request->terminal_streams);
+    buffer_put_u32(body, request->terminal_untranslated);
+    buffer_put_u32(body, request->size.rows);
+    buffer_put_u32(body, request->size.columns);
+}
+
+bool exec_request_decode(struct cursor *body, struct exec_request *request)
+{
+    cursor_strings(body, &request->arguments);
+    cursor_strings(body, &request->environment);
+    request->folder = cursor_string(body);
+    request->user = cursor_string(body);
+    request->umask = cursor_u32(body);
+    request->forward_stdin = cursor_u32(body);
+    request->terminal_streams = cursor_u32(body);
+    request->terminal_untranslated = cursor_u32(body);
+    request->size.rows = cursor_u32(body);
+    request->size.columns = cursor_u32(body);
+    return cursor_finished(body) && request->arguments.count > 0;
+}
+
+void exec_request_free(struct exec_request *request)
+{
+    string_list_free(&request->arguments);
+    string_list_free(&request->environment);
+}
+
+void pack_request_encode(const struct pack_request *request, struct buffer *body)
+{
+    buffer_put_string(body, request->path);
+    buffer_put_u32(body, request->against_input);
+}
+
+bool pack_request_decode(struct cursor *body, struct pack_request *request)
+{
+    request->path = cursor_string(body);
+    request->against_input = cursor_u32(body);
+    return cursor_finished(body);
+}
+
+void job_result_encode(const struct job_result *result, struct buffer *body)
+{
+    buffer_put_u32(body, result->end);
+    buffer_put_u32(body, result->code);
+    buffer_put_u32(body, result->oom_kills);
+    buffer_put_string(body, result->reason.message);
+}
+
+bool job_result_decode(struct cursor *body, struct job_result *result)
+{
+    uint32_t end = cursor_u32(body);
+    uint32_t code = cursor_u32(body);
+    uint32_t oom_kills = cursor_u32(body);
+    const char *reason = cursor_string(body);
+    if (!cursor_finished(body) || end > JOB_FAILED || code > 255 ||
+        (end == JOB_SIGNALED && (code == 0 || code >= NSIG)))
+        return false;
+    *result = (struct job_result){.end = end, .code = code, .oom_kills = oom_kills};
+    error_set(&result->reason, "%s", reason);
+    return true;
+}
+
+int job_result_status(const struct job_result *result)
+{
+    switch (result->end) {
+    case JOB_EXITED:
+        return (int)result->code;
+    case JOB_SIGNALED:
+        return STATUS_SIGNAL_BASE + (int)result->code;
+    case JOB_NOT_FOUND:
+        return STATUS_NOT_FOUND;
+    case JOB_CANNOT_EXECUTE:
+        return STATUS_CANNOT_EXECUTE;
+    case JOB_FAILED:
+        break;
+    }
+    return STATUS_FAILED;
+}

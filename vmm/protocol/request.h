@@ -1,0 +1,75 @@
+/* The bodies of the agent protocol's messages. A decoded string points into its frame; a decoded
+ * list belongs to the caller. An empty string stands for "not given". */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "protocol/wire.h"
+
+/* A folder at the top of the input disk, named by its index, holds each input under this name
+ * followed by the same index. */
+#define INPUT_ENTRY_PREFIX ".cordon-input-"
+
+enum { SETUP_INPUTS_MAX = 64 };
+
+struct setup_input {
+    const char *path;
+    const char *owner;
+};
+
+struct setup_request {
+    int64_t wall_clock;
+    const char *user; /* who owns the output folders */
+    uint32_t input_count;
+    struct setup_input inputs[SETUP_INPUTS_MAX];
+    struct string_list output_folders;
+};
+
+struct terminal_size {
+    uint32_t rows;
+    uint32_t columns;
+};
+
+struct exec_request {
+    struct string_list arguments;
+    struct string_list environment;
+    const char *folder;
+    const char *user;
+    uint32_t umask;
+    bool forward_stdin;
+    uint32_t terminal_streams;  /* a bit for each stream that is on the job's terminal */
+    bool terminal_untranslated; /* the terminal at the far end turns LF into CR LF itself */
+    struct terminal_size size;
+};
+
+struct pack_request {
+    const char *path;
+    /* The index of an input, whose untouched files are then listed without content; or this: */
+#define PACK_EVERYTHING UINT32_MAX
+    uint32_t against_input;
+};
+
+struct job_result {
+    enum job_end end;
+    uint32_t code; /* the exit code or the signal */
+    uint32_t oom_kills;
+    struct error reason;
+};
+
+void setup_request_encode(const struct setup_request *request, struct buffer *body);
+bool setup_request_decode(struct cursor *body, struct setup_request *request);
+void exec_request_encode(const struct exec_request *request, struct buffer *body);
+bool exec_request_decode(struct cursor *body, struct exec_request *request);
+void exec_request_free(struct exec_request *request);
+void pack_request_encode(const struct pack_request *request, struct buffer *body);
+bool pack_request_decode(struct cursor *body, struct pack_request *request);
+void job_result_encode(const struct job_result *result, struct buffer *body);
+bool job_result_decode(struct cursor *body, struct job_result *result);
+/* The status that a shell would give. */
+int job_result_status(const struct job_result *result);
+
+/* The terminal's output travels as stdout if stdout is on it, else as stderr. */
+static inline enum stream terminal_output_stream(uint32_t terminal_streams)
+{
+    return terminal_streams & 1U << STREAM_STDOUT ? STREAM_STDOUT : STREAM_STDERR;
+}
