@@ -1,0 +1,100 @@
+#include "monitor/bus.h"
+
+#include <linux/virtio_mmio.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+#include "base/descriptor.h"
+#include "monitor/arch.h"
+#include "monitor/report.h"
+#include "monitor/thread.h"
+#include "monitor/virtio/mmio.h"
+
+static void raise_event(int fd)
+{
+    write_all(fd, &(uint64_t){1}, sizeof(uint64_t));
+}
+
+static void interrupt(void *context)
+{
+    raise_event(((struct bus_slot *)context)->interrupt);
+}
+
+static void wake(void *context)
+{
+    raise_event(((struct bus_slot *)context)->notify);
+}
+
+static void stop(void *context, enum monitor_event event, const char *reason)
+{
+    report_end(event, ((struct bus_slot *)context)->index, reason);
+}
+
+static void run_device(void *argument)
+{
+    struct bus_slot *slot = argument;
+    struct pollfd awaited[] = {{.fd = slot->notify, .events = POLLIN}, {.fd = -1}};
+    for (;;) {
+        uint64_t count;
+        if (ppoll(awaited, COUNT_OF(awaited), NULL, NULL) > 0 && awaited[0].revents)
+            read_exact(slot->notify, &count, sizeof count);
+        pthread_mutex_lock(&slot->lock);
+        virtio_serve(slot->device);
+        awaited[1] = slot->device->awaited;
+        pthread_mutex_unlock(&slot->lock);
+    }
+}
+
+static bool fill_slot(struct bus_slot *slot, const struct device_description *description,
+                      const struct vm *vm, struct error *error)
+{
+    pthread_mutex_init(&slot->lock, NULL);
+    slot->notify = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    slot->interrupt = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (slot->notify < 0 || slot->interrupt < 0)
+        return fail_errno(error, "cannot make an eventfd");
+
+    struct virtio_host host = {&vm->memory, slot, interrupt, wake, stop};
+    int backend = description->kind == DEVICE_RNG ? -1 : MONITOR_FD_FIRST_DEVICE + (int)slot->index;
+    struct guest_address doorbell = {arch_device_address(slot->index).value +
+                                     VIRTIO_MMIO_QUEUE_NOTIFY};
+    slot->device = virtio_create(description, backend, host, error);
+    return slot->device &&
+           vm_route_interrupt(vm, arch_device_interrupt(slot->index), slot->interrupt, error) &&
+           vm_route_writes(vm, doorbell, slot->notify, error) &&
+           thread_start(run_device, slot, error);
+}
+
+bool bus_build(struct bus *bus, const struct machine *machine, const struct vm *vm,
+               struct error *error)
+{
+    for (; bus->count < machine->device_count; bus->count++) {
+        bus->slots[bus->count].index = bus->count;
+        if (!fill_slot(&bus->slots[bus->count], &machine->devices[bus->count], vm, error))
+            return false;
+    }
+    return true;
+}
+
+void bus_access(struct bus *bus, struct guest_address address, uint8_t data[8], uint32_t size,
+                bool writing)
+{
+    uint64_t from_first = address.value - arch_device_address(0).value;
+    uint32_t offset = from_first % VIRTIO_MMIO_WINDOW;
+    uint64_t value = UINT64_MAX;
+    if (from_first / VIRTIO_MMIO_WINDOW < bus->count) {
+        struct bus_slot *slot = &bus->slots[from_first / VIRTIO_MMIO_WINDOW];
+        bool locking = !virtio_mmio_is_lock_free(offset);
+        memcpy(&value, data, sizeof value);
+        if (locking)
+            pthread_mutex_lock(&slot->lock);
+        if (writing)
+            virtio_mmio_write(slot->device, offset, size, (uint32_t)value);
+        else
+            value = virtio_mmio_read(slot->device, offset, size);
+        if (locking)
+            pthread_mutex_unlock(&slot->lock);
+    }
+    if (!writing)
+        memcpy(data, &value, sizeof value);
+}

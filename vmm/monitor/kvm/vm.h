@@ -1,0 +1,25 @@
+/* A KVM virtual machine and its memory. It lasts as long as the process. */
+#pragma once
+
+#include <linux/kvm.h>
+#include <sys/ioctl.h>
+
+#include "base/error.h"
+#include "monitor/guest_memory.h"
+
+struct vm {
+    int kvm;
+    int fd;
+    struct guest_memory memory;
+};
+
+/* An ioctl that names itself when it fails. */
+#define KVM_CALL(fd, request, argument, error) \
+    (ioctl(fd, request, argument) >= 0 || fail_errno(error, "KVM refused " #request))
+
+bool vm_create(struct vm *vm, int kvm, uint64_t memory_size, struct error *error);
+/* Raising the eventfd interrupts the guest. */
+bool vm_route_interrupt(const struct vm *vm, uint32_t interrupt, int event, struct error *error);
+/* A guest's write to the address raises the eventfd, without leaving the host kernel. */
+bool vm_route_writes(const struct vm *vm, struct guest_address address, int event,
+                     struct error *error);

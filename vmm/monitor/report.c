@@ -1,0 +1,15 @@
+#include "monitor/report.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "jail/spawn.h"
+
+void report_end(enum monitor_event event, uint32_t device, const char *text)
+{
+    struct monitor_report report = {.event = event, .device = device};
+    snprintf(report.text, sizeof report.text, "%s", text);
+    write_all(HELPER_FD_CONTROL, &report, sizeof report);
+    _exit(1);
+}

@@ -1,0 +1,7 @@
+/* The monitor's word to the supervisor. */
+#pragma once
+
+#include "protocol/machine.h"
+
+/* Reports, and ends the process with all its threads. */
+_Noreturn void report_end(enum monitor_event event, uint32_t device, const char *text);

@@ -1,0 +1,56 @@
+#include "monitor/thread.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
+
+enum { STACK_SIZE = 256 * 1024 };
+
+struct start {
+    void (*run)(void *);
+    void *argument;
+    sem_t begun;
+};
+
+static pthread_mutex_t gate_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t gate = PTHREAD_COND_INITIALIZER;
+static bool released;
+
+static void *begin(void *argument)
+{
+    struct start *start = argument;
+    void (*run)(void *) = start->run;
+    argument = start->argument;
+    sem_post(&start->begun);
+
+    pthread_mutex_lock(&gate_lock);
+    while (!released)
+        pthread_cond_wait(&gate, &gate_lock);
+    pthread_mutex_unlock(&gate_lock);
+    run(argument);
+    return NULL;
+}
+
+bool thread_start(void (*run)(void *), void *argument, struct error *error)
+{
+    struct start start = {.run = run, .argument = argument};
+    pthread_t thread;
+    pthread_attr_t attributes;
+    sem_init(&start.begun, 0, 0);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    errno = pthread_create(&thread, &attributes, begin, &start);
+    if (errno)
+        return fail_errno(error, "cannot start a thread");
+    while (sem_wait(&start.begun) < 0)
+        ;
+    return true;
+}
+
+void threads_release(void)
+{
+    pthread_mutex_lock(&gate_lock);
+    released = true;
+    pthread_mutex_unlock(&gate_lock);
+    pthread_cond_broadcast(&gate);
+}

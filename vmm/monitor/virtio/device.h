@@ -1,0 +1,74 @@
+/* What all virtio devices share. A device is a table of operations over guest memory and a
+ * descriptor; it knows nothing of KVM, threads or its transport, and its caller serialises all
+ * calls to it. */
+#pragma once
+
+#include <poll.h>
+#include <stdatomic.h>
+
+#include "base/error.h"
+#include "monitor/virtio/queue.h"
+#include "protocol/machine.h"
+
+enum {
+    DEVICE_QUEUES_MAX = 3,
+    DEVICE_BUDGET = 128, /* chains that one call of `serve` may take */
+};
+
+struct virtio_device;
+
+struct virtio_operations {
+    uint32_t id;
+    uint32_t queue_count;
+    size_t size; /* of the device's own structure, which starts with a struct virtio_device */
+    bool (*open)(struct virtio_device *, const struct device_description *, struct error *);
+    /* Does what can be done now without blocking, and sets `awaited`. */
+    void (*serve)(struct virtio_device *);
+    /* Finishes or forgets what is in flight. Afterwards the device leaves guest memory alone. */
+    void (*reset)(struct virtio_device *);
+    void (*close)(struct virtio_device *);
+};
+
+/* How a device reaches the rest of the machine. */
+struct virtio_host {
+    const struct guest_memory *memory;
+    void *context;
+    void (*interrupt)(void *context);
+    void (*wake)(void *context); /* have virtio_serve called soon */
+    void (*stop)(void *context, enum monitor_event event, const char *reason);
+};
+
+struct virtio_device {
+    const struct virtio_operations *operations;
+    struct virtio_host host;
+    int backend;
+    uint64_t features;
+    const void *config;
+    size_t config_size;
+
+    uint32_t status;
+    uint64_t driver_features;
+    uint32_t features_page, driver_features_page, selected_queue;
+    _Atomic uint32_t interrupt_status;
+    struct queue queues[DEVICE_QUEUES_MAX];
+
+    bool stopped;
+    int budget;
+    struct pollfd awaited; /* what, beside a notification, should lead to virtio_serve */
+};
+
+extern const struct virtio_operations virtio_block, virtio_console, virtio_rng, virtio_vsock;
+
+/* Takes ownership of `backend`. NULL on failure. */
+struct virtio_device *virtio_create(const struct device_description *description, int backend,
+                                    struct virtio_host host, struct error *error);
+void virtio_destroy(struct virtio_device *device);
+void virtio_serve(struct virtio_device *device);
+void virtio_reset(struct virtio_device *device);
+
+/* For devices. False if there is no chain, the budget is spent, or the device has stopped. */
+bool virtio_pop(struct virtio_device *device, unsigned queue, struct chain *chain);
+/* The driver broke a rule. The device serves nothing more, ever. */
+void virtio_fault(struct virtio_device *device, const char *rule);
+/* The host failed, with the cause in errno. Likewise. */
+void virtio_fail(struct virtio_device *device, const char *doing);

@@ -1,0 +1,84 @@
+/* The x86-64 machine: RAM around a hole below 4 GiB, and KVM's own interrupt controllers. It has no
+ * PIT, RTC, PCI, ACPI or serial port; time comes from kvmclock and the TSC deadline timer. */
+#include <libfdt.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "monitor/arch.h"
+#include "monitor/device_tree.h"
+#include "monitor/virtio/mmio.h"
+#include "monitor/x86/layout.h"
+
+_Static_assert(FIRST_DEVICE_PIN + MACHINE_DEVICES_MAX <= IOAPIC_PINS,
+               "each device has its own pin");
+
+enum { APIC_WINDOW = 0x1000, RISING_EDGE = 3 /* in the ce4100 binding's numbering */ };
+
+void arch_lay_out_memory(uint64_t size, struct guest_memory *memory)
+{
+    memory->regions[memory->region_count++] =
+        (struct memory_region){.size = MIN(size, LOW_MEMORY_END)};
+    if (size > LOW_MEMORY_END)
+        memory->regions[memory->region_count++] =
+            (struct memory_region){.start = {HIGH_MEMORY_AT}, .size = size - LOW_MEMORY_END};
+}
+
+struct guest_address arch_device_address(uint32_t index)
+{
+    return GUEST_ADDRESS(DEVICES_AT + (uint64_t)index * VIRTIO_MMIO_WINDOW);
+}
+
+uint32_t arch_device_interrupt(uint32_t index)
+{
+    return FIRST_DEVICE_PIN + index;
+}
+
+bool arch_prepare_vm(const struct vm *vm, struct error *error)
+{
+    if (ioctl(vm->kvm, KVM_CHECK_EXTENSION, KVM_CAP_TSC_DEADLINE_TIMER) <= 0)
+        return fail(error, "this host's KVM has no TSC deadline timer");
+    return KVM_CALL(vm->fd, KVM_SET_TSS_ADDR, KVM_TSS_AT, error) &&
+           KVM_CALL(vm->fd, KVM_CREATE_IRQCHIP, 0, error);
+}
+
+static int describe_cpus(void *tree, uint32_t count)
+{
+    int result = fdt_begin_node(tree, "cpus") ?: fdt_property_u32(tree, "#address-cells", 1) ?: fdt_property_u32(tree, "#size-cells", 0);
+    for (uint32_t i = 0; i < count && !result; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "cpu@%x", i);
+        result = fdt_begin_node(tree, name) ?: fdt_property_string(tree, "device_type", "cpu") ?: fdt_property_u32(tree, "reg", i) ?: fdt_end_node(tree);
+    }
+    return result ?: fdt_end_node(tree);
+}
+
+static int describe_lapic(void *tree)
+{
+    return device_tree_begin_device(tree, "lapic", "intel,ce4100-lapic", GUEST_ADDRESS(LAPIC_AT), APIC_WINDOW) ?: fdt_property(tree, "intel,virtual-wire-mode", "", 0) ?: fdt_end_node(tree);
+}
+
+static int describe_ioapic(void *tree)
+{
+    return device_tree_begin_device(tree, "ioapic", "intel,ce4100-ioapic", GUEST_ADDRESS(IOAPIC_AT), APIC_WINDOW) ?: fdt_property(tree, "interrupt-controller", "", 0) ?: fdt_property_u32(tree, "#interrupt-cells", 2) ?: fdt_property_u32(tree, "phandle", INTERRUPT_CONTROLLER_PHANDLE) ?: fdt_end_node(tree);
+}
+
+int arch_describe_platform(void *tree, const struct machine *machine)
+{
+    return describe_cpus(tree, machine->cpus) ?: describe_lapic(tree) ?: describe_ioapic(tree);
+}
+
+int arch_describe_interrupt(void *tree, uint32_t interrupt)
+{
+    fdt32_t cells[] = {cpu_to_fdt32(interrupt), cpu_to_fdt32(RISING_EDGE)};
+    return fdt_property(tree, "interrupts", cells, sizeof cells);
+}
+
+bool arch_handle_exit(struct kvm_run *run)
+{
+    if (run->exit_reason != KVM_EXIT_IO)
+        return false;
+    /* No port has a device behind it. */
+    if (run->io.direction == KVM_EXIT_IO_IN)
+        memset((uint8_t *)run + run->io.data_offset, 0xff, (size_t)run->io.size * run->io.count);
+    return true;
+}
