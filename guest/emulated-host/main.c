@@ -1,0 +1,164 @@
+/* PID 1 of the emulated host. It makes the machine's own root, shared over virtiofs, the root here
+ * too, with the system's folders thrown away, and then runs commands as a sandbox's agent does. */
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <net/if.h>
+#include <net/route.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/path.h"
+#include "base/places.h"
+#include "init/agent.h"
+#include "init/cgroup.h"
+#include "init/system.h"
+
+#define ROOT "/machine"
+#define OWN_DISK ROOT EMULATED_HOST_FOLDER
+
+static const char *const thrown_away[] = {"/etc", "/var"};
+
+/* The kernel passes the words of its command line that it does not know as our environment. */
+static long setting(const char *name)
+{
+    return strtol(getenv(name) ?: "0", NULL, 10);
+}
+
+static bool load_modules(struct error *error)
+{
+    AUTO_CLOSE int folder = open("/modules", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_STRINGS struct string_list names = {0};
+    if (folder < 0 || !list_folder(folder, &names))
+        return fail_errno(error, "cannot list the modules");
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_CLOSE int module = openat(folder, names.items[i], O_RDONLY | O_CLOEXEC);
+        if (syscall(SYS_finit_module, module, "", 0) < 0 && errno != EEXIST && errno != ENODEV)
+            return fail_errno(error, "cannot load %s", names.items[i]);
+    }
+    return chmod("/dev/kvm", 0666) == 0 || fail_errno(error, "there is no /dev/kvm");
+}
+
+static bool cover(const char *folder, struct error *error)
+{
+    AUTO_FREE char *target = heap_format(ROOT "%s", folder);
+    AUTO_FREE char *upper = heap_format(OWN_DISK "/layers%s", folder);
+    AUTO_FREE char *work = heap_format("%s.work", upper);
+    AUTO_FREE char *options =
+        heap_format("lowerdir=%s,upperdir=%s,workdir=%s", target, upper, work);
+    if (!make_folders(upper, 0755) || !make_folders(work, 0755))
+        return fail_errno(error, "cannot make %s", upper);
+    return system_mount("overlay", target, "overlay", 0, options, error);
+}
+
+static bool mount_root(struct error *error)
+{
+    if (!system_mount("machine", ROOT, "virtiofs", MS_NOATIME, NULL, error) ||
+        !system_mount("run", ROOT "/run", "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755", error) ||
+        !system_mount("/dev/vda", OWN_DISK, "ext4", MS_NOATIME,
+                      "discard,noinit_itable,no_prefetch_block_bitmaps", error))
+        return false;
+    if (chmod(OWN_DISK, 01777) < 0)
+        return fail_errno(error, "cannot open the disk to every user");
+    for (size_t i = 0; i < COUNT_OF(thrown_away); i++)
+        if (!cover(thrown_away[i], error))
+            return false;
+    return system_switch_root(ROOT, error);
+}
+
+static struct sockaddr address_of(const char *text)
+{
+    struct sockaddr address = {0};
+    struct sockaddr_in inet = {.sin_family = AF_INET, .sin_addr.s_addr = inet_addr(text)};
+    memcpy(&address, &inet, sizeof inet);
+    return address;
+}
+
+/* These are the fixed addresses of QEMU's user networking. */
+static bool raise_uplink(struct error *error)
+{
+    static const char resolver[] = "nameserver 10.0.2.3\n";
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq address = {.ifr_name = "eth0", .ifr_addr = address_of("10.0.2.15")};
+    struct ifreq mask = {.ifr_name = "eth0", .ifr_netmask = address_of("255.255.255.0")};
+    struct ifreq up = {.ifr_name = "eth0", .ifr_flags = IFF_UP};
+    struct rtentry route = {.rt_dst = address_of("0.0.0.0"),
+                            .rt_genmask = address_of("0.0.0.0"),
+                            .rt_gateway = address_of("10.0.2.2"),
+                            .rt_flags = RTF_UP | RTF_GATEWAY};
+    unlink("/etc/resolv.conf");
+    AUTO_CLOSE int file = open("/etc/resolv.conf", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (ioctl(fd, SIOCSIFADDR, &address) < 0 || ioctl(fd, SIOCSIFNETMASK, &mask) < 0 ||
+        ioctl(fd, SIOCSIFFLAGS, &up) < 0 || ioctl(fd, SIOCADDRT, &route) < 0 ||
+        !write_all(file, resolver, strlen(resolver)))
+        return fail_errno(error, "cannot bring up the uplink");
+    return true;
+}
+
+static int open_agent_port(struct error *error)
+{
+    /* The port appears, and then connects, a moment after its device. */
+    for (int attempt = 0; attempt < 3000; attempt++) {
+        glob_t found = {0};
+        AUTO_CLOSE int port = glob("/dev/vport*p1", 0, NULL, &found) == 0
+                                  ? open(found.gl_pathv[0], O_RDWR | O_CLOEXEC)
+                                  : -1;
+        globfree(&found);
+        struct pollfd state = {.fd = port, .events = POLLOUT};
+        if (port >= 0 && poll(&state, 1, 0) > 0 && state.revents == POLLOUT)
+            return descriptor_take(&port);
+        usleep(10000);
+    }
+    error_set(error, "the agent's port never appeared");
+    return -1;
+}
+
+/* The emulated clock drifts. It is stepped only when that is worth a jump. */
+static bool set_clock(const struct setup_request *request, struct error *error)
+{
+    struct timespec now = timespec_of(request->wall_clock);
+    return llabs(request->wall_clock - clock_read(CLOCK_REALTIME)) < 200 * MILLISECOND ||
+           clock_settime(CLOCK_REALTIME, &now) == 0 || fail_errno(error, "cannot set the clock");
+}
+
+/* A command must see the machine's files as they are now. What virtiofs remembers runs out by
+ * itself, and remounting makes an overlay forget the names that it did not find. */
+static void forget_files(void)
+{
+    enum { TICK_MS = 10 };
+    usleep((useconds_t)(setting("cordon_cache_ms") + TICK_MS) * 1000);
+    for (size_t i = 0; i < COUNT_OF(thrown_away); i++)
+        mount(NULL, thrown_away[i], NULL, MS_REMOUNT, NULL);
+}
+
+static bool start_system(struct error *error)
+{
+    static const char name[] = "cordon-emulated";
+    if (sethostname(name, strlen(name)) < 0 ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, 1 << 20}) < 0)
+        return fail_errno(error, "cannot apply the system's settings");
+    return system_mount_kernel_folders(error) && load_modules(error) && mount_root(error) &&
+           system_raise_loopback(error) && (!setting("cordon_uplink") || raise_uplink(error));
+}
+
+int main(void)
+{
+    struct error error = {"the keeper has gone"};
+    if (getpid() != 1)
+        return 1;
+    int port = start_system(&error) ? open_agent_port(&error) : -1;
+    int jobs = port < 0 ? -1 : cgroup_make_for_jobs();
+    if (jobs >= 0)
+        agent_serve(port, jobs,
+                    &(struct agent_hooks){.setup = set_clock, .before_exec = forget_files});
+    else if (port >= 0)
+        error_set_errno(&error, "cannot make a cgroup");
+    system_give_up(&error);
+}

@@ -1,0 +1,151 @@
+#include "init/agent.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "init/cgroup.h"
+#include "init/command.h"
+#include "init/job.h"
+
+struct agent {
+    struct channel channel;
+    int jobs_cgroup;
+    const struct agent_hooks *hooks;
+    struct job *jobs;
+};
+
+struct launch {
+    const struct agent_hooks *hooks;
+    struct exec_request exec;
+    struct pack_request pack;
+};
+
+static void run_command(const void *context, struct job_result *failure)
+{
+    const struct launch *launch = context;
+    if (launch->hooks->before_exec)
+        launch->hooks->before_exec();
+    command_execute(&launch->exec, failure);
+}
+
+static void run_pack(const void *context, struct job_result *failure)
+{
+    const struct launch *launch = context;
+    if (launch->hooks->pack(&launch->pack, &failure->reason))
+        _exit(0);
+}
+
+static void begin_job(struct agent *agent, struct frame *frame)
+{
+    struct launch launch = {.hooks = agent->hooks};
+    bool is_command = frame->message == MESSAGE_EXEC;
+    struct job_result failure = {.end = JOB_FAILED, .reason = {"the request is malformed"}};
+    struct job *job = NULL;
+    if (is_command ? exec_request_decode(&frame->body, &launch.exec)
+                   : agent->hooks->pack && pack_request_decode(&frame->body, &launch.pack)) {
+        struct job_plan plan = {&agent->channel,
+                                frame->job,
+                                agent->jobs_cgroup,
+                                &launch.exec,
+                                is_command ? run_command : run_pack,
+                                &launch};
+        job = job_begin(&plan, &failure.reason);
+    }
+    exec_request_free(&launch.exec);
+    if (job) {
+        job->next = agent->jobs;
+        agent->jobs = job;
+    } else {
+        job_send_result(&agent->channel, frame->job, &failure);
+    }
+}
+
+static void set_up(struct agent *agent, struct frame *frame)
+{
+    struct setup_request request = {0};
+    struct job_result result = {.end = JOB_FAILED, .reason = {"the request is malformed"}};
+    if (agent->hooks->setup && setup_request_decode(&frame->body, &request) &&
+        agent->hooks->setup(&request, &result.reason))
+        result = (struct job_result){.end = JOB_EXITED};
+    string_list_free(&request.output_folders);
+    job_send_result(&agent->channel, frame->job, &result);
+}
+
+static void handle(struct agent *agent, struct frame *frame)
+{
+    switch (frame->message) {
+    case MESSAGE_SETUP:
+        set_up(agent, frame);
+        break;
+    case MESSAGE_EXEC:
+    case MESSAGE_PACK:
+        begin_job(agent, frame);
+        break;
+    case MESSAGE_ASK_IDLE:
+        job_send_result(&agent->channel, frame->job,
+                        &(struct job_result){.code = cgroup_is_populated(agent->jobs_cgroup)});
+        break;
+    case MESSAGE_KILL_ALL:
+        kill(-1, SIGKILL);
+        break;
+    default:
+        /* A frame may cross its job's end on the way here. */
+        for (struct job *job = agent->jobs; job; job = job->next)
+            if (job->id == frame->job && !job->reported)
+                job_handle(job, frame);
+    }
+}
+
+static void reap(struct agent *agent)
+{
+    /* A fork bomb makes orphans as fast as they can be reaped; the host must still be heard. */
+    enum { REAPS_PER_TURN = 256 };
+    for (int count = 0; count < REAPS_PER_TURN; count++) {
+        int status;
+        pid_t pid = waitpid(-1, &status, WNOHANG);
+        if (pid <= 0)
+            return;
+        for (struct job *job = agent->jobs; job; job = job->next)
+            if (job->pid == pid)
+                job_exited(job, status);
+    }
+    raise(SIGCHLD);
+}
+
+static void advance_jobs(struct agent *agent, const struct turn *turn)
+{
+    for (struct job **link = &agent->jobs; *link;) {
+        struct job *job = *link;
+        if (job_advance(job, turn)) {
+            link = &job->next;
+        } else {
+            *link = job->next;
+            job_free(job);
+        }
+    }
+}
+
+void agent_serve(int fd, int jobs_cgroup, const struct agent_hooks *hooks)
+{
+    struct agent agent = {channel_open(fd, FRAME_REQUEST_MAX), jobs_cgroup, hooks, NULL};
+    int children = signals_open((const int[]){SIGCHLD, 0});
+    signal(SIGPIPE, SIG_IGN);
+    channel_send_number(&agent.channel, 0, MESSAGE_HELLO, 0, AGENT_PROTOCOL_VERSION);
+
+    while (!agent.channel.closed) {
+        TURN(turn);
+        channel_watch(&agent.channel, &turn);
+        turn_watch(&turn, children, POLLIN);
+        for (struct job *job = agent.jobs; job; job = job->next)
+            job_watch(job, &turn);
+        turn_wait(&turn);
+
+        if (turn_ready(&turn, children, POLLIN) && signals_next(children))
+            reap(&agent);
+        channel_advance(&agent.channel, &turn);
+        for (struct frame frame; channel_receive(&agent.channel, &frame);)
+            handle(&agent, &frame);
+        advance_jobs(&agent, &turn);
+    }
+}

@@ -1,0 +1,18 @@
+/* The agent: PID 1's loop. It runs the host's jobs over one channel, and reaps every orphan. The
+ * sandbox's init and the emulated host's both use it. */
+#pragma once
+
+#include "protocol/channel.h"
+#include "protocol/request.h"
+
+struct agent_hooks {
+    /* Any of these may be NULL. */
+    bool (*setup)(const struct setup_request *, struct error *);
+    /* Runs as a job's process, with the job's stdout. */
+    bool (*pack)(const struct pack_request *, struct error *);
+    /* Runs in a command's process, while it is still root. */
+    void (*before_exec)(void);
+};
+
+/* Takes ownership of `fd`, and returns when the host has gone. `jobs_cgroup` is an open cgroup. */
+void agent_serve(int fd, int jobs_cgroup, const struct agent_hooks *hooks);

@@ -1,0 +1,21 @@
+/* Jobs run beneath one cgroup, whose limits leave the agent room to work whatever they do. Each
+ * function leaves the cause of a failure in errno. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Makes that cgroup under /sys/fs/cgroup, and opens it. */
+int cgroup_make_for_jobs(void);
+/* Caps its memory and processes by what the machine has free now. */
+bool cgroup_limit_jobs(int jobs);
+
+int cgroup_make_for_job(int jobs, uint32_t id);
+/* Does nothing while a process is left in it. */
+void cgroup_remove_for_job(int jobs, uint32_t id);
+/* As fork, with the child born in the cgroup: moving it there would wait out a grace period. */
+pid_t cgroup_fork(int cgroup);
+void cgroup_kill(int cgroup);
+bool cgroup_is_populated(int cgroup);
+uint32_t cgroup_oom_kills(int cgroup);

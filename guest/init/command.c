@@ -1,0 +1,66 @@
+#include "init/command.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "init/account.h"
+
+/* A folder that the command is first to name is made for it, as Docker does, but as its user's. */
+static bool enter_folder(const char *folder, const struct account *account, struct error *error)
+{
+    if (!*folder || chdir(folder) == 0)
+        return true;
+    if (errno == ENOENT && make_folders(folder, 0755) &&
+        chown(folder, account->uid, account->gid) == 0 && chdir(folder) == 0)
+        return true;
+    return fail_errno(error, "cannot use %s as the working folder", folder);
+}
+
+static bool become(const struct account *account, struct error *error)
+{
+    /* Without this, the user could not open /dev/stdout or its own terminal. */
+    for (int fd = 0; fd < STREAM_COUNT; fd++) {
+        struct stat status;
+        if (fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || isatty(fd)) &&
+            fchown(fd, account->uid, (gid_t)-1) < 0)
+            return fail_errno(error, "cannot hand the command its streams");
+    }
+    if (setgroups(account->group_count, account->groups) < 0 || setgid(account->gid) < 0 ||
+        setuid(account->uid) < 0)
+        return fail_errno(error, "cannot become user %u", account->uid);
+    return true;
+}
+
+static void explain_exec_failure(const char *program, struct job_result *failure)
+{
+    int cause = errno;
+    bool exists = strchr(program, '/') && access(program, F_OK) == 0;
+    failure->end = (cause == ENOENT || cause == ENOTDIR) ? JOB_NOT_FOUND : JOB_CANNOT_EXECUTE;
+    if (cause == ENOENT && exists)
+        error_set(&failure->reason, "cannot run %s: its interpreter or loader was not found",
+                  program);
+    else if (cause == ENOENT)
+        error_set(&failure->reason, "%s: command not found", program);
+    else
+        error_set(&failure->reason, "cannot run %s: %s", program, strerror(cause));
+}
+
+void command_execute(const struct exec_request *request, struct job_result *failure)
+{
+    struct account account;
+    if (!account_find("/", request->user, &account, &failure->reason) ||
+        !enter_folder(request->folder, &account, &failure->reason) ||
+        !become(&account, &failure->reason))
+        return;
+    umask(request->umask);
+    clearenv();
+    setenv("HOME", account.home, true);
+    for (size_t i = 0; i < request->environment.count; i++)
+        putenv(request->environment.items[i]);
+    execvp(request->arguments.items[0], request->arguments.items);
+    explain_exec_failure(request->arguments.items[0], failure);
+}

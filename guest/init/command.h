@@ -1,0 +1,7 @@
+#pragma once
+
+#include "protocol/request.h"
+
+/* Turns this process into the command: its user, folder and environment, then exec. It returns
+ * only to say why it could not. */
+void command_execute(const struct exec_request *request, struct job_result *failure);

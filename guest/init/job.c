@@ -1,0 +1,186 @@
+#include "init/job.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/status.h"
+#include "init/cgroup.h"
+#include "init/job_streams.h"
+
+void job_send_result(struct channel *channel, uint32_t id, const struct job_result *result)
+{
+    AUTO_BUFFER struct buffer body = {0};
+    job_result_encode(result, &body);
+    channel_send_message(channel, id, MESSAGE_FINISHED, &body);
+}
+
+static _Noreturn void become_job(const struct job_plan *plan, const struct job_streams *streams,
+                                 int failure_pipe)
+{
+    struct job_result failure = {.end = JOB_FAILED};
+    signals_reset();
+    setsid();
+    if (job_streams_adopt(streams, &failure.reason))
+        plan->run(plan->context, &failure);
+    write_all(failure_pipe, &failure, sizeof failure);
+    _exit(STATUS_FAILED);
+}
+
+static bool start_process(struct job *job, const struct job_plan *plan, struct job_streams *streams,
+                          struct error *error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return fail_errno(error, "cannot make a pipe");
+    job->failure_pipe = ends[0];
+    AUTO_CLOSE int failure_writer = ends[1];
+    job->cgroup = cgroup_make_for_job(plan->parent_cgroup, plan->id);
+    job->pid = job->cgroup < 0 ? -1 : cgroup_fork(job->cgroup);
+    if (job->pid == 0)
+        become_job(plan, streams, failure_writer);
+    return job->pid > 0 || fail_errno(error, "cannot start a process in the guest");
+}
+
+struct job *job_begin(const struct job_plan *plan, struct error *error)
+{
+    struct job *job = heap_zeroed(sizeof *job);
+    *job = (struct job){.channel = plan->channel,
+                        .id = plan->id,
+                        .parent_cgroup = plan->parent_cgroup,
+                        .cgroup = -1,
+                        .failure_pipe = -1};
+    struct job_streams streams;
+    bool started = job_streams_open(&streams, plan->streams, error) &&
+                   start_process(job, plan, &streams, error);
+
+    job->terminal = descriptor_take(&streams.terminal);
+    job->stdin_is_terminal = plan->streams->terminal_streams & 1U << STREAM_STDIN;
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++) {
+        struct stream_address address = {plan->channel, plan->id, stream};
+        struct endpoint endpoint = endpoint_own(descriptor_take(&streams.ours[stream]));
+        if (stream == STREAM_STDIN)
+            job->input = receiver_open(address, endpoint);
+        else
+            job->outputs[stream - STREAM_STDOUT] = sender_open(address, endpoint);
+        descriptor_close(&streams.theirs[stream]);
+    }
+    if (!started) {
+        job_free(job);
+        return NULL;
+    }
+    channel_send_message(plan->channel, plan->id, MESSAGE_STARTED, NULL);
+    return job;
+}
+
+void job_watch(struct job *job, struct turn *turn)
+{
+    receiver_watch(&job->input, turn);
+    for (size_t i = 0; i < COUNT_OF(job->outputs); i++)
+        sender_watch(&job->outputs[i], turn);
+}
+
+/* The signals that a terminal sends go to the whole process group, as a terminal's would. */
+static void send_signal(const struct job *job, uint32_t number)
+{
+    bool to_group = number == SIGINT || number == SIGQUIT || number == SIGHUP;
+    if (job->pid > 0 && number < NSIG && (!to_group || kill(-job->pid, (int)number) < 0))
+        kill(job->pid, (int)number);
+}
+
+static void resize(const struct job *job, struct cursor *body)
+{
+    struct winsize size = {.ws_row = (uint16_t)cursor_u32(body)};
+    size.ws_col = (uint16_t)cursor_u32(body);
+    if (job->terminal >= 0)
+        ioctl(job->terminal, TIOCSWINSZ, &size);
+}
+
+static void take_input(struct job *job, const struct frame *frame)
+{
+    /* A terminal has no end of file, but for Ctrl-D: one to end a partial line, one more for EOF.
+     */
+    if (frame->message == MESSAGE_END && job->stdin_is_terminal)
+        receiver_handle(
+            &job->input,
+            &(struct frame){
+                .message = MESSAGE_DATA,
+                .body = cursor_over("\4\4", job->input.uncredited + 2 <= STREAM_WINDOW ? 2 : 0)},
+            UINT64_MAX);
+    receiver_handle(&job->input, frame, UINT64_MAX);
+}
+
+void job_handle(struct job *job, struct frame *frame)
+{
+    switch (frame->message) {
+    case MESSAGE_SIGNAL:
+        send_signal(job, cursor_u32(&frame->body));
+        break;
+    case MESSAGE_RESIZE:
+        resize(job, &frame->body);
+        break;
+    case MESSAGE_KILL:
+        cgroup_kill(job->cgroup);
+        send_signal(job, SIGKILL);
+        break;
+    case MESSAGE_DATA:
+    case MESSAGE_END:
+        take_input(job, frame);
+        break;
+    case MESSAGE_CREDIT:
+    case MESSAGE_REFUSE:
+        if (frame->stream != STREAM_STDIN)
+            sender_handle(&job->outputs[frame->stream - STREAM_STDOUT], frame);
+        /* Nobody is watching the terminal any more: hang it up. */
+        if (frame->message == MESSAGE_REFUSE && job->terminal >= 0)
+            send_signal(job, SIGHUP);
+        break;
+    default:
+        break;
+    }
+}
+
+void job_exited(struct job *job, int wait_status)
+{
+    job->pid = 0;
+    if (read(job->failure_pipe, &job->result, sizeof job->result) != sizeof job->result) {
+        bool signaled = WIFSIGNALED(wait_status);
+        job->result = (struct job_result){
+            .end = signaled ? JOB_SIGNALED : JOB_EXITED,
+            .code = (uint32_t)(signaled ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status)),
+        };
+    }
+    job->result.oom_kills = cgroup_oom_kills(job->cgroup);
+    receiver_close(&job->input);
+    for (size_t i = 0; i < COUNT_OF(job->outputs); i++)
+        sender_finish(&job->outputs[i]);
+}
+
+bool job_advance(struct job *job, const struct turn *turn)
+{
+    if (job->pid > 0)
+        receiver_advance(&job->input);
+    for (size_t i = 0; i < COUNT_OF(job->outputs); i++)
+        sender_advance(&job->outputs[i], turn);
+    if (job->pid == 0 && !job->reported && sender_done(&job->outputs[0]) &&
+        sender_done(&job->outputs[1])) {
+        job_send_result(job->channel, job->id, &job->result);
+        job->reported = true;
+    }
+    return !job->reported || job->outputs[0].from.fd >= 0 || job->outputs[1].from.fd >= 0;
+}
+
+void job_free(struct job *job)
+{
+    receiver_close(&job->input);
+    for (size_t i = 0; i < COUNT_OF(job->outputs); i++)
+        sender_close(&job->outputs[i]);
+    descriptor_close(&job->terminal);
+    descriptor_close(&job->failure_pipe);
+    descriptor_close(&job->cgroup);
+    cgroup_remove_for_job(job->parent_cgroup, job->id);
+    free(job);
+}

@@ -1,0 +1,43 @@
+/* A job in the guest: a process in a cgroup of its own, and the streams that join it to the host.
+ */
+#pragma once
+
+#include "protocol/request.h"
+#include "protocol/stream.h"
+
+struct job_plan {
+    struct channel *channel;
+    uint32_t id;
+    int parent_cgroup;
+    const struct exec_request *streams; /* only what it says of stdin and the terminal */
+    /* Runs in the new process. It returns only to say why the job failed. */
+    void (*run)(const void *context, struct job_result *failure);
+    const void *context;
+};
+
+struct job {
+    struct job *next;
+    struct channel *channel;
+    uint32_t id;
+    pid_t pid; /* 0 once reaped */
+    int parent_cgroup;
+    int cgroup;
+    int failure_pipe;
+    int terminal;
+    bool stdin_is_terminal;
+    struct receiver input;
+    struct sender outputs[2];
+    struct job_result result;
+    bool reported;
+};
+
+/* NULL on failure. */
+struct job *job_begin(const struct job_plan *plan, struct error *error);
+void job_watch(struct job *job, struct turn *turn);
+void job_handle(struct job *job, struct frame *frame);
+void job_exited(struct job *job, int wait_status);
+/* False once nothing is left to do for it. */
+bool job_advance(struct job *job, const struct turn *turn);
+void job_free(struct job *job);
+
+void job_send_result(struct channel *channel, uint32_t id, const struct job_result *result);

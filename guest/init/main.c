@@ -1,0 +1,76 @@
+/* cordon-init: PID 1 in a sandbox. The host never believes it; it is here to serve the task. */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <linux/vm_sockets.h>
+
+#include "base/descriptor.h"
+#include "init/agent.h"
+#include "init/cgroup.h"
+#include "init/pack.h"
+#include "init/root.h"
+#include "init/system.h"
+
+static int jobs_cgroup = -1;
+
+/* Container images come without these files, because an engine supplies them. */
+static void supply_file(const char *path, const char *content)
+{
+    AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (file >= 0)
+        write_all(file, content, strlen(content));
+}
+
+static bool set_up(const struct setup_request *request, struct error *error)
+{
+    struct timespec now = timespec_of(request->wall_clock);
+    if (clock_settime(CLOCK_REALTIME, &now) < 0)
+        return fail_errno(error, "cannot set the guest's clock");
+    if (!root_assemble(request, error))
+        return false;
+    supply_file("/etc/hosts",
+                "127.0.0.1 localhost cordon\n::1 localhost ip6-localhost ip6-loopback\n");
+    return cgroup_limit_jobs(jobs_cgroup) || fail_errno(error, "cannot limit the task's cgroup");
+}
+
+static bool start_system(struct error *error)
+{
+    enum { FILES_SOFT = 1024 * 64, FILES_HARD = 1024 * 1024 };
+    if (!system_mount_kernel_folders(error) || !system_raise_loopback(error))
+        return false;
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){FILES_SOFT, FILES_HARD}) < 0 ||
+        !write_setting(AT_FDCWD, "/proc/sys/net/ipv4/ping_group_range", "0 2147483647") ||
+        !write_setting(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"))
+        return fail_errno(error, "cannot apply the system's settings");
+    jobs_cgroup = cgroup_make_for_jobs();
+    return jobs_cgroup >= 0 || fail_errno(error, "cannot make a cgroup");
+}
+
+static int connect_to_host(struct error *error)
+{
+    AUTO_CLOSE int fd = socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_vm address = {
+        .svm_family = AF_VSOCK, .svm_cid = VSOCK_HOST_CID, .svm_port = VSOCK_CONTROL_PORT};
+    /* The default of 2 seconds is too short on a loaded host, which keeps its own deadline. */
+    struct timeval patience = {.tv_sec = 3600};
+    if (fd >= 0 &&
+        setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_CONNECT_TIMEOUT, &patience, sizeof patience) == 0 &&
+        connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
+        return descriptor_take(&fd);
+    error_set_errno(error, "cannot reach the host over vsock");
+    return -1;
+}
+
+int main(void)
+{
+    struct error error = {"the host has closed the connection"};
+    if (getpid() != 1)
+        return 1;
+    int host = start_system(&error) ? connect_to_host(&error) : -1;
+    if (host >= 0)
+        agent_serve(host, jobs_cgroup, &(struct agent_hooks){.setup = set_up, .pack = pack_tree});
+    system_give_up(&error);
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "protocol/request.h"
+
+/* Writes what is at the request's path to stdout, as a tree (protocol/tree.h). A folder gives its
+ * content, a file gives one entry with its name, and a path with nothing there an empty tree. */
+bool pack_tree(const struct pack_request *request, struct error *error);

@@ -1,0 +1,146 @@
+#include "init/root.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/path.h"
+#include "init/account.h"
+#include "init/owner_map.h"
+#include "init/system.h"
+
+/* The disks come in the order of the device list. */
+#define IMAGE_DISK "/dev/vda"
+#define SCRATCH_DISK "/dev/vdb"
+#define INPUT_DISK "/dev/vdc"
+
+static int input_disk = -1;
+
+int root_open_input_layer(uint32_t index)
+{
+    AUTO_FREE char *name = heap_format("%u", index);
+    return openat(input_disk, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* Everything on the input disk is root's; a layer for another owner is seen through a map. */
+static bool prepare_layer(const char *layer, const char *owner, struct error *error)
+{
+    struct account account;
+    if (!account_find("/image", owner, &account, error))
+        return false;
+    return (account.uid == 0 && account.gid == 0) ||
+           owner_map_apply(layer, account.uid, account.gid, error);
+}
+
+static bool mount_inputs(const struct setup_request *request, struct buffer *lower_layers,
+                         struct error *error)
+{
+    if (request->input_count == 0)
+        return true;
+    if (!system_mount(INPUT_DISK, "/in", "erofs", MS_RDONLY, NULL, error))
+        return false;
+    input_disk = open("/in", O_PATH | O_CLOEXEC);
+    for (uint32_t i = 0; i < request->input_count; i++) {
+        AUTO_FREE char *layer = heap_format("/in/%u", i);
+        if (!prepare_layer(layer, request->inputs[i].owner, error))
+            return fail_within(error, "the owner of the input at %s", request->inputs[i].path);
+        buffer_add_text(lower_layers, layer);
+        buffer_add_text(lower_layers, ":");
+    }
+    return true;
+}
+
+static bool mount_overlay(const struct setup_request *request, struct error *error)
+{
+    AUTO_BUFFER struct buffer options = {0};
+    buffer_add_text(&options, "upperdir=/scratch/upper,workdir=/scratch/"
+                              "work,redirect_dir=on,metacopy=on,xino=on,volatile,lowerdir=");
+    if (!system_mount(IMAGE_DISK, "/image", "squashfs", MS_RDONLY, NULL, error) ||
+        !system_mount(SCRATCH_DISK, "/scratch", "ext4", MS_NOATIME,
+                      "noinit_itable,no_prefetch_block_bitmaps,noblock_validity", error) ||
+        !mount_inputs(request, &options, error))
+        return false;
+    buffer_add_text(&options, "/image");
+    if (mkdir("/scratch/upper", 0755) < 0 || mkdir("/scratch/work", 0700) < 0)
+        return fail_errno(error, "cannot prepare the writable disk");
+    return system_mount("overlay", "/sandbox", "overlay", 0, buffer_text(&options), error);
+}
+
+/* Where a folder is there already, the two are merged, and the input's files win. */
+static bool move_into_place(const char *from, const char *to)
+{
+    struct stat source, target;
+    if (lstat(from, &source) < 0)
+        return false;
+    if (!S_ISDIR(source.st_mode) || stat(to, &target) < 0 || !S_ISDIR(target.st_mode))
+        return rename(from, to) == 0;
+    if (rename(from, to) == 0)
+        return true;
+
+    AUTO_CLOSE int folder = open(from, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_STRINGS struct string_list names = {0};
+    if (folder < 0 || !list_folder(folder, &names))
+        return false;
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *inner_from = path_join(from, names.items[i]);
+        AUTO_FREE char *inner_to = path_join(to, names.items[i]);
+        if (!move_into_place(inner_from, inner_to))
+            return false;
+    }
+    return rmdir(from) == 0;
+}
+
+static bool place_input(uint32_t index, const char *path, struct error *error)
+{
+    AUTO_FREE char *hidden = heap_format("/" INPUT_ENTRY_PREFIX "%u", index);
+    AUTO_FREE char *parent = path_parent(path);
+    if (make_folders(parent, 0755) && move_into_place(hidden, path))
+        return true;
+    bool clash = errno == EISDIR || errno == ENOTDIR;
+    error_set_errno(error, "cannot put an input at %s", path);
+    return clash && fail_remedy(error, "a file cannot take a folder's place, nor a folder a "
+                                       "file's: give `path` the file's own name");
+}
+
+/* Outer paths go first, so that an input inside another is laid over it. */
+static bool place_inputs(const struct setup_request *request, struct error *error)
+{
+    bool placed[SETUP_INPUTS_MAX] = {0};
+    for (uint32_t done = 0; done < request->input_count; done++) {
+        uint32_t next = UINT32_MAX;
+        for (uint32_t i = 0; i < request->input_count; i++)
+            if (!placed[i] && (next == UINT32_MAX || path_compare(request->inputs[i].path,
+                                                                  request->inputs[next].path) < 0))
+                next = i;
+        INVARIANT(next < SETUP_INPUTS_MAX);
+        placed[next] = true;
+        if (!place_input(next, request->inputs[next].path, error))
+            return false;
+    }
+    return true;
+}
+
+static bool make_output_folders(const struct setup_request *request, struct error *error)
+{
+    for (size_t i = 0; i < request->output_folders.count; i++) {
+        const char *path = request->output_folders.items[i];
+        struct account account;
+        if (access(path, F_OK) == 0)
+            continue;
+        if (!account_find("/", request->user, &account, error))
+            return false;
+        if (!make_folders(path, 0755) || chown(path, account.uid, account.gid) < 0)
+            return fail_errno(error, "cannot make the output folder %s", path);
+    }
+    return true;
+}
+
+bool root_assemble(const struct setup_request *request, struct error *error)
+{
+    return mount_overlay(request, error) && system_switch_root("/sandbox", error) &&
+           place_inputs(request, error) && make_output_folders(request, error);
+}

@@ -1,0 +1,14 @@
+/* The sandbox's root: an overlay of the throwaway disk over the inputs over the image.
+ *
+ * Each input is a lower layer of its own that holds one hidden entry, and is then renamed to its
+ * path. The overlay records such a rename as a redirect, so no input's data is read or copied, the
+ * image's own folders and links above that path stay as they are, and the task finds one ordinary
+ * file system. */
+#pragma once
+
+#include "protocol/request.h"
+
+/* Mounts it, and makes it the root. */
+bool root_assemble(const struct setup_request *request, struct error *error);
+/* Opens the layer of an input, as it was before the task touched it. -1 with errno on failure. */
+int root_open_input_layer(uint32_t index);

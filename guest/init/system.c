@@ -1,0 +1,90 @@
+#include "init/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/reboot.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/path.h"
+
+enum { NO_PROGRAMS = MS_NOSUID | MS_NODEV | MS_NOEXEC };
+
+static const struct {
+    const char *target;
+    const char *type;
+    unsigned long flags;
+    const char *options;
+} kernel_folders[] = {
+    {"/dev", "devtmpfs", MS_NOSUID, "mode=0755"},
+    {"/proc", "proc", NO_PROGRAMS, NULL},
+    {"/sys", "sysfs", NO_PROGRAMS, NULL},
+    {"/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=0620,ptmxmode=0666"},
+    {"/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777"},
+    {"/dev/mqueue", "mqueue", NO_PROGRAMS, NULL},
+    {"/sys/fs/cgroup", "cgroup2", NO_PROGRAMS, NULL},
+};
+
+static const char *const descriptor_links[][2] = {
+    {"/proc/self/fd", "/dev/fd"},
+    {"/proc/self/fd/0", "/dev/stdin"},
+    {"/proc/self/fd/1", "/dev/stdout"},
+    {"/proc/self/fd/2", "/dev/stderr"},
+};
+
+bool system_mount(const char *source, const char *target, const char *type, unsigned long flags,
+                  const char *options, struct error *error)
+{
+    if (!make_folders(target, 0755) || mount(source, target, type, flags, options) < 0)
+        return fail_errno(error, "cannot mount %s on %s", source, target);
+    return true;
+}
+
+bool system_mount_kernel_folders(struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(kernel_folders); i++)
+        if (!system_mount(kernel_folders[i].type, kernel_folders[i].target, kernel_folders[i].type,
+                          kernel_folders[i].flags, kernel_folders[i].options, error))
+            return false;
+    for (size_t i = 0; i < COUNT_OF(descriptor_links); i++)
+        if (symlink(descriptor_links[i][0], descriptor_links[i][1]) < 0)
+            return fail_errno(error, "cannot make %s", descriptor_links[i][1]);
+    reserve_standard_descriptors();
+    return true;
+}
+
+bool system_switch_root(const char *root, struct error *error)
+{
+    static const char *const moved[] = {"/dev", "/proc", "/sys"};
+    for (size_t i = 0; i < COUNT_OF(moved); i++) {
+        AUTO_FREE char *target = heap_format("%s%s", root, moved[i]);
+        if (!system_mount(moved[i], target, NULL, MS_MOVE, NULL, error))
+            return false;
+    }
+    if (chdir(root) < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0 ||
+        chdir("/") < 0)
+        return fail_errno(error, "cannot switch to the new root");
+    return true;
+}
+
+bool system_raise_loopback(struct error *error)
+{
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    return (fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &request) == 0) ||
+           fail_errno(error, "cannot bring up loopback");
+}
+
+void system_give_up(const struct error *error)
+{
+    AUTO_FREE char *line = heap_format("<2>cordon-init: %s\n", error->message);
+    write_setting(AT_FDCWD, "/dev/kmsg", line);
+    reboot(RB_AUTOBOOT);
+    _exit(1);
+}

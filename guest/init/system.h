@@ -1,0 +1,15 @@
+/* What any Linux system needs from its init. */
+#pragma once
+
+#include "base/error.h"
+
+/* Mounts /dev, /proc and /sys with all that belongs beneath them, in the initramfs. */
+bool system_mount_kernel_folders(struct error *error);
+/* Makes `target` if it is missing. */
+bool system_mount(const char *source, const char *target, const char *type, unsigned long flags,
+                  const char *options, struct error *error);
+/* Makes the file system mounted at `root` the root, and takes those folders along. */
+bool system_switch_root(const char *root, struct error *error);
+bool system_raise_loopback(struct error *error);
+/* Ends PID 1 with a line in the kernel's log, which the host shows. */
+_Noreturn void system_give_up(const struct error *error);
