@@ -1,0 +1,42 @@
+# make            the programs, the guest and the emulated host, in build/
+# make demo       sets up what is missing, and runs a task
+# make test       likewise, and runs the tests; SUITE=unit or SUITE=jail runs one suite
+# make test-long  the soaks
+# make lint       the linters; `make format` applies their layout
+# make measure    the figures in docs/performance.md
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+JOBS ?= $(shell nproc)
+IN_PARALLEL = $(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+.PHONY: all setup demo test test-long lint format measure clean
+.DELETE_ON_ERROR:
+
+all:
+	@scripts/packages check build
+	@+$(IN_PARALLEL) programs assets
+
+setup:
+	@scripts/packages install build
+
+demo: setup
+	@+$(MAKE) all
+	@scripts/demo
+
+test test-long:
+	@scripts/packages install build test
+	@+$(IN_PARALLEL) test-programs programs $(if $(filter unit,$(SUITE)),,assets)
+	@scripts/$@ $(SUITE)
+
+lint format:
+	@scripts/packages install build test lint
+	@scripts/$@
+
+measure: setup
+	@+$(MAKE) all
+	@scripts/on-kvm scripts/measure.py
+
+clean:
+	rm -rf build
+
+include scripts/programs.mk scripts/assets.mk

@@ -1,0 +1,114 @@
+# How the C is compiled and linked.
+
+CFLAGS ?= -O2 -g
+WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wshadow -Wconversion -Wformat=2 -Wvla -Wundef \
+	-Wstrict-prototypes -Wmissing-prototypes -Wimplicit-fallthrough $(if $(CI),-Werror)
+COMMON = -std=gnu11 -D_GNU_SOURCE -Ivmm -Iguest -MMD -MP -ffunction-sections -fdata-sections $(WARNINGS)
+HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection -fcf-protection=return \
+	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -ftrivial-auto-var-init=zero
+LINK = -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections
+SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+BARE = -Ifirmware -Os -ffreestanding -fno-pie -fno-stack-protector -fcf-protection=none \
+	-mno-red-zone -U_FORTIFY_SOURCE -fno-asynchronous-unwind-tables
+
+ARCH = x86
+sources = $(wildcard $(addsuffix /*.c,$(1)))
+objects = $(patsubst %.c,build/objects/%.o,$(1))
+ENTRY_POINTS = %main.c vmm/jail/filters.c vmm/emulate/keeper.c
+
+# One archive per folder. Each program names those that it may use, and takes only what it calls.
+define archive
+build/objects/$(1).a: $$(call objects,$$(filter-out $$(ENTRY_POINTS),$$(call sources,$(2))))
+endef
+FOLDERS = base protocol jail policy audit image supervisor emulate copyout
+$(foreach folder,$(FOLDERS),$(eval $(call archive,$(folder),vmm/$(folder))))
+$(eval $(call archive,init,guest/init))
+build/objects/jail.a: build/objects/build/filters.o
+archives = $(patsubst %,build/objects/%.a,$(1))
+
+MONITOR = vmm/monitor $(addprefix vmm/monitor/,kvm virtio $(ARCH))
+STATIC_PROGRAMS = $(addprefix build/,cordon cordon-monitor cordon-copyout cordon-emulator)
+GUEST_PROGRAMS = build/guest/cordon-init build/emulated-host/cordon-init
+FIRMWARE = build/firmware/inventory.elf build/firmware/exercises.elf
+
+build/cordon: $(call objects,$(call sources,vmm/cli)) \
+	$(call archives,supervisor emulate policy audit image jail protocol base)
+build/cordon-monitor: $(call objects,$(call sources,$(MONITOR))) $(call archives,jail base)
+build/cordon-copyout: $(call objects,vmm/copyout/extract_main.c) \
+	$(call archives,copyout jail protocol base)
+build/cordon-patch: $(call objects,vmm/copyout/changes_main.c) \
+	$(call archives,copyout image jail protocol base)
+build/cordon-emulator: $(call objects,vmm/emulate/keeper.c) \
+	$(call archives,emulate policy image protocol base)
+build/guest/cordon-init: $(call objects,guest/init/main.c) $(call archives,init protocol base)
+build/emulated-host/cordon-init: $(call objects,guest/emulated-host/main.c) \
+	$(call archives,init protocol base)
+build/compile-filters: $(call objects,vmm/jail/filters.c)
+
+build/cordon: private LIBRARIES = -ljansson -lcrypto
+build/cordon-monitor: private LIBRARIES = -lfdt -luring
+build/cordon-copyout: private LIBRARIES = -lcrypto
+build/cordon-patch: private LIBRARIES = -lgit2 -lcrypto
+build/compile-filters: private LIBRARIES = -lseccomp
+$(STATIC_PROGRAMS): private LINKAGE = -static-pie
+$(GUEST_PROGRAMS): private LINKAGE = -static-pie -s
+
+TEST_TOOLS = $(patsubst tests/tools/%.c,build/tests/%,$(call sources,tests/tools))
+$(TEST_TOOLS): build/tests/%: build/objects/tests/tools/%.o $(call archives,jail base)
+$(TEST_TOOLS): private LINKAGE = -static-pie
+
+$(STATIC_PROGRAMS) $(GUEST_PROGRAMS) $(TEST_TOOLS) build/cordon-patch build/compile-filters:
+	@mkdir -p $(@D)
+	@echo "  linking $@"
+	@$(CC) $(LINKAGE) $(LINK) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+build/objects/%.a:
+	@rm -f $@
+	@$(AR) rcs $@ $^
+
+build/objects/%.o: %.c scripts/programs.mk
+	@mkdir -p $(@D)
+	@$(CC) $(COMMON) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+build/filters.c: build/compile-filters
+	@$< >$@
+
+# Firmware
+
+bare = $(patsubst %,build/bare/%.o,$(1))
+FIRMWARE_COMMON = $(filter-out firmware/inventory.c,$(call sources,firmware firmware/$(ARCH))) \
+	firmware/$(ARCH)/start.S
+build/firmware/inventory.elf: $(call bare,$(FIRMWARE_COMMON) firmware/inventory.c)
+build/firmware/exercises.elf: $(call bare,$(FIRMWARE_COMMON) $(call sources,firmware/exercises))
+
+$(FIRMWARE): firmware/$(ARCH)/link.ld
+	@mkdir -p $(@D)
+	@echo "  linking $@"
+	@$(CC) -static -nostdlib -no-pie -Wl,--build-id=none,--gc-sections -T $< -o $@ $(filter %.o,$^) -lfdt
+
+build/bare/%.o: % scripts/programs.mk
+	@mkdir -p $(@D)
+	@$(CC) $(COMMON) $(BARE) -c -o $@ $<
+
+# Unit tests, with all that they test built again under the sanitizers
+
+TESTED = $(filter-out $(ENTRY_POINTS) vmm/jail/% vmm/copyout/helper.c,\
+	$(call sources,$(addprefix vmm/,base protocol policy audit image copyout monitor/virtio))) \
+	vmm/monitor/guest_memory.c vmm/monitor/loader.c guest/init/account.c
+
+build/tests/unit: $(patsubst %.c,build/sanitized/%.o,$(TESTED) $(call sources,tests/unit))
+	@mkdir -p $(@D)
+	@echo "  linking $@"
+	@$(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $^ -lcriterion -ljansson -lcrypto -lgit2 -l:liburing.a
+
+build/sanitized/%.o: %.c scripts/programs.mk
+	@mkdir -p $(@D)
+	@$(CC) $(COMMON) $(SANITIZERS) $(CPPFLAGS) -O1 -g -c -o $@ $<
+
+.PHONY: programs test-programs
+programs: $(STATIC_PROGRAMS) build/cordon-patch build/guest/initramfs.cpio $(FIRMWARE)
+	@:
+test-programs: build/tests/unit $(TEST_TOOLS)
+	@:
+
+-include $(shell find build/objects build/bare build/sanitized -name '*.d' 2>/dev/null)

@@ -1,0 +1,36 @@
+#include "audit/json.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+json_t *json_bytes(const void *bytes, size_t size)
+{
+    AUTO_FREE char *text = text_escape(bytes, size, ESCAPE_MALFORMED);
+    return json_string(text);
+}
+
+json_t *json_text(const char *text)
+{
+    return text ? json_bytes(text, strlen(text)) : json_null();
+}
+
+json_t *json_texts(const struct string_list *list)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        json_array_append_new(array, json_text(list->items[i]));
+    return array;
+}
+
+json_t *json_limit(uint64_t limit)
+{
+    return limit ? json_integer((json_int_t)limit) : json_null();
+}
+
+char *json_line(const json_t *value)
+{
+    char *line = json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII);
+    INVARIANT(line);
+    return line;
+}

@@ -1,0 +1,16 @@
+/* JSON values from bytes that need not be UTF-8. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+#include "base/heap.h"
+
+/* A byte that is not UTF-8 becomes \xNN. NULL becomes null. */
+json_t *json_text(const char *text);
+json_t *json_bytes(const void *bytes, size_t size);
+json_t *json_texts(const struct string_list *list);
+/* The number, or null for 0: a limit that is not set. */
+json_t *json_limit(uint64_t limit);
+/* Compact, in ASCII alone, so that no character in it means anything to a terminal. */
+char *json_line(const json_t *value);

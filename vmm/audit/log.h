@@ -1,0 +1,26 @@
+/* A run's audit log: JSON Lines, each record holding the hash of the one before it.
+ * docs/audit.md has the format. */
+#pragma once
+
+#include "audit/json.h"
+#include "base/digest.h"
+
+enum { AUDIT_FORMAT = 1 };
+
+struct audit_log {
+    int fd;
+    char *path; /* NULL until the log is open */
+    char run_id[32];
+    uint64_t count;
+    struct digest head; /* the last record's hash */
+    bool broken;        /* a write failed, so nothing may follow */
+};
+
+/* Gives the run its id. */
+struct audit_log audit_log_new(void);
+/* The file must be new or empty. A NULL path means one in the state folder. */
+bool audit_log_open(struct audit_log *log, const char *path, struct error *error);
+/* Takes ownership of `fields`. If this fails, the run must not go on. */
+bool audit_log_write(struct audit_log *log, const char *event, json_t *fields, struct error *error);
+bool audit_log_sync(struct audit_log *log, struct error *error);
+void audit_log_close(struct audit_log *log);

@@ -1,0 +1,60 @@
+#include <fcntl.h>
+
+#include "base/path.h"
+#include "base/places.h"
+#include "cli/cli.h"
+#include "emulate/client.h"
+
+struct values {
+    bool uplink, stop;
+};
+
+static const struct flag flags[] = {
+    {0, "uplink", NULL, "Start it with a way to the network", FLAG_SWITCH,
+     offsetof(struct values, uplink)},
+    {0, "stop", NULL, "End it, and all that runs in it", FLAG_SWITCH,
+     offsetof(struct values, stop)},
+    {0},
+};
+
+int forward_to_emulated_host(const struct invocation *invocation, bool forward_stdin, bool terminal,
+                             struct error *error)
+{
+    AUTO_STRINGS struct string_list arguments = {0};
+    AUTO_FREE char *program = read_link(AT_FDCWD, "/proc/self/exe");
+    string_list_add(&arguments, program ?: "cordon");
+    for (char **word = invocation->words; *word; word++)
+        string_list_add(&arguments, *word);
+    return emulated_run(&(struct emulated_command){.arguments = &arguments,
+                                                   .forward_stdin = forward_stdin,
+                                                   .terminal = terminal},
+                        error);
+}
+
+static int emulate_main(const struct invocation *invocation)
+{
+    struct values values = {0};
+    AUTO_STRINGS struct string_list arguments = {0};
+    struct error error;
+    if (!flags_parse(&emulate_command, invocation, &values, &arguments, &error))
+        return refuse(&error);
+    if (values.stop == (arguments.count > 0) || (values.stop && values.uplink))
+        return refuse(&(struct error){
+            "write `cordon emulate [--uplink] -- COMMAND`, or `cordon emulate --stop`"});
+    if (in_emulated_host())
+        return refuse(&(struct error){
+            "this is the emulated host already; run `cordon emulate` from outside it"});
+    if (values.stop)
+        return emulated_stop(&error) ? 0 : refuse(&error);
+    int status =
+        emulated_run(&(struct emulated_command){&arguments, true, true, values.uplink}, &error);
+    return status < 0 ? refuse(&error) : status;
+}
+
+const struct command_spec emulate_command = {
+    .name = "emulate",
+    .usage = "[--uplink] -- COMMAND [ARGUMENT...] | --stop",
+    .summary = "Run any command in the emulated host, for machines without hardware KVM",
+    .flags = flags,
+    .run = emulate_main,
+};

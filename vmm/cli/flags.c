@@ -1,0 +1,110 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "base/status.h"
+#include "base/text.h"
+#include "cli/cli.h"
+
+struct parser {
+    const struct command_spec *command;
+    char **next;
+    void *values;
+    struct error *error;
+};
+
+int refuse(const struct error *error)
+{
+    say("%s", error->message);
+    return STATUS_FAILED;
+}
+
+static _Noreturn void print_help(const struct command_spec *command)
+{
+    printf("Usage: cordon %s %s\n\n%s.\n\n", command->name, command->usage, command->summary);
+    for (const struct flag *flag = command->flags; flag->name; flag++) {
+        char letter[] = {'-', flag->letter, ',', '\0'};
+        AUTO_FREE char *spelling = heap_format("%3s --%s %s", flag->letter ? letter : "",
+                                               flag->name, flag->value_name ?: "");
+        printf("  %-26s %s\n", spelling, flag->help);
+    }
+    exit(0);
+}
+
+/* `attached` is a value that came in the same word, or NULL. */
+static bool take_flag(struct parser *parser, const struct flag *flag, const char *attached)
+{
+    void *field = (char *)parser->values + flag->offset;
+    if (flag->kind == FLAG_SWITCH) {
+        *(bool *)field = true;
+        return !attached || fail(parser->error, "--%s takes no value", flag->name);
+    }
+    if (!attached && (!*parser->next || strcmp(*parser->next, "--") == 0))
+        return fail(parser->error, "--%s needs a value; write --%s %s", flag->name, flag->name,
+                    flag->value_name);
+    const char *value = attached ?: *parser->next++;
+    if (!*value)
+        return fail(parser->error, "--%s is empty; write --%s %s", flag->name, flag->name,
+                    flag->value_name);
+    if (flag->kind == FLAG_LIST)
+        string_list_add(field, value);
+    else if (*(const char **)field)
+        return fail(parser->error, "--%s is given twice; give it once", flag->name);
+    else
+        *(const char **)field = value;
+    return true;
+}
+
+static bool take_long_flag(struct parser *parser, const char *word)
+{
+    const char *equals = strchr(word, '=');
+    AUTO_FREE char *name = heap_format("%.*s", (int)strcspn(word, "="), word);
+    struct suggestion suggestion = {.typed = name};
+    if (strcmp(name, "help") == 0)
+        print_help(parser->command);
+    for (const struct flag *flag = parser->command->flags; flag->name; flag++) {
+        if (strcmp(flag->name, name) == 0)
+            return take_flag(parser, flag, equals ? equals + 1 : NULL);
+        suggestion_offer(&suggestion, flag->name);
+    }
+    error_set(parser->error, "`cordon %s` has no flag --%s", parser->command->name, name);
+    if (strcmp(name, "emulate") == 0)
+        return fail_remedy(parser->error, "put it first: cordon --emulate %s",
+                           parser->command->name);
+    if (suggestion.best)
+        return fail_remedy(parser->error, "did you mean --%s?", suggestion.best);
+    return fail_remedy(parser->error, "see `cordon %s --help`", parser->command->name);
+}
+
+static bool take_letters(struct parser *parser, const char *letters)
+{
+    for (; *letters; letters++) {
+        const struct flag *flag = parser->command->flags;
+        while (flag->name && flag->letter != *letters)
+            flag++;
+        if (*letters == 'h')
+            print_help(parser->command);
+        if (!flag->name)
+            return fail(parser->error, "`cordon %s` has no flag -%c; see `cordon %s --help`",
+                        parser->command->name, *letters, parser->command->name);
+        if (flag->kind != FLAG_SWITCH)
+            return take_flag(parser, flag, letters[1] ? letters + 1 + (letters[1] == '=') : NULL);
+        take_flag(parser, flag, NULL);
+    }
+    return true;
+}
+
+bool flags_parse(const struct command_spec *command, const struct invocation *invocation,
+                 void *values, struct string_list *operands, struct error *error)
+{
+    struct parser parser = {command, invocation->words + 1, values, error};
+    while (*parser.next && (*parser.next)[0] == '-' && (*parser.next)[1]) {
+        const char *word = *parser.next++;
+        if (strcmp(word, "--") == 0)
+            break;
+        if (!(word[1] == '-' ? take_long_flag(&parser, word + 2) : take_letters(&parser, word + 1)))
+            return false;
+    }
+    for (; *parser.next; parser.next++)
+        string_list_add(operands, *parser.next);
+    return true;
+}

@@ -1,0 +1,166 @@
+#include "emulate/qemu.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/places.h"
+#include "base/tool.h"
+#include "emulate/rendezvous.h"
+#include "image/scratch_disk.h"
+#include "policy/units.h"
+
+#define DISK_SIZE (256 * GIB)
+#define MEMORY_MAX (16 * GIB)
+
+/* How long the emulated host may believe what it last saw of a shared file. It waits that long
+ * before each command, so a command never sees a file as it was before the command was given. */
+enum { QEMU_SHARER_CACHE_MS = 200, STANDALONE_SHARER_CACHE_MS = 1000 };
+
+/* QEMU's own virtiofsd insists on being root, and on dropping supplementary groups. It can be root
+ * of a user namespace, where that call is always refused: so the call is made to do nothing. */
+static void pose_as_root(void)
+{
+    AUTO_FREE char *uid_map = heap_format("0 %u 1", geteuid());
+    AUTO_FREE char *gid_map = heap_format("0 %u 1", getegid());
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_setgroups, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    if (unshare(CLONE_NEWUSER) < 0 || !write_setting(AT_FDCWD, "/proc/self/setgroups", "deny") ||
+        !write_setting(AT_FDCWD, "/proc/self/uid_map", uid_map) ||
+        !write_setting(AT_FDCWD, "/proc/self/gid_map", gid_map) ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(code), code}) < 0)
+        perror("the emulated host needs root or user namespaces");
+}
+
+/* Returns the descriptor for QEMU, or -1. */
+static int start_sharer(struct emulator *emulator, int folder, int *cache_ms, struct error *error)
+{
+    AUTO_FREE char *program = tool_find("virtiofsd");
+    if (!program) {
+        error_set(error, "virtiofsd is not installed; run `make setup`");
+        return -1;
+    }
+    AUTO_CLOSE int listener = rendezvous_listen(folder, "files");
+    AUTO_CLOSE int connection = rendezvous_connect(folder, "files");
+    unlinkat(folder, "files", 0);
+
+    /* Up to QEMU 7 it came with QEMU, and took other options than the program that replaced it. */
+    bool with_qemu = strstr(program, "/qemu/") && access("/usr/libexec/virtiofsd", X_OK) < 0;
+    AUTO_FREE char *options =
+        heap_format("source=/,sandbox=chroot,cache=always,timeout=%g,log_level=warn",
+                    QEMU_SHARER_CACHE_MS / 1000.0);
+    char *qemu_argv[] = {program, "--fd=3", "--rlimit-nofile=0", "-o", options, NULL};
+    char *standalone_argv[] = {
+        program, "--fd=3", "--shared-dir=/", "--sandbox=none", "--cache=auto", "--log-level=warn",
+        NULL};
+    *cache_ms = with_qemu ? QEMU_SHARER_CACHE_MS : STANDALONE_SHARER_CACHE_MS;
+    if (connection >= 0)
+        emulator->sharer = tool_start(with_qemu ? qemu_argv : standalone_argv, STDERR_FILENO,
+                                      &listener, 1, geteuid() == 0 ? NULL : pose_as_root);
+    if (emulator->sharer > 0)
+        return descriptor_take(&connection);
+    error_set_errno(error, "cannot start %s", program);
+    return -1;
+}
+
+static bool start_qemu(struct emulator *emulator, const int fds[3], int cache_ms, bool uplink,
+                       struct error *error)
+{
+    AUTO_FREE char *program = tool_find("qemu-system-x86_64");
+    AUTO_FREE char *kernel = place_of_builtin("emulated-host/vmlinuz");
+    AUTO_FREE char *initramfs = place_of_builtin("emulated-host/initramfs.cpio");
+    if (!program || access(kernel, R_OK) < 0 || access(initramfs, R_OK) < 0)
+        return fail(error, "%s is missing; run `make setup all`",
+                    program ? initramfs : "qemu-system-x86_64");
+    uint64_t memory =
+        MIN((uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / 2, MEMORY_MAX) /
+        MIB;
+    AUTO_FREE char *memory_size = heap_format("%" PRIu64 "M", memory);
+    AUTO_FREE char *memory_backend =
+        heap_format("memory-backend-memfd,id=memory,share=on,size=%s", memory_size);
+    /* Hardening that guards nothing here would only slow the software CPU down. */
+    AUTO_FREE char *command_line = heap_format(
+        "console=ttyS0 quiet panic=-1 reboot=t mitigations=off nokaslr audit=0 init_on_alloc=0 "
+        "tsc=reliable no_timer_check cryptomgr.notests cordon_cache_ms=%d cordon_uplink=%d",
+        cache_ms, uplink);
+    /* With more than one thread, this emulator has hung and lost guests. */
+    char *argv[] = {
+        program,
+        "-nodefaults",
+        "-no-user-config",
+        "-no-reboot",
+        "-machine",
+        "q35,memory-backend=memory,sata=off,smbus=off,i8042=off",
+        "-accel",
+        "tcg,thread=single",
+        "-cpu",
+        "max,la57=off",
+        "-m",
+        memory_size,
+        "-object",
+        memory_backend,
+        "-display",
+        "none",
+        "-serial",
+        "stdio",
+        "-kernel",
+        kernel,
+        "-initrd",
+        initramfs,
+        "-append",
+        command_line,
+        "-chardev",
+        "socket,id=files,fd=3",
+        "-device",
+        "vhost-user-fs-pci,chardev=files,tag=machine",
+        "-chardev",
+        "socket,id=agent,fd=4",
+        "-device",
+        "virtio-serial-pci,max_ports=2",
+        "-device",
+        "virtserialport,chardev=agent,nr=1",
+        "-drive",
+        "file=/proc/self/fd/5,format=raw,if=virtio,cache=unsafe,discard=unmap",
+        "-nic",
+        uplink ? "user,model=virtio-net-pci,ipv6=off" : "none",
+        NULL,
+    };
+    emulator->qemu = tool_start(argv, STDERR_FILENO, fds, 3, NULL);
+    return emulator->qemu > 0 || fail_errno(error, "cannot start %s", program);
+}
+
+bool emulator_start(struct emulator *emulator, int folder, bool uplink, int *agent,
+                    struct error *error)
+{
+    int pair[2];
+    int cache_ms = 0;
+    AUTO_CLOSE int disk = scratch_disk_make(DISK_SIZE, error);
+    AUTO_CLOSE int files = disk < 0 ? -1 : start_sharer(emulator, folder, &cache_ms, error);
+    if (files < 0)
+        return false;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return fail_errno(error, "cannot make a socket pair");
+    *agent = pair[0];
+    AUTO_CLOSE int port = pair[1];
+    return start_qemu(emulator, (int[]){files, port, disk}, cache_ms, uplink, error);
+}
+
+void emulator_end(struct emulator *emulator)
+{
+    child_end(&emulator->qemu);
+    child_end(&emulator->sharer);
+}

@@ -1,0 +1,17 @@
+/* The emulated host's machine: QEMU's software CPU, with this machine's root shared by virtiofsd.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct emulator {
+    pid_t qemu;
+    pid_t sharer;
+};
+
+/* Both die with the caller. Sets `*agent` to a stream that leads to the emulated host's init. */
+bool emulator_start(struct emulator *emulator, int folder, bool uplink, int *agent,
+                    struct error *error);
+void emulator_end(struct emulator *emulator);

@@ -1,0 +1,20 @@
+/* How a command finds the emulated host of its state folder: by a socket in a folder that only the
+ * user can enter. The keeper listens there, and speaks the agent protocol on its agent's behalf. */
+#pragma once
+
+#include "base/error.h"
+
+#define KEEPER_PROGRAM "cordon-emulator"
+#define KEEPER_SOCKET "socket"
+#define KEEPER_LOG "console.log"
+
+/* The descriptors that the keeper starts with. Its stdout and stderr are the log. */
+enum { KEEPER_FD_LISTENER = 3, KEEPER_FD_FOLDER };
+
+/* Makes and opens the folder, and sets `*path` to a new string. -1 on failure. */
+int rendezvous_open(char **path, struct error *error);
+/* Whoever starts or ends a keeper holds this lock, until the descriptor is closed. */
+int rendezvous_lock(int folder);
+/* Each gives a stream socket, or -1 with errno. Listening replaces a stale socket. */
+int rendezvous_listen(int folder, const char *name);
+int rendezvous_connect(int folder, const char *name);

@@ -1,0 +1,30 @@
+/* What a machine boots from: a kernel, an initramfs and a root image. */
+#pragma once
+
+#include "base/digest.h"
+#include "base/heap.h"
+
+struct image {
+    int fd; /* SquashFS */
+    struct digest digest;
+    char *source;
+    struct string_list environment;
+    struct string_list command;
+};
+
+struct kernel {
+    int fd;
+    struct digest digest;
+    char *release; /* NULL for a user's own */
+    int initramfs;
+};
+
+#define NO_IMAGE ((struct image){.fd = -1})
+#define NO_KERNEL ((struct kernel){.fd = -1, .initramfs = -1})
+
+bool image_open(struct image *image, const char *name, struct error *error);
+void image_close(struct image *image);
+
+/* A NULL path means Cordon's own. */
+bool kernel_open(struct kernel *kernel, const char *path, struct error *error);
+void kernel_close(struct kernel *kernel);

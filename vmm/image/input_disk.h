@@ -1,0 +1,30 @@
+/* Copies host files onto the read-only disk that carries a sandbox's inputs. Each byte is read
+ * once, for the disk and for the hash alike, so the hash is of exactly what the guest gets. */
+#pragma once
+
+#include "base/digest.h"
+#include "image/erofs.h"
+#include "image/extents.h"
+
+struct input_source {
+    const char *from; /* a resolved path */
+    const char *name; /* in the guest, should `from` be a file */
+    const struct string_list *exclude;
+    const struct string_list *reserved; /* resolved paths of Cordon's own, which stay out */
+    bool (*interrupted)(void);
+};
+
+struct packed_input {
+    struct extent_map map;
+    struct digest digest;
+    bool is_folder;
+    uint64_t bytes;
+    uint64_t excluded; /* by a pattern, or as reserved */
+    uint64_t skipped;  /* devices, pipes and sockets */
+    char *first_skipped;
+};
+
+/* Adds the next input. No symlink is followed. */
+bool input_disk_add(struct erofs_writer *disk, uint32_t index, const struct input_source *source,
+                    struct packed_input *packed, struct error *error);
+void packed_input_free(struct packed_input *packed);

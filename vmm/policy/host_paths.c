@@ -1,0 +1,97 @@
+/* Checks a policy's host paths against the file system, before anything is made. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/descriptor.h"
+#include "base/path.h"
+#include "policy/policy.h"
+
+static bool resolve_in_place(char **path, struct error *error)
+{
+    char *resolved = path_resolve(*path);
+    if (!resolved)
+        return fail_errno(error, "cannot use %s", *path);
+    free(*path);
+    *path = resolved;
+    return true;
+}
+
+static bool check_input(struct policy_input *input, struct error *error)
+{
+    struct stat status;
+    if (!input->from)
+        return fail(error, "it has no `from`; add one, or give --input %s=PATH", input->name);
+    if (!resolve_in_place(&input->from, error))
+        return false;
+    if (stat(input->from, &status) < 0) {
+        error_set_errno(error, "cannot read %s", input->from);
+        return fail_remedy(error, "a relative `from` starts at the policy's folder%s",
+                           strchr(input->from, '\\') ? ", and folders are parted by /" : "");
+    }
+    return S_ISDIR(status.st_mode) || S_ISREG(status.st_mode) ||
+           fail(error, "%s is not a file or a folder; name one that is", input->from);
+}
+
+static bool check_new_or_empty(const struct policy_output *output, struct error *error)
+{
+    struct stat status;
+    if (lstat(output->to, &status) < 0)
+        return errno == ENOENT || fail_errno(error, "cannot use %s", output->to);
+    AUTO_STRINGS struct string_list names = {0};
+    AUTO_CLOSE int folder = open(output->to, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    bool empty = policy_output_is_file(output)
+                     ? S_ISREG(status.st_mode) && status.st_size == 0
+                     : folder >= 0 && list_folder(folder, &names) && names.count == 0;
+    return empty || fail(error,
+                         "%s is not new or empty, and Cordon overwrites nothing; move it away, or "
+                         "give --output %s=PATH",
+                         output->to, output->name);
+}
+
+static bool overlaps(const char *left, const char *right)
+{
+    return right && (path_within(left, right) || path_within(right, left));
+}
+
+static bool check_output(const struct policy *policy, struct policy_output *output,
+                         const struct string_list *reserved, struct error *error)
+{
+    if (!output->to)
+        return fail(error, "it has no `to`; add one, or give --output %s=PATH", output->name);
+    if (!resolve_in_place(&output->to, error))
+        return false;
+    for (size_t i = 0; i < reserved->count; i++)
+        if (overlaps(output->to, reserved->items[i]))
+            return fail(
+                error,
+                "the task could write over %s, which is Cordon's own; keep `to` apart from it",
+                reserved->items[i]);
+    for (size_t i = 0; i < policy->input_count; i++)
+        if (path_within(policy->inputs[i].from, output->to))
+            return fail(error, "%s holds [input %s], which never changes; name another folder",
+                        output->to, policy->inputs[i].name);
+    for (const struct policy_output *other = policy->outputs; other < output; other++)
+        if (overlaps(output->to, other->to))
+            return fail(error, "%s overlaps the `to` of [output %s]; give each a place of its own",
+                        output->to, other->name);
+    /* That also keeps it from holding the policy or the kernel, which exist. */
+    return check_new_or_empty(output, error);
+}
+
+bool policy_check_paths(struct policy *policy, const struct string_list *reserved,
+                        struct error *error)
+{
+    for (struct policy_input *input = policy->inputs; input < policy->inputs + policy->input_count;
+         input++)
+        if (!check_input(input, error))
+            return fail_within(error, "%s:%u: [input %s]", policy->file.path, input->line,
+                               input->name);
+    for (struct policy_output *output = policy->outputs;
+         output < policy->outputs + policy->output_count; output++)
+        if (!check_output(policy, output, reserved, error))
+            return fail_within(error, "%s:%u: [output %s]", policy->file.path, output->line,
+                               output->name);
+    return true;
+}

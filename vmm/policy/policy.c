@@ -1,0 +1,226 @@
+#include "policy/policy.h"
+
+#include <string.h>
+
+#include "base/path.h"
+#include "policy/units.h"
+#include "policy/values.h"
+
+#define KEY(structure, name, field, parser) \
+    { \
+        name, parser, offsetof(struct structure, field), false \
+    }
+#define LIST(structure, name, field, parser) \
+    { \
+        name, parser, offsetof(struct structure, field), true \
+    }
+
+static const struct key_spec machine_keys[] = {
+    KEY(policy, "image", image, value_image_name),
+    KEY(policy, "cpus", cpus, value_cpus),
+    KEY(policy, "memory", memory, value_memory),
+    KEY(policy, "disk", disk, value_disk),
+    KEY(policy, "kernel", kernel, value_host_path),
+    KEY(policy, "sharing", shares_templates, value_sharing),
+    {0},
+};
+
+static const struct key_spec limits_keys[] = {
+    KEY(policy, "time", time_limit, value_time_limit),
+    KEY(policy, "output", output_limit, value_size_limit),
+    {0},
+};
+
+static const struct key_spec input_keys[] = {
+    KEY(policy_input, "from", from, value_host_path),
+    KEY(policy_input, "path", path, value_guest_path),
+    KEY(policy_input, "owner", owner, value_user),
+    LIST(policy_input, "exclude", exclude, value_pattern),
+    LIST(policy_input, "allow", allow, value_pattern),
+    {0},
+};
+
+static const struct key_spec output_keys[] = {
+    KEY(policy_output, "path", path, value_guest_path),
+    KEY(policy_output, "changes", changes, value_text),
+    KEY(policy_output, "to", to, value_host_path),
+    KEY(policy_output, "size", size, value_size),
+    {0},
+};
+
+static bool has_room(size_t count, struct error *error)
+{
+    return count < POLICY_SECTIONS_MAX ||
+           fail(error, "a policy has at most %d sections of a kind; gather some into one folder",
+                POLICY_SECTIONS_MAX);
+}
+
+static void *add_input(void *document, const char *name, unsigned line, struct error *error)
+{
+    struct policy *policy = document;
+    if (!has_room(policy->input_count, error))
+        return NULL;
+    struct policy_input *input = ARRAY_PUSH(policy->inputs, policy->input_count);
+    *input = (struct policy_input){.name = heap_string(name), .line = line};
+    return input;
+}
+
+static void *add_output(void *document, const char *name, unsigned line, struct error *error)
+{
+    struct policy *policy = document;
+    if (!has_room(policy->output_count, error))
+        return NULL;
+    struct policy_output *output = ARRAY_PUSH(policy->outputs, policy->output_count);
+    *output = (struct policy_output){.name = heap_string(name), .line = line, .size = GIB};
+    return output;
+}
+
+static const struct section_spec sections[] = {
+    {.kind = "machine", .keys = machine_keys},
+    {.kind = "limits", .keys = limits_keys},
+    {.kind = "input", .named = true, .keys = input_keys, .add = add_input},
+    {.kind = "output", .named = true, .keys = output_keys, .add = add_output},
+    {.kind = "egress"},
+    {.kind = "link"},
+    {.kind = "expose"},
+    {.kind = "secret"},
+    {.kind = "canary"},
+    {.kind = "tripwire"},
+    {0},
+};
+
+struct policy policy_default(void)
+{
+    return (struct policy){.image = heap_string("cordon/base"),
+                           .cpus = 1,
+                           .memory = 512 * MIB,
+                           .disk = 8 * GIB,
+                           .shares_templates = true};
+}
+
+const struct policy_input *policy_find_input(const struct policy *policy, const char *name)
+{
+    for (size_t i = 0; i < policy->input_count; i++)
+        if (strcmp(policy->inputs[i].name, name) == 0)
+            return &policy->inputs[i];
+    return NULL;
+}
+
+bool policy_output_is_file(const struct policy_output *output)
+{
+    const char *ending = strrchr(output->to, '.');
+    return output->changes && ending &&
+           (strcmp(ending, ".patch") == 0 || strcmp(ending, ".diff") == 0);
+}
+
+static bool check_input(const struct policy *policy, const struct policy_input *input,
+                        struct error *error)
+{
+    if (!input->path)
+        return fail(error,
+                    "[input %s] has no `path`; say where the guest gets it, as in `path = /work`",
+                    input->name);
+    for (const struct policy_input *other = policy->inputs; other < input; other++)
+        if (strcmp(other->path, input->path) == 0)
+            return fail(error,
+                        "[input %s] and [input %s] are both at %s; give each a path of its own",
+                        other->name, input->name, input->path);
+    return true;
+}
+
+static bool check_output(const struct policy *policy, const struct policy_output *output,
+                         struct error *error)
+{
+    if (!output->path == !output->changes)
+        return fail(error, "[output %s] needs one of `path` and `changes`; %s", output->name,
+                    output->path ? "remove one" : "add one, as in `path = /work/out`");
+    if (output->changes && !policy_find_input(policy, output->changes))
+        return fail(error,
+                    "[output %s] has `changes = %s`, but there is no [input %s]; name an input of "
+                    "this policy",
+                    output->name, output->changes, output->changes);
+    return true;
+}
+
+bool policy_parse(struct policy *policy, struct error *error)
+{
+    if (!schema_parse(&policy->file, sections, policy, error))
+        return false;
+    for (size_t i = 0; i < policy->input_count; i++)
+        if (!check_input(policy, &policy->inputs[i], error))
+            return fail_at(error, &policy->file, policy->inputs[i].line);
+    for (size_t i = 0; i < policy->output_count; i++)
+        if (!check_output(policy, &policy->outputs[i], error))
+            return fail_at(error, &policy->file, policy->outputs[i].line);
+    return true;
+}
+
+bool policy_read(struct policy *policy, const char *path, struct error *error)
+{
+    return ini_file_read(&policy->file, path, error) && policy_parse(policy, error);
+}
+
+/* Whether NAME=PATH is about the section by that name, whose path it then replaces. */
+static bool assign(const char *assignment, const char *name, char **path)
+{
+    size_t length = strlen(name);
+    if (strncmp(assignment, name, length) != 0 || assignment[length] != '=' ||
+        !assignment[length + 1])
+        return false;
+    AUTO_FREE char *here = path_resolve(".");
+    free(*path);
+    *path = path_join(here ? here : ".", assignment + length + 1);
+    return true;
+}
+
+static bool refuse_assignment(const char *kind, const char *assignment, struct error *error)
+{
+    int length = (int)strcspn(assignment, "=");
+    if (!assignment[length] || !assignment[length + 1])
+        return fail(error, "--%s %s has no path; write --%s NAME=PATH", kind, assignment, kind);
+    return fail(
+        error,
+        "--%s %s: the policy has no [%s %.*s]; declare it there, and give the policy with -p", kind,
+        assignment, kind, length, assignment);
+}
+
+bool policy_set_input_path(struct policy *policy, const char *assignment, struct error *error)
+{
+    for (size_t i = 0; i < policy->input_count; i++)
+        if (assign(assignment, policy->inputs[i].name, &policy->inputs[i].from))
+            return true;
+    return refuse_assignment("input", assignment, error);
+}
+
+bool policy_set_output_path(struct policy *policy, const char *assignment, struct error *error)
+{
+    for (size_t i = 0; i < policy->output_count; i++)
+        if (assign(assignment, policy->outputs[i].name, &policy->outputs[i].to))
+            return true;
+    return refuse_assignment("output", assignment, error);
+}
+
+void policy_free(struct policy *policy)
+{
+    for (size_t i = 0; i < policy->input_count; i++) {
+        struct policy_input *input = &policy->inputs[i];
+        free(input->name);
+        free(input->from);
+        free(input->path);
+        free(input->owner);
+        string_list_free(&input->exclude);
+        string_list_free(&input->allow);
+    }
+    for (size_t i = 0; i < policy->output_count; i++) {
+        struct policy_output *output = &policy->outputs[i];
+        free(output->name);
+        free(output->path);
+        free(output->changes);
+        free(output->to);
+    }
+    free(policy->inputs);
+    free(policy->outputs);
+    free(policy->image);
+    free(policy->kernel);
+    ini_file_free(&policy->file);
+}

@@ -1,0 +1,66 @@
+/* A policy: all that a sandbox is given. docs/policy.md is the reference. */
+#pragma once
+
+#include "policy/schema.h"
+
+enum { POLICY_SECTIONS_MAX = 64 }; /* of each named kind */
+
+struct policy_input {
+    char *name;
+    unsigned line;
+    char *from;
+    char *path;
+    char *owner; /* NULL: the task's user */
+    struct string_list exclude;
+    struct string_list allow;
+};
+
+struct policy_output {
+    char *name;
+    unsigned line;
+    char *path;    /* one of these */
+    char *changes; /* two is set */
+    char *to;
+    uint64_t size;
+};
+
+/* Host paths are absolute, and after policy_check_paths free of symlinks. */
+struct policy {
+    struct ini_file file; /* its path is NULL for the empty policy */
+    char *image;
+    uint32_t cpus;
+    uint64_t memory;
+    uint64_t disk;
+    char *kernel; /* NULL: Cordon's own */
+    bool shares_templates;
+    int64_t time_limit;    /* 0: none */
+    uint64_t output_limit; /* 0: none */
+    struct policy_input *inputs;
+    size_t input_count;
+    struct policy_output *outputs;
+    size_t output_count;
+};
+
+#define AUTO_POLICY __attribute__((cleanup(policy_free)))
+
+/* The empty policy. */
+struct policy policy_default(void);
+/* Reads a file over the empty policy. */
+bool policy_read(struct policy *policy, const char *path, struct error *error);
+/* The same for the text already in `policy->file`. It touches no file. */
+bool policy_parse(struct policy *policy, struct error *error);
+void policy_free(struct policy *policy);
+
+/* Each takes NAME=PATH from the command line. */
+bool policy_set_input_path(struct policy *policy, const char *assignment, struct error *error);
+bool policy_set_output_path(struct policy *policy, const char *assignment, struct error *error);
+
+/* Checks the host paths against what is there now. No output may hold, or lie in, any of
+ * `reserved`, a list of resolved paths that are Cordon's own. */
+bool policy_check_paths(struct policy *policy, const struct string_list *reserved,
+                        struct error *error);
+
+/* NULL if there is none by that name. */
+const struct policy_input *policy_find_input(const struct policy *policy, const char *name);
+/* Whether `to` names the patch itself, and not a folder for it. */
+bool policy_output_is_file(const struct policy_output *output);

@@ -1,0 +1,39 @@
+/* Reads an INI file against tables of its sections and keys. Whatever the tables do not name, or
+ * the file says twice, is refused with its line. */
+#pragma once
+
+#include "policy/lines.h"
+
+struct ini_file {
+    char *path;   /* as the user gave it */
+    char *folder; /* absolute; where its relative paths start */
+    struct buffer text;
+};
+
+struct key_spec {
+    const char *name;
+    /* Stores the value in the field at `offset` of its section's structure. */
+    bool (*parse)(const char *value, void *field, const struct ini_file *file, struct error *error);
+    size_t offset;
+    bool repeatable;
+};
+
+struct section_spec {
+    const char *kind;
+    bool named;
+    /* Ends with a nameless key. NULL for a section that this version cannot enforce. */
+    const struct key_spec *keys;
+    /* Adds a named section to the document, and returns its structure; NULL on failure. A section
+     * without a name keeps its keys in the document itself. */
+    void *(*add)(void *document, const char *name, unsigned line, struct error *error);
+};
+
+bool ini_file_read(struct ini_file *file, const char *path, struct error *error);
+void ini_file_free(struct ini_file *file);
+
+/* `sections` ends with one that has no kind. */
+bool schema_parse(const struct ini_file *file, const struct section_spec *sections, void *document,
+                  struct error *error);
+
+/* Puts "PATH:LINE: " before the message. */
+#define fail_at(error, file, line) fail_within(error, "%s:%u", (file)->path, line)

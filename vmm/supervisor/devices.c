@@ -1,0 +1,46 @@
+#include "supervisor/devices.h"
+
+#include "protocol/wire.h"
+
+/* A panic resets the machine at once, by a triple fault, which ends the monitor. */
+#define COMMAND_LINE \
+    "console=hvc0 quiet panic=-1 reboot=t cpu_init_udelay=0 tsc=reliable swiotlb=noforce " \
+    "printk.devkmsg=on rcupdate.rcu_expedited=1"
+
+struct machine machine_for_policy(const struct policy *policy)
+{
+    struct machine machine = {
+        .memory = policy->memory,
+        .cpus = policy->cpus,
+        .command_line = COMMAND_LINE,
+        .device_count = SLOT_SCRATCH + 1,
+        .devices =
+            {
+                [SLOT_CONSOLE] = {.kind = DEVICE_CONSOLE},
+                [SLOT_RNG] = {.kind = DEVICE_RNG},
+                [SLOT_VSOCK] = {.kind = DEVICE_VSOCK},
+                [SLOT_IMAGE] = {.kind = DEVICE_BLOCK, .read_only = true, .name = "image"},
+                [SLOT_SCRATCH] = {.kind = DEVICE_BLOCK, .name = "scratch"},
+            },
+    };
+    if (policy->input_count > 0)
+        machine.devices[machine.device_count++] =
+            (struct device_description){.kind = DEVICE_BLOCK, .read_only = true, .name = "inputs"};
+    return machine;
+}
+
+json_t *machine_devices_json(const struct machine *machine)
+{
+    json_t *devices = json_array();
+    for (uint32_t i = 0; i < machine->device_count; i++) {
+        const struct device_description *device = &machine->devices[i];
+        json_t *entry = json_pack("{ss}", "kind", device_kind_name(device->kind));
+        if (device->kind == DEVICE_BLOCK)
+            json_object_update_new(
+                entry, json_pack("{ss sb}", "name", device->name, "read_only", device->read_only));
+        if (device->kind == DEVICE_VSOCK)
+            json_object_set_new(entry, "host_ports", json_pack("[i]", VSOCK_CONTROL_PORT));
+        json_array_append_new(devices, entry);
+    }
+    return devices;
+}

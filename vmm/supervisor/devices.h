@@ -1,0 +1,12 @@
+/* The one device list, made from a policy. */
+#pragma once
+
+#include "audit/json.h"
+#include "policy/policy.h"
+#include "protocol/machine.h"
+
+/* A device's place on the bus. The guest finds its disks by this order. */
+enum device_slot { SLOT_CONSOLE, SLOT_RNG, SLOT_VSOCK, SLOT_IMAGE, SLOT_SCRATCH, SLOT_INPUTS };
+
+struct machine machine_for_policy(const struct policy *policy);
+json_t *machine_devices_json(const struct machine *machine);

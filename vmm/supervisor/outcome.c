@@ -1,0 +1,68 @@
+#include "supervisor/outcome.h"
+
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/status.h"
+#include "base/text.h"
+
+static const struct {
+    const char *name;
+    int status;
+} kinds[] = {
+    [OUTCOME_EXITED] = {"exited", 0},
+    [OUTCOME_SIGNALED] = {"signaled", STATUS_SIGNAL_BASE},
+    [OUTCOME_TIMEOUT] = {"timeout", STATUS_TIMEOUT},
+    [OUTCOME_OUT_OF_MEMORY] = {"out_of_memory", STATUS_SIGNAL_BASE + SIGKILL},
+    [OUTCOME_TRIPWIRE] = {"tripwire", STATUS_TRIPWIRE},
+    [OUTCOME_STOPPED] = {"stopped", STATUS_SIGNAL_BASE},
+    [OUTCOME_GUEST_CRASH] = {"guest_crash", STATUS_FAILED},
+    [OUTCOME_ERROR] = {"error", STATUS_FAILED},
+};
+
+struct outcome outcome_of_host(enum outcome_kind kind, const char *format, ...)
+{
+    struct outcome outcome = {.kind = kind};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(outcome.reason.message, sizeof outcome.reason.message, format, arguments);
+    va_end(arguments);
+    return outcome;
+}
+
+struct outcome outcome_of_job(const struct job_result *result, uint64_t memory)
+{
+    struct outcome outcome = {.by_guest = true, .reason = result->reason};
+    int status = job_result_status(result);
+    if (result->end == JOB_FAILED) {
+        outcome.kind = OUTCOME_ERROR;
+    } else if (result->oom_kills > 0 && status != 0) {
+        /* Whichever of its processes was killed, the failure is not the task's own. */
+        outcome.kind = OUTCOME_OUT_OF_MEMORY;
+        error_set(
+            &outcome.reason,
+            "the task ran out of memory, of which the guest has %s; raise `memory` under [machine]",
+            size_text(memory).text);
+    } else if (result->end == JOB_SIGNALED) {
+        outcome.kind = OUTCOME_SIGNALED;
+        outcome.signal = (int)result->code;
+    } else {
+        outcome.kind = OUTCOME_EXITED;
+        outcome.task_code = status;
+    }
+    return outcome;
+}
+
+int outcome_exit_status(const struct outcome *outcome)
+{
+    return kinds[outcome->kind].status + outcome->signal + outcome->task_code;
+}
+
+json_t *outcome_json(const struct outcome *outcome)
+{
+    return json_pack("{ss si so ss so}", "outcome", kinds[outcome->kind].name, "exit_code",
+                     outcome_exit_status(outcome), "signal", json_limit((uint64_t)outcome->signal),
+                     "reported_by", outcome->by_guest ? "guest" : "host", "reason",
+                     json_text(outcome->reason.message[0] ? outcome->reason.message : NULL));
+}

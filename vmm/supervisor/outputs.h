@@ -1,0 +1,13 @@
+/* Brings a sandbox's outputs to the host. The supervisor only relays the guest's bytes: a jailed
+ * helper reads them, and writes to a staging place that is moved into `to` afterwards. */
+#pragma once
+
+#include "supervisor/sandbox.h"
+
+/* Makes each `to`, so that one that cannot be written stops the run before the task starts. */
+bool outputs_prepare(const struct policy *policy, struct error *error);
+
+/* Copies every output, logs each, and adds its record to `reports`. Fails if any is incomplete, or
+ * if the guest cannot be asked, which `guest_answers` says. */
+bool outputs_collect(struct sandbox *sandbox, bool guest_answers, json_t *reports,
+                     struct error *error);

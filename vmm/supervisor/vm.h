@@ -1,0 +1,45 @@
+/* A running VM, as its supervisor sees it: the monitor's process, the kernel's log, and the channel
+ * to the agent. Neither the monitor nor the agent is believed further than it must be. */
+#pragma once
+
+#include "image/image.h"
+#include "jail/spawn.h"
+#include "protocol/channel.h"
+#include "protocol/machine.h"
+#include "supervisor/kernel_log.h"
+#include "supervisor/outcome.h"
+
+struct vm_files {
+    int kvm;
+    const struct kernel *kernel;
+    int image;
+    int scratch;
+    int inputs;
+};
+
+struct vm {
+    const struct machine *machine;
+    struct helper monitor;
+    struct kernel_log log;
+    struct channel channel;
+    bool greeted;
+    bool ending;
+    int64_t ends_at; /* when to stop waiting for its last words */
+    bool end_explained;
+    struct outcome end;
+};
+
+#define NO_VM \
+    ((struct vm){.monitor = NO_HELPER, .log.fd = -1, .channel = {.fd = -1, .closed = true}})
+
+bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_files *files,
+              struct waivers waivers, struct error *error);
+void vm_watch(struct vm *vm, struct turn *turn);
+void vm_advance(struct vm *vm, const struct turn *turn);
+/* The next frame that is about a job. */
+bool vm_receive(struct vm *vm, struct frame *frame);
+/* Whether it has ended by itself, with nothing more to receive; `end` then says how. */
+bool vm_has_ended(struct vm *vm);
+/* Stops the guest at once. The host kernel takes a while to free a VM: vm_close waits for that. */
+void vm_kill(struct vm *vm);
+void vm_close(struct vm *vm);
