@@ -55,7 +55,8 @@ void virtio_describe_ring(uint64_t device, uint32_t number, struct ring *ring)
     ring->device = device;
     ring->number = number;
     virtio_set(device, VIRTIO_MMIO_QUEUE_SEL, number);
-    virtio_set(device, VIRTIO_MMIO_QUEUE_NUM, RING_SIZE);
+    ring->size = (uint16_t)virtio_get(device, VIRTIO_MMIO_QUEUE_NUM_MAX);
+    virtio_set(device, VIRTIO_MMIO_QUEUE_NUM, ring->size);
     virtio_set(device, VIRTIO_MMIO_QUEUE_DESC_LOW, (uint32_t)(uintptr_t)ring->descriptors);
     virtio_set(device, VIRTIO_MMIO_QUEUE_AVAIL_LOW, (uint32_t)(uintptr_t)&ring->available);
     virtio_set(device, VIRTIO_MMIO_QUEUE_USED_LOW, (uint32_t)(uintptr_t)&ring->used);
@@ -81,7 +82,7 @@ uint16_t ring_chain(struct ring *ring, const struct piece *pieces, unsigned coun
     uint16_t head = ring->next_descriptor;
     for (unsigned i = 0; i < count; i++) {
         struct vring_desc *descriptor = &ring->descriptors[ring->next_descriptor];
-        ring->next_descriptor = (uint16_t)(ring->next_descriptor + 1U) % RING_SIZE;
+        ring->next_descriptor = (uint16_t)(ring->next_descriptor + 1U) % ring->size;
         *descriptor = (struct vring_desc){
             .addr = (uintptr_t)pieces[i].bytes,
             .len = pieces[i].size,
@@ -95,7 +96,7 @@ uint16_t ring_chain(struct ring *ring, const struct piece *pieces, unsigned coun
 
 void ring_offer(struct ring *ring, uint16_t head)
 {
-    ring->available.heads[ring->available.index % RING_SIZE] = head;
+    ring->available.heads[ring->available.index % ring->size] = head;
     atomic_thread_fence(memory_order_release);
     ring->available.index++;
 }
@@ -110,7 +111,7 @@ bool ring_poll(struct ring *ring, struct vring_used_elem *used)
     if (ring->used.index == ring->next_used)
         return false;
     atomic_thread_fence(memory_order_acquire);
-    *used = ring->used.entries[ring->next_used++ % RING_SIZE];
+    *used = ring->used.entries[ring->next_used++ % ring->size];
     return true;
 }
 

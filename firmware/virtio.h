@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { RING_SIZE = 256 };
+enum { RING_SIZE = 256 }; /* the most that any device offers */
 
 struct ring {
     struct vring_desc descriptors[RING_SIZE];
@@ -21,6 +21,7 @@ struct ring {
     } used;
     uint64_t device;
     uint32_t number;
+    uint16_t size;
     uint16_t next_descriptor, next_used;
 } __attribute__((aligned(16)));
 

@@ -73,3 +73,7 @@ cached() {
 }
 
 sha256_of() { sha256sum "$1" | cut -d ' ' -f 1; }
+
+has_hardware_kvm() {
+	[[ $(CORDON_EMULATE=0 "$checkout/build/cordon" doctor --json --quick) == *'"name":"kvm","status":"ok"'* ]]
+}

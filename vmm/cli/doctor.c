@@ -7,11 +7,12 @@
 #include "supervisor/host.h"
 
 struct values {
-    bool json;
+    bool json, quick;
 };
 
 static const struct flag flags[] = {
     {0, "json", NULL, "Print one JSON object", FLAG_SWITCH, offsetof(struct values, json)},
+    {0, "quick", NULL, "Boot no guest", FLAG_SWITCH, offsetof(struct values, quick)},
     {0},
 };
 
@@ -60,14 +61,14 @@ static int doctor_main(const struct invocation *invocation)
         return status < 0 ? refuse(&error) : status;
     }
     static struct checkup checkup;
-    checkup_run(&checkup);
+    checkup_run(&checkup, !values.quick);
     (values.json ? print_json : print_table)(&checkup);
     return checkup.ready ? 0 : 1;
 }
 
 const struct command_spec doctor_command = {
     .name = "doctor",
-    .usage = "[--json]",
+    .usage = "[--json] [--quick]",
     .summary = "Check whether this host can run Cordon, and say what it lacks",
     .flags = flags,
     .run = doctor_main,

@@ -92,53 +92,41 @@ static bool start_qemu(struct emulator *emulator, const int fds[3], int cache_ms
     AUTO_FREE char *memory_size = heap_format("%" PRIu64 "M", memory);
     AUTO_FREE char *memory_backend =
         heap_format("memory-backend-memfd,id=memory,share=on,size=%s", memory_size);
-    /* Hardening that guards nothing here would only slow the software CPU down. */
+    /* Hardening that guards nothing here would only slow the software CPU down. But pages must be
+     * cleared before they are used again: virtiofsd fills them behind QEMU's back, and only a write
+     * by the CPU makes QEMU drop the code that it had translated from a page. */
     AUTO_FREE char *command_line = heap_format(
-        "console=ttyS0 quiet panic=-1 reboot=t mitigations=off nokaslr audit=0 init_on_alloc=0 "
+        "console=ttyS0 quiet panic=-1 reboot=t mitigations=off nokaslr audit=0 init_on_alloc=1 "
         "tsc=reliable no_timer_check cryptomgr.notests cordon_cache_ms=%d cordon_uplink=%d",
         cache_ms, uplink);
-    /* With more than one thread, this emulator has hung and lost guests. */
+    /* With more than one thread, this emulator has hung and lost guests. With ERMS, the kernel
+     * clears pages a byte at a time, which takes seconds over pages that once held code. */
+    /* clang-format off */
     char *argv[] = {
         program,
         "-nodefaults",
         "-no-user-config",
         "-no-reboot",
-        "-machine",
-        "q35,memory-backend=memory,sata=off,smbus=off,i8042=off",
-        "-accel",
-        "tcg,thread=single",
-        "-cpu",
-        "max,la57=off",
-        "-m",
-        memory_size,
-        "-object",
-        memory_backend,
-        "-display",
-        "none",
-        "-serial",
-        "stdio",
-        "-kernel",
-        kernel,
-        "-initrd",
-        initramfs,
-        "-append",
-        command_line,
-        "-chardev",
-        "socket,id=files,fd=3",
-        "-device",
-        "vhost-user-fs-pci,chardev=files,tag=machine",
-        "-chardev",
-        "socket,id=agent,fd=4",
-        "-device",
-        "virtio-serial-pci,max_ports=2",
-        "-device",
-        "virtserialport,chardev=agent,nr=1",
-        "-drive",
-        "file=/proc/self/fd/5,format=raw,if=virtio,cache=unsafe,discard=unmap",
-        "-nic",
-        uplink ? "user,model=virtio-net-pci,ipv6=off" : "none",
+        "-machine", "q35,memory-backend=memory,sata=off,smbus=off,i8042=off",
+        "-accel", "tcg,thread=single",
+        "-cpu", "max,la57=off,erms=off",
+        "-m", memory_size,
+        "-object", memory_backend,
+        "-display", "none",
+        "-serial", "stdio",
+        "-kernel", kernel,
+        "-initrd", initramfs,
+        "-append", command_line,
+        "-chardev", "socket,id=files,fd=3",
+        "-device", "vhost-user-fs-pci,chardev=files,tag=machine",
+        "-chardev", "socket,id=agent,fd=4",
+        "-device", "virtio-serial-pci,max_ports=2",
+        "-device", "virtserialport,chardev=agent,nr=1",
+        "-drive", "file=/proc/self/fd/5,format=raw,if=virtio,cache=unsafe,discard=unmap",
+        "-nic", uplink ? "user,model=virtio-net-pci,ipv6=off" : "none",
         NULL,
     };
+    /* clang-format on */
     emulator->qemu = tool_start(argv, STDERR_FILENO, fds, 3, NULL);
     return emulator->qemu > 0 || fail_errno(error, "cannot start %s", program);
 }

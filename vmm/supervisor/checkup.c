@@ -181,15 +181,15 @@ static const struct {
     {"linux", check_linux, true},
 };
 
-void checkup_run(struct checkup *checkup)
+void checkup_run(struct checkup *checkup, bool may_boot)
 {
     _Static_assert(COUNT_OF(checks) <= COUNT_OF(checkup->findings), "each check has a finding");
     checkup->ready = true;
     for (checkup->count = 0; checkup->count < COUNT_OF(checks); checkup->count++) {
         struct finding *finding = &checkup->findings[checkup->count];
         finding->name = checks[checkup->count].name;
-        if (checks[checkup->count].boots && !checkup->ready)
-            finding->status = CONCLUDE(CHECK_SKIPPED, &finding->detail, "needs the checks above");
+        if (checks[checkup->count].boots && !(checkup->ready && may_boot))
+            finding->status = CONCLUDE(CHECK_SKIPPED, &finding->detail, "%s", may_boot ? "needs the checks above" : "needs a boot");
         else
             finding->status = checks[checkup->count].run(&finding->detail);
         checkup->ready &= finding->status != CHECK_FAILED;

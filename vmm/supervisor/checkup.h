@@ -17,4 +17,4 @@ struct checkup {
     bool ready;
 };
 
-void checkup_run(struct checkup *checkup);
+void checkup_run(struct checkup *checkup, bool may_boot);

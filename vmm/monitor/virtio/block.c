@@ -200,6 +200,7 @@ static void close_block(struct virtio_device *device)
 const struct virtio_operations virtio_block = {
     .id = VIRTIO_ID_BLOCK,
     .queue_count = 1,
+    .queue_size_max = QUEUE_SIZE_MAX,
     .size = sizeof(struct block),
     .open = open_block,
     .serve = serve,

@@ -30,6 +30,7 @@ static void reset(struct virtio_device *device)
 const struct virtio_operations virtio_console = {
     .id = VIRTIO_ID_CONSOLE,
     .queue_count = QUEUE_COUNT,
+    .queue_size_max = 4, /* Linux fills the receive queue at boot, with an exit for each buffer */
     .size = sizeof(struct console),
     .serve = serve,
     .reset = reset,

@@ -20,6 +20,7 @@ struct virtio_device;
 struct virtio_operations {
     uint32_t id;
     uint32_t queue_count;
+    uint32_t queue_size_max;
     size_t size; /* of the device's own structure, which starts with a struct virtio_device */
     bool (*open)(struct virtio_device *, const struct device_description *, struct error *);
     /* Does what can be done now without blocking, and sets `awaited`. */

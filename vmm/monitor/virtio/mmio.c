@@ -54,7 +54,7 @@ uint64_t virtio_mmio_read(struct virtio_device *device, uint32_t offset, uint32_
                    ? (uint32_t)(device->features >> 32 * device->features_page)
                    : 0;
     case VIRTIO_MMIO_QUEUE_NUM_MAX:
-        return selected_queue(device) ? QUEUE_SIZE_MAX : 0;
+        return selected_queue(device) ? device->operations->queue_size_max : 0;
     case VIRTIO_MMIO_QUEUE_READY:
         return selected_queue(device) && selected_queue(device)->ready;
     case VIRTIO_MMIO_INTERRUPT_STATUS:
@@ -115,7 +115,7 @@ static void configure_queue(struct virtio_device *device, uint32_t offset, uint3
         set_half(&queue->used_at.value, offset == VIRTIO_MMIO_QUEUE_USED_HIGH, value);
         break;
     case VIRTIO_MMIO_QUEUE_READY: {
-        const char *broken = value == 1 ? queue_enable(queue, device->host.memory) : NULL;
+        const char *broken = value == 1 ? queue_enable(queue, device->operations->queue_size_max, device->host.memory) : NULL;
         if (broken)
             virtio_fault(device, broken);
         break;

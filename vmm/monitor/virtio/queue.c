@@ -8,10 +8,11 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "virtio 1.x is little-endian");
 
-const char *queue_enable(struct queue *queue, const struct guest_memory *memory)
+const char *queue_enable(struct queue *queue, uint32_t size_max, const struct guest_memory *memory)
 {
+    INVARIANT(size_max <= QUEUE_SIZE_MAX);
     uint64_t size = queue->size;
-    if (size == 0 || size > QUEUE_SIZE_MAX || !powerof2(size))
+    if (size == 0 || size > size_max || !powerof2(size))
         return "a queue's size is not a power of two within the maximum";
     if (queue->descriptors_at.value % VRING_DESC_ALIGN_SIZE ||
         queue->available_at.value % VRING_AVAIL_ALIGN_SIZE ||

@@ -44,7 +44,7 @@ struct chain {
 };
 
 /* These two return NULL, or the rule that the driver broke. */
-const char *queue_enable(struct queue *queue, const struct guest_memory *memory);
+const char *queue_enable(struct queue *queue, uint32_t size_max, const struct guest_memory *memory);
 const char *queue_pop(struct queue *queue, struct chain *chain, bool *popped);
 
 void queue_push(struct queue *queue, const struct chain *chain, uint32_t written);

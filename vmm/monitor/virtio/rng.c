@@ -26,6 +26,7 @@ static void serve(struct virtio_device *device)
 const struct virtio_operations virtio_rng = {
     .id = VIRTIO_ID_RNG,
     .queue_count = 1,
+    .queue_size_max = 4,
     .size = sizeof(struct virtio_device),
     .serve = serve,
 };

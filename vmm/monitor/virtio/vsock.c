@@ -225,6 +225,7 @@ static bool open_vsock(struct virtio_device *device, const struct device_descrip
 const struct virtio_operations virtio_vsock = {
     .id = VIRTIO_ID_VSOCK,
     .queue_count = QUEUE_COUNT,
+    .queue_size_max = QUEUE_SIZE_MAX,
     .size = sizeof(struct vsock),
     .open = open_vsock,
     .serve = serve,
