@@ -77,3 +77,7 @@ sha256_of() { sha256sum "$1" | cut -d ' ' -f 1; }
 has_hardware_kvm() {
 	[[ $(CORDON_EMULATE=0 "$checkout/build/cordon" doctor --json --quick) == *'"name":"kvm","status":"ok"'* ]]
 }
+
+# The system's Python, which has the distribution's pytest.
+# shellcheck disable=SC2034 # used by the scripts that source this
+pytest=(env PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 /usr/bin/python3 -B -m pytest)

@@ -23,17 +23,17 @@ endef
 FOLDERS = base protocol jail policy audit image supervisor emulate copyout
 $(foreach folder,$(FOLDERS),$(eval $(call archive,$(folder),vmm/$(folder))))
 $(eval $(call archive,init,guest/init))
+$(eval $(call archive,monitor,vmm/monitor $(addprefix vmm/monitor/,kvm virtio $(ARCH))))
 build/objects/jail.a: build/objects/build/filters.o
 archives = $(patsubst %,build/objects/%.a,$(1))
 
-MONITOR = vmm/monitor $(addprefix vmm/monitor/,kvm virtio $(ARCH))
 STATIC_PROGRAMS = $(addprefix build/,cordon cordon-monitor cordon-copyout cordon-emulator)
 GUEST_PROGRAMS = build/guest/cordon-init build/emulated-host/cordon-init
 FIRMWARE = build/firmware/inventory.elf build/firmware/exercises.elf
 
 build/cordon: $(call objects,$(call sources,vmm/cli)) \
 	$(call archives,supervisor emulate policy audit image jail protocol base)
-build/cordon-monitor: $(call objects,$(call sources,$(MONITOR))) $(call archives,jail base)
+build/cordon-monitor: $(call objects,vmm/monitor/main.c) $(call archives,monitor jail base)
 build/cordon-copyout: $(call objects,vmm/copyout/extract_main.c) \
 	$(call archives,copyout jail protocol base)
 build/cordon-patch: $(call objects,vmm/copyout/changes_main.c) \
@@ -54,8 +54,9 @@ $(STATIC_PROGRAMS): private LINKAGE = -static-pie
 $(GUEST_PROGRAMS): private LINKAGE = -static-pie -s
 
 TEST_TOOLS = $(patsubst tests/tools/%.c,build/tests/%,$(call sources,tests/tools))
-$(TEST_TOOLS): build/tests/%: build/objects/tests/tools/%.o $(call archives,jail base)
+$(TEST_TOOLS): build/tests/%: build/objects/tests/tools/%.o $(call archives,monitor jail base)
 $(TEST_TOOLS): private LINKAGE = -static-pie
+$(TEST_TOOLS): private LIBRARIES = -lseccomp -luring
 
 $(STATIC_PROGRAMS) $(GUEST_PROGRAMS) $(TEST_TOOLS) build/cordon-patch build/compile-filters:
 	@mkdir -p $(@D)
@@ -99,7 +100,7 @@ TESTED = $(filter-out $(ENTRY_POINTS) vmm/jail/% vmm/copyout/helper.c,\
 build/tests/unit: $(patsubst %.c,build/sanitized/%.o,$(TESTED) $(call sources,tests/unit))
 	@mkdir -p $(@D)
 	@echo "  linking $@"
-	@$(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $^ -lcriterion -ljansson -lcrypto -lgit2 -l:liburing.a
+	@$(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $^ -lcriterion -ljansson -lcrypto -lgit2 -lseccomp -l:liburing.a
 
 build/sanitized/%.o: %.c scripts/programs.mk
 	@mkdir -p $(@D)

@@ -189,7 +189,8 @@ void checkup_run(struct checkup *checkup, bool may_boot)
         struct finding *finding = &checkup->findings[checkup->count];
         finding->name = checks[checkup->count].name;
         if (checks[checkup->count].boots && !(checkup->ready && may_boot))
-            finding->status = CONCLUDE(CHECK_SKIPPED, &finding->detail, "%s", may_boot ? "needs the checks above" : "needs a boot");
+            finding->status = CONCLUDE(CHECK_SKIPPED, &finding->detail, "%s",
+                                       may_boot ? "needs the checks above" : "needs a boot");
         else
             finding->status = checks[checkup->count].run(&finding->detail);
         checkup->ready &= finding->status != CHECK_FAILED;

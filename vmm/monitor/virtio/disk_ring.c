@@ -5,6 +5,8 @@
 bool disk_ring_open(struct io_uring *ring, unsigned entries, int file, bool writable)
 {
     struct io_uring_restriction allowed[] = {
+        /* Recent kernels restrict registering only if the list names some way to register. */
+        {.opcode = IORING_RESTRICTION_REGISTER_OP, .register_op = IORING_REGISTER_PROBE},
         {.opcode = IORING_RESTRICTION_SQE_FLAGS_REQUIRED, .sqe_flags = IOSQE_FIXED_FILE},
         {.opcode = IORING_RESTRICTION_SQE_OP, .sqe_op = IORING_OP_READV},
         {.opcode = IORING_RESTRICTION_SQE_OP, .sqe_op = IORING_OP_WRITEV},

@@ -115,7 +115,9 @@ static void configure_queue(struct virtio_device *device, uint32_t offset, uint3
         set_half(&queue->used_at.value, offset == VIRTIO_MMIO_QUEUE_USED_HIGH, value);
         break;
     case VIRTIO_MMIO_QUEUE_READY: {
-        const char *broken = value == 1 ? queue_enable(queue, device->operations->queue_size_max, device->host.memory) : NULL;
+        const char *broken = value == 1 ? queue_enable(queue, device->operations->queue_size_max,
+                                                       device->host.memory)
+                                        : NULL;
         if (broken)
             virtio_fault(device, broken);
         break;

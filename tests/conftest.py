@@ -1,0 +1,30 @@
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Workspace  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--shard", default="1/1", help="K/N: run only the Kth of every N tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Tests of one class share a guest, so they stay together."""
+    shard, count = map(int, config.getoption("shard").split("/"))
+    groups = {}
+    items[:] = [
+        item
+        for item in items
+        if groups.setdefault(item.cls or item, len(groups)) % count == shard - 1
+    ]
+
+
+@pytest.fixture
+def space(tmp_path):
+    return Workspace(tmp_path)
+
+
+@pytest.fixture(scope="class")
+def shared_space(tmp_path_factory):
+    return Workspace(tmp_path_factory.mktemp("shared"))

@@ -1,0 +1,95 @@
+"""The guest is an ordinary Linux to its task."""
+
+import json
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import DEBIAN, MIB, helper_of, read_until, resident
+
+CHECKS = Path(__file__).with_name("in_guest")
+
+
+def test_python_prints_42(space):
+    run = space.run(["python3", "-c", "print(6*7)"], flags=["--image", "cordon/debian"])
+    assert run.ok().out == "42\n"
+
+
+class TestOrdinaryLinux:
+    @pytest.fixture(scope="class")
+    def seen(self, shared_space):
+        policy = f"{DEBIAN}cpus = 2\n[input checks]\nfrom = {CHECKS}\npath = /checks\n"
+        before = time.time()
+        run = shared_space.run(["python3", "/checks/linux.py"], policy).ok()
+        return {**json.loads(run.out), "window": (before, time.time())}
+
+    @pytest.mark.parametrize(
+        ("feature", "expected"),
+        [
+            ("loopback_ipv4", "127.0.0.1"),
+            ("loopback_ipv6", "::1"),
+            ("own_name", "127.0.0.1"),
+            ("pty", "typed\r\n"),
+            ("shared_memory", "tmpfs"),
+            ("cgroups", "0::/mine\n"),
+            ("namespaces", "1\ninner\n"),
+            ("inotify", "made"),
+            ("gcc_make_and_ptrace", "traced 42\n"),
+            ("program_of_32_bits", 32),
+            ("git_and_curl", "kept\n"),
+            ("both_cpus", [0, 1]),
+            ("renaming_an_images_folder", True),
+            ("hardware_virtualisation", []),
+        ],
+    )
+    def test_it_has(self, seen, feature, expected):
+        assert seen[feature] == expected
+
+    def test_its_clock_is_right(self, seen):
+        assert seen["window"][0] - 1 <= seen["clock"] <= seen["window"][1] + 1
+
+
+def test_the_image_never_changes_and_writes_are_thrown_away(space):
+    spoil = "echo mine >/etc/passwd; blockdev --setrw /dev/vda; echo x >/dev/vda || echo refused"
+    first = space.run(f"{spoil}; cat /etc/passwd; head -c 16 /dev/hwrng | md5sum").ok()
+    second = space.run("head -c 5 /etc/passwd; head -c 16 /dev/hwrng | md5sum").ok()
+    assert first.out.startswith("refused\nmine\n")
+    assert second.out.startswith("root:")
+    assert first.out[-36:] != second.out[-36:]
+
+
+def test_memory_past_4_gib_works_and_is_taken_only_as_it_is_touched(space):
+    script = """
+        echo idle; read x
+        head -c 100m /dev/zero >/dev/shm/touched; echo touched; read x
+        awk '/MemTotal/ {print $2}' /proc/meminfo; nproc
+        grep -A 40 'zone *Normal' /proc/zoneinfo | awk '/pages free|managed/ {print $NF}'
+    """
+    with space.start(script, "[machine]\ncpus = 4\nmemory = 6G", ["-i"]) as process:
+        read_until(process.stdout, b"idle\n")
+        idle, _ = resident(helper_of(process))
+        process.stdin.write(b"\n")
+        read_until(process.stdout, b"touched\n")
+        touched, own = resident(helper_of(process))
+        total, cpus, high_free, high_pages = map(int, space.finish(process).ok().out.split())
+    assert (total > 5.8 * 2**20, cpus) == (True, 4)
+    assert (high_pages - high_free) * 4096 >= 100 * MIB
+    assert idle < 300 * MIB
+    assert 90 * MIB < touched - idle < 150 * MIB
+    assert own <= 2 * MIB
+
+
+def test_a_kernel_panic_is_a_guest_crash_with_the_last_lines(space):
+    run = space.run("echo before; sleep 1; echo c >/proc/sysrq-trigger")
+    assert run.ending == (125, "guest_crash", "host")
+    assert run.out == "before\n"
+    panic = "Kernel panic - not syncing: sysrq triggered crash"
+    assert panic in run.err
+    assert any(panic in line for line in run.result["kernel_log"])
+    assert run.audit[-1]["kernel_log"] == run.result["kernel_log"]
+
+
+@pytest.mark.parametrize("command", ["poweroff", "reboot"])
+def test_a_guest_that_shuts_itself_down_does_not_hang_the_run(space, command):
+    assert space.run([command, "-f"]).ending == (125, "guest_crash", "host")

@@ -1,0 +1,88 @@
+/* Usage: probe-jail monitor|copyout|patch   prints each system call that gets past that filter
+ *        probe-jail landlock FOLDER         prints what Landlock alone lets a helper do */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/kvm.h>
+#include <linux/seccomp.h>
+#include <seccomp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "jail/jail.h"
+
+enum { CALLS_MAX = 600, X32_BIT = 0x40000000, I386_GETPID = 20, MARK = 0x5ca1ab1e };
+
+/* Beneath the filter under test lies one that fails every marked call, so none is ever made. */
+static bool gets_past(const struct sock_fprog *filter, long call, long second, long third)
+{
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[5])),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, MARK, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EDOM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct error error;
+    pid_t child = fork();
+    if (child == 0) {
+        INVARIANT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0 &&
+                  jail_seal(&(struct sock_fprog){COUNT_OF(code), code}, &error) &&
+                  jail_seal(filter, &error));
+        if (call < 0)
+            __asm__ volatile("int $0x80" : : "a"(I386_GETPID));
+        _exit(call < 0 || (syscall(call, 0, second, third, 0, 0, MARK) < 0 && errno == EDOM) ? 0
+                                                                                             : 1);
+    }
+    int status;
+    return waitpid(child, &status, 0) == child && status == 0;
+}
+
+static void probe_filter(const struct sock_fprog *filter)
+{
+    for (int call = 0; call < CALLS_MAX; call++)
+        if (gets_past(filter, call, 0, 0))
+            puts(seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call) ?: "unnamed");
+    const struct {
+        const char *name;
+        long call, second, third;
+    } special[] = {
+        {"ioctl:KVM_RUN", SYS_ioctl, KVM_RUN, 0},
+        {"ioctl:KVM_CREATE_VM", SYS_ioctl, KVM_CREATE_VM, 0},
+        {"ioctl:KVM_SET_USER_MEMORY_REGION", SYS_ioctl, KVM_SET_USER_MEMORY_REGION, 0},
+        {"mmap:PROT_EXEC", SYS_mmap, 0, PROT_READ | PROT_EXEC},
+        {"utimensat:path", SYS_utimensat, 1, 0},
+        {"x32", SYS_close | X32_BIT, 0, 0},
+        {"i386", -1, 0, 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(special); i++)
+        if (gets_past(filter, special[i].call, special[i].second, special[i].third))
+            puts(special[i].name);
+}
+
+static void probe_landlock(const char *program, const char *folder)
+{
+    struct error error;
+    int writable = open(folder, O_RDONLY | O_CLOEXEC);
+    INVARIANT(jail_enter((struct waivers){.namespaces = true}, writable, &error));
+    if (open(program, O_RDONLY) >= 0)
+        puts("read");
+    if (openat(writable, "../beside", O_WRONLY | O_CREAT, 0600) >= 0)
+        puts("write-beside");
+    if (openat(writable, "inside", O_WRONLY | O_CREAT, 0600) >= 0)
+        puts("write-inside");
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 3)
+        probe_landlock(argv[0], argv[2]);
+    else if (argc == 2)
+        probe_filter(strcmp(argv[1], "monitor") == 0 ? &monitor_filter
+                     : strcmp(argv[1], "patch") == 0 ? &patch_filter
+                                                     : &copyout_filter);
+    return argc < 2;
+}

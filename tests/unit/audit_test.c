@@ -1,0 +1,48 @@
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "audit/log.h"
+#include "support.h"
+
+TestSuite(audit, .init = enter_scratch_folder, .fini = leave_scratch_folder);
+
+#define AUTO_LOG __attribute__((cleanup(audit_log_close)))
+
+static struct error error;
+
+Test(audit, text_cannot_forge_a_record_or_a_field)
+{
+    AUTO_LOG struct audit_log log = audit_log_new();
+    cr_assert(audit_log_open(&log, "log", &error));
+    cr_assert(audit_log_write(
+        &log, "exec", json_pack("{so si}", "text", json_text("a\"}\n{\033\xff\u00e9"), "seq", 99),
+        &error));
+    const char *text = file_text("log");
+    cr_assert(strchr(text, '\n') == text + strlen(text) - 1);
+    assert_contains(text, "\"seq\":0,");
+    assert_contains(text, "\"text\":\"a\\\"}\\n{\\u001B\\\\xff\\u00E9\"");
+}
+
+Test(audit, never_takes_a_file_that_has_content_or_another_writer)
+{
+    AUTO_LOG struct audit_log first = audit_log_new();
+    AUTO_LOG struct audit_log second = audit_log_new();
+    put_file("old", "precious");
+    cr_assert(!audit_log_open(&second, "old", &error) &&
+              !audit_log_open(&second, "/dev/null", &error));
+    cr_assert(audit_log_open(&first, "log", &error) && !audit_log_open(&second, "log", &error));
+    cr_assert_str_eq(file_text("old"), "precious");
+}
+
+Test(audit, writes_nothing_after_a_record_that_failed)
+{
+    AUTO_LOG struct audit_log log = audit_log_new();
+    struct rlimit usual;
+    cr_assert(audit_log_open(&log, "log", &error) && getrlimit(RLIMIT_FSIZE, &usual) == 0);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){10, usual.rlim_max});
+    bool written = audit_log_write(&log, "start", json_object(), &error);
+    setrlimit(RLIMIT_FSIZE, &usual);
+    cr_assert(!written && !audit_log_write(&log, "end", json_object(), &error) &&
+              strlen(file_text("log")) == 10);
+}
