@@ -13,8 +13,18 @@ from pathlib import Path
 import pytest
 
 from harness import (
-    BUILD, CORDON, MIB, PATIENCE, Workspace, children_of, is_running, on_terminal, read_until,
-    resize, wait_for, with_mounts,
+    BUILD,
+    CORDON,
+    MIB,
+    PATIENCE,
+    Workspace,
+    children_of,
+    is_running,
+    on_terminal,
+    read_until,
+    resize,
+    wait_for,
+    with_mounts,
 )
 
 
@@ -55,7 +65,9 @@ class TestOneHost:
             run = host.run("exit 9", env={**host.env, "CORDON_EMULATE": "1"}, stdin=stdin)
             assert stdin.read() == "not for the task"
         assert (run.status, run.audit[0]["host"]["kind"]) == (9, "emulated")
-        assert json.loads(host.call([CORDON, "--emulate", "doctor", "--json", "--quick"]).out)["ready"]
+        assert json.loads(host.call([CORDON, "--emulate", "doctor", "--json", "--quick"]).out)[
+            "ready"
+        ]
 
     def test_folder_variables_streams_and_status_carry_over(self, host):
         data = random.Random(3).randbytes(2 * MIB)
@@ -114,7 +126,9 @@ class TestOneHost:
         with host.spawn(inside("setsid sleep 9999 & echo $$ $!; wait")) as process:
             pids = read_until(process.stdout, b"\n").decode().split()
             process.send_signal(signal.SIGKILL)
-        wait_for(lambda: host.call(inside(f"[ -e /proc/{pids[0]} -o -e /proc/{pids[1]} ]")).status == 1)
+        wait_for(
+            lambda: host.call(inside(f"[ -e /proc/{pids[0]} -o -e /proc/{pids[1]} ]")).status == 1
+        )
 
     def test_stop_ends_every_process_and_tells_a_running_command(self, host):
         with host.spawn(inside("echo up; sleep 9999")) as process:

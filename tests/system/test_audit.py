@@ -34,13 +34,20 @@ class TestOneRun:
     def run(self, shared_space):
         shared_space.write("task/sub/script", "in", 0o755)
         flags = ["--label", "eval=ctf=1", "-e", "TOKEN=hunter2", "--timeout", "5m"]
-        return shared_space.run(["sh", "-c", "echo out | tee /out/f; exit 3", b"\xff"], POLICY, flags)
+        return shared_space.run(
+            ["sh", "-c", "echo out | tee /out/f; exit 3", b"\xff"], POLICY, flags
+        )
 
-    def test_is_logged_in_the_state_folder_and_its_result_names_the_last_hash(self, run, shared_space):
+    def test_is_logged_in_the_state_folder_and_its_result_names_the_last_hash(
+        self, run, shared_space
+    ):
         log = shared_space.folder / "home/audit" / f"{run.result['id']}.jsonl"
         events = [record["event"] for record in read_audit(log)]
         assert events == ["start", "input", "exec", "exit", "output", "end"]
-        assert (run.result["audit_log"], run.result["audit_hash"]) == (str(log), run.audit[-1]["hash"])
+        assert (run.result["audit_log"], run.result["audit_hash"]) == (
+            str(log),
+            run.audit[-1]["hash"],
+        )
         assert log.stat().st_mode & 0o077 == 0
 
     def test_keeps_the_policy_the_version_and_the_kind_of_host(self, run, shared_space):
@@ -55,7 +62,9 @@ class TestOneRun:
     def test_keeps_hashes_that_can_be_checked_without_cordon(self, run):
         start, given, _, _, made, _ = run.audit
         assert start["kernel"]["sha256"] == sha256((BUILD / "kernel/vmlinux").read_bytes())
-        assert start["image"]["sha256"] == sha256((BUILD / "images/base/root.squashfs").read_bytes())
+        assert start["image"]["sha256"] == sha256(
+            (BUILD / "images/base/root.squashfs").read_bytes()
+        )
         script = ("program", sha256(b"in"), "sub/script")
         assert given["sha256"] == tree_hash(("folder", "-", "sub"), script)
         assert made["sha256"] == tree_hash(("file", sha256(b"out\n"), "f"))
@@ -71,7 +80,9 @@ class TestOneRun:
         check = re.search(r"```python\n(.*?)```", (ROOT / "docs/audit.md").read_text(), re.S)[1]
         log = Path(run.result["audit_log"])
         edited = shared_space.write("edited", log.read_text().replace("exit 3", "exit 4"))
-        verdicts = [shared_space.call([sys.executable, "-c", check, path]) for path in (log, edited)]
+        verdicts = [
+            shared_space.call([sys.executable, "-c", check, path]) for path in (log, edited)
+        ]
         assert verdicts[0].ok().out == run.result["audit_hash"] + "\n"
         assert verdicts[1].status != 0
 

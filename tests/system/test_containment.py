@@ -53,7 +53,14 @@ def test_no_vsock_port_answers_a_task_not_even_the_agents(space):
 
 
 def test_the_demo_runs_its_tests_and_brings_back_the_report(space):
-    flags = ["-p", str(ROOT / "configs/demo/policy.ini"), "--output", "report=report", "-w", "/work"]
+    flags = [
+        "-p",
+        str(ROOT / "configs/demo/policy.ini"),
+        "--output",
+        "report=report",
+        "-w",
+        "/work",
+    ]
     run = space.run(["sh", "check.sh"], flags=flags).ok()
     assert "Network interfaces in the guest: lo\n" in run.out
     assert (space.folder / "report/tests.txt").read_text().endswith("\nOK\n")

@@ -17,7 +17,9 @@ def snapshot(folder):
     """What Git would see of a tree."""
     return {
         str(path.relative_to(folder)): (
-            os.readlink(path) if path.is_symlink() else (path.read_bytes(), os.access(path, os.X_OK))
+            os.readlink(path)
+            if path.is_symlink()
+            else (path.read_bytes(), os.access(path, os.X_OK))
         )
         for path in folder.rglob("*")
         if path.is_symlink() or path.is_file()
@@ -112,7 +114,10 @@ def test_an_output_past_its_size_is_no_success_and_spoils_no_other(space):
     assert run.ending == (125, "error", "host")
     assert "[output results] is not complete: it is larger than its `size` of 1M" in run.err
     assert [output["complete"] for output in run.result["outputs"]] == [False, True]
-    assert (os.listdir(space.folder / "results"), os.listdir(space.folder / "other")) == (["a"], ["c"])
+    assert (os.listdir(space.folder / "results"), os.listdir(space.folder / "other")) == (
+        ["a"],
+        ["c"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -140,7 +145,9 @@ def test_changes_come_back_as_a_patch_that_git_applies(space):
         "edited": "".join(f"line {number}\n" for number in range(40)),
         "no newline": "end",
         "binary": bytes(range(256)),
-        **dict.fromkeys(["deleted", "untouched", "touched", "script", "to-link", "to-folder"], "x\n"),
+        **dict.fromkeys(
+            ["deleted", "untouched", "touched", "script", "to-link", "to-folder"], "x\n"
+        ),
         "same-size": "aaa\n",
         "left/file": "left\n",
         "right/file": "rite\n",

@@ -9,7 +9,14 @@ from pathlib import Path
 import pytest
 
 from harness import (
-    BUILD, INVENTORY, TOOLS, Workspace, helper_of, read_until, status_of, with_mounts,
+    BUILD,
+    INVENTORY,
+    TOOLS,
+    Workspace,
+    helper_of,
+    read_until,
+    status_of,
+    with_mounts,
 )
 
 WAITING = "echo up; read x"
@@ -30,7 +37,9 @@ def assert_jailed(pid):
     for thread in Path(f"/proc/{pid}/task").iterdir():
         status = status_of(f"{pid}/task/{thread.name}")
         assert (status["Seccomp"], status["NoNewPrivs"]) == ("2", "1")
-        assert {int(status[f"Cap{kind}"], 16) for kind in ("Inh", "Prm", "Eff", "Bnd", "Amb")} == {0}
+        assert {int(status[f"Cap{kind}"], 16) for kind in ("Inh", "Prm", "Eff", "Bnd", "Amb")} == {
+            0
+        }
     for name in NAMESPACES:
         assert os.readlink(f"/proc/{pid}/ns/{name}") != os.readlink(f"/proc/self/ns/{name}")
     assert os.listdir(f"/proc/{pid}/root") == []
@@ -127,7 +136,9 @@ def test_a_missing_layer_is_refused_unless_the_operator_waives_that_one(space, l
         assert f"`waive = {layer}` under [host] in /etc/cordon/ceiling.ini" in run.err
 
     waived = with_ceiling(f"[host]\nwaive = {layer}") + deny(layer)
-    assert space.run(["inventory"], INVENTORY, wrapper=waived).ok().audit[0]["jail"]["waived"] == [layer]
+    assert space.run(["inventory"], INVENTORY, wrapper=waived).ok().audit[0]["jail"]["waived"] == [
+        layer
+    ]
 
 
 def test_root_needs_no_user_namespace(space):

@@ -7,7 +7,14 @@ import subprocess
 import pytest
 
 from harness import (
-    EXERCISES, PATIENCE, children_of, helper_of, is_running, read_audit, read_until, wait_for,
+    EXERCISES,
+    PATIENCE,
+    children_of,
+    helper_of,
+    is_running,
+    read_audit,
+    read_until,
+    wait_for,
 )
 
 OUTPUT = "[output results]\npath = /out\nto = results\n"
@@ -25,7 +32,11 @@ def test_a_background_child_does_not_hold_the_run(space):
 def test_the_last_output_is_never_lost(space):
     for _ in range(4):
         run = space.run("seq 30000; printf last; printf words >&2").ok()
-        assert (run.out.endswith("29999\n30000\nlast"), len(run.out), run.err) == (True, 168898, "words")
+        assert (run.out.endswith("29999\n30000\nlast"), len(run.out), run.err) == (
+            True,
+            168898,
+            "words",
+        )
 
 
 def test_a_time_limit_ends_the_whole_tree_despite_open_stdin_and_keeps_the_outputs(space):

@@ -75,7 +75,11 @@ def test_endless_output_is_cut_at_its_limit_and_said_so(space):
 
 def test_a_task_whose_output_is_cut_keeps_its_own_status(space):
     run = space.run("seq 100000; exit 5", "[limits]\noutput = 4B")
-    assert (run.ending, run.out, run.result["output_cut"]) == ((5, "exited", "guest"), "1\n2\n", True)
+    assert (run.ending, run.out, run.result["output_cut"]) == (
+        (5, "exited", "guest"),
+        "1\n2\n",
+        True,
+    )
 
 
 def test_endless_streams_that_nobody_reads_cost_the_host_nothing(space):

@@ -17,7 +17,11 @@ NO_KVM = with_mounts("mount --bind /dev/null /dev/kvm")
         ("\n[egress web]\n", [], "policy.ini:2: this version of Cordon cannot enforce [egress]"),
         ("[host]\nwaive = landlock", [], "policy.ini:1: there is no section [host]"),
         ("[input a]\nfrom = gone\npath = /a", [], "policy.ini:1: [input a]: cannot read"),
-        ("[output o]\npath = /o\nto = .", [], "policy.ini:1: [output o]: the task could write over"),
+        (
+            "[output o]\npath = /o\nto = .",
+            [],
+            "policy.ini:1: [output o]: the task could write over",
+        ),
         ("[output o]\npath = /o\nto = o", ["--audit", "o/log"], "which is Cordon's own"),
         (None, ["-p", "missing.ini"], "cannot read missing.ini: No such file"),
         (None, ["--image", "ubuntu"], "there is no image named ubuntu; use cordon/base or"),

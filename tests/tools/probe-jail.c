@@ -20,7 +20,7 @@ enum { CALLS_MAX = 600, X32_BIT = 0x40000000, I386_GETPID = 20, MARK = 0x5ca1ab1
 /* Beneath the filter under test lies one that fails every marked call, so none is ever made. */
 static bool gets_past(const struct sock_fprog *filter, long call, long second, long third)
 {
-    struct sock_filter code[] = {
+    static struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[5])),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, MARK, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EDOM),
@@ -31,11 +31,11 @@ static bool gets_past(const struct sock_fprog *filter, long call, long second, l
     if (child == 0) {
         INVARIANT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0 &&
                   jail_seal(&(struct sock_fprog){COUNT_OF(code), code}, &error) &&
-                  jail_seal(filter, &error));
+                  syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, filter, 0, 0, 0) == 0);
         if (call < 0)
             __asm__ volatile("int $0x80" : : "a"(I386_GETPID));
-        _exit(call < 0 || (syscall(call, 0, second, third, 0, 0, MARK) < 0 && errno == EDOM) ? 0
-                                                                                             : 1);
+        bool held = call < 0 || (syscall(call, 0, second, third, 0, 0, MARK) < 0 && errno == EDOM);
+        syscall(SYS_exit_group, !held, 0, 0, 0, 0, 0);
     }
     int status;
     return waitpid(child, &status, 0) == child && status == 0;

@@ -47,15 +47,6 @@ void kernel_log_drain(struct kernel_log *log)
         ;
 }
 
-bool kernel_log_says_halted(const struct kernel_log *log)
-{
-    static const char *const last_words[] = {"reboot: System halted", "reboot: Power "};
-    for (size_t i = 0; i < COUNT_OF(last_words); i++)
-        if (memmem(log->tail, log->length, last_words[i], strlen(last_words[i])))
-            return true;
-    return false;
-}
-
 void kernel_log_last_lines(const struct kernel_log *log, struct string_list *lines)
 {
     const char *end = log->tail + log->length;

@@ -17,7 +17,5 @@ void kernel_log_watch(struct kernel_log *log, struct turn *turn);
 void kernel_log_advance(struct kernel_log *log, const struct turn *turn);
 /* Reads what is waiting, whatever the quota. */
 void kernel_log_drain(struct kernel_log *log);
-/* Whether the kernel has said that it halted: this machine has no way to be powered off. */
-bool kernel_log_says_halted(const struct kernel_log *log);
 /* The last lines, with controls escaped. */
 void kernel_log_last_lines(const struct kernel_log *log, struct string_list *lines);

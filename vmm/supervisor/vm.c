@@ -100,8 +100,7 @@ void vm_advance(struct vm *vm, const struct turn *turn)
     kernel_log_advance(&vm->log, turn);
     if (turn_ready(turn, vm->monitor.control, POLLIN))
         read_report(vm);
-    if (kernel_log_says_halted(&vm->log))
-        explain_end(vm, outcome_of_host(OUTCOME_GUEST_CRASH, "the guest's kernel halted"));
+
     if (vm->channel.closed)
         begin_ending(vm);
 }
@@ -127,7 +126,8 @@ bool vm_has_ended(struct vm *vm)
                                     vm->channel.violation));
     if (!vm->ending || (!(vm->end_explained && vm->channel.closed) && clock_now() < vm->ends_at))
         return false;
-    explain_end(vm, outcome_of_host(OUTCOME_GUEST_CRASH, "the guest's agent hung up"));
+    explain_end(vm,
+                outcome_of_host(OUTCOME_GUEST_CRASH, "the guest shut down, or its agent hung up"));
     kernel_log_drain(&vm->log);
     return true;
 }

@@ -78,6 +78,8 @@ static void write_status(struct virtio_device *device, uint32_t value)
 {
     if (value == 0) {
         virtio_reset(device);
+        /* Its thread may be waiting on a backend, which stays open for as long as it does. */
+        device->host.wake(device->host.context);
         return;
     }
     uint32_t status = device->status | (value & DRIVER_STATUS_BITS);

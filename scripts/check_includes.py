@@ -1,0 +1,62 @@
+#!/usr/bin/python3
+"""Checks that includes point the way that docs/architecture.md says."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+BOTTOM = {"base", "protocol", "jail"}
+MIDDLE = BOTTOM | {"policy", "audit", "image"}
+
+# What the files beneath each folder may include, beside their own folder. The longest match decides.
+ALLOWED = {
+    "vmm/base": set(),
+    "vmm/protocol": {"base"},
+    "vmm/jail": {"base"},
+    "vmm/policy": BOTTOM,
+    "vmm/audit": BOTTOM,
+    "vmm/image": BOTTOM,
+    "vmm/monitor": BOTTOM,
+    "vmm/monitor/virtio": {"base", "protocol", "monitor/guest_memory.h"},
+    "vmm/monitor/x86": BOTTOM | {"monitor"},
+    "vmm/copyout": BOTTOM | {"image"},
+    "vmm/emulate": MIDDLE,
+    "vmm/supervisor": MIDDLE,
+    "vmm/cli": MIDDLE | {"supervisor", "emulate"},
+    "guest/init": {"base", "protocol"},
+    "guest/emulated-host": {"base", "protocol", "init"},
+}
+
+
+def beneath(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder + "/")
+
+
+def problems(file: Path) -> Iterator[str]:
+    folder = max((name for name in ALLOWED if beneath(str(file), name)), key=len, default=None)
+    if folder is None:
+        yield f"{file}: its folder has no rule in {__file__}"
+        return
+    allowed = ALLOWED[folder] | {folder.split("/", 1)[1]}
+    for quote, header in re.findall(r'^#include (["<])(.*)[">]', file.read_text(), re.M):
+        if quote == "<":
+            wrong = "kvm" in header and folder == "vmm/monitor/virtio"
+        elif beneath(header, "monitor/x86"):
+            wrong = folder != "vmm/monitor/x86"
+        else:
+            wrong = ".." in header or not any(beneath(header, name) for name in allowed)
+        if wrong:
+            yield f"{file}: {folder} may not include {header}"
+
+
+def main() -> int:
+    files = [file for top in ("vmm", "guest") for file in sorted(Path(top).rglob("*.[ch]"))]
+    found = [problem for file in files for problem in problems(file)]
+    for problem in found:
+        print(problem, file=sys.stderr)
+    return 1 if found or not files else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
