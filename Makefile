@@ -14,7 +14,7 @@ IN_PARALLEL = $(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 all:
 	@scripts/packages check build
-	@+$(IN_PARALLEL) programs assets
+	@+$(IN_PARALLEL) assets programs
 
 setup:
 	@scripts/packages install build
@@ -25,7 +25,7 @@ demo: setup
 
 test test-long:
 	@scripts/packages install build test
-	@+$(IN_PARALLEL) test-programs programs $(if $(filter unit,$(SUITE)),,assets)
+	@+$(IN_PARALLEL) $(if $(filter unit,$(SUITE)),,assets) programs test-programs
 	@scripts/$@ $(SUITE)
 
 lint format:

@@ -9,7 +9,7 @@ from pathlib import Path
 BOTTOM = {"base", "protocol", "jail"}
 MIDDLE = BOTTOM | {"policy", "audit", "image"}
 
-# What the files beneath each folder may include, beside their own folder. The longest match decides.
+# What the files beneath each folder may include, beside their own. The longest match decides.
 ALLOWED = {
     "vmm/base": set(),
     "vmm/protocol": {"base"},

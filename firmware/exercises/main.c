@@ -10,8 +10,8 @@ void print_value(const char *label, uint64_t number)
 
 int program_run(const char *word)
 {
-    const struct exercise *lists[] = {device_exercises, fault_exercises, lie_exercises};
-    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
+    const struct exercise *lists[] = {device_exercises, fault_exercises, lie_exercises, NULL};
+    for (size_t i = 0; lists[i]; i++) {
         for (const struct exercise *exercise = lists[i]; exercise->name; exercise++) {
             if (strcmp(exercise->name, word) == 0) {
                 exercise->run();

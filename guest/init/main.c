@@ -1,6 +1,6 @@
 /* cordon-init: PID 1 in a sandbox. The host never believes it; it is here to serve the task. */
 #include <fcntl.h>
-#include <string.h>
+
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -14,15 +14,15 @@
 #include "init/root.h"
 #include "init/system.h"
 
-static int jobs_cgroup = -1;
+/* What a task would find in a container. There, too, asking for more memory than its limit
+ * succeeds, and using it gets the task killed, which is how the host learns that it ran out. */
+static const char *const settings[][2] = {
+    {"/proc/sys/vm/overcommit_memory", "1"},
+    {"/proc/sys/net/ipv4/ping_group_range", "0 2147483647"},
+    {"/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"},
+};
 
-/* Container images come without these files, because an engine supplies them. */
-static void supply_file(const char *path, const char *content)
-{
-    AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    if (file >= 0)
-        write_all(file, content, strlen(content));
-}
+static int jobs_cgroup = -1;
 
 static bool set_up(const struct setup_request *request, struct error *error)
 {
@@ -31,8 +31,6 @@ static bool set_up(const struct setup_request *request, struct error *error)
         return fail_errno(error, "cannot set the guest's clock");
     if (!root_assemble(request, error))
         return false;
-    supply_file("/etc/hosts",
-                "127.0.0.1 localhost cordon\n::1 localhost ip6-localhost ip6-loopback\n");
     return cgroup_limit_jobs(jobs_cgroup) || fail_errno(error, "cannot limit the task's cgroup");
 }
 
@@ -41,10 +39,11 @@ static bool start_system(struct error *error)
     enum { FILES_SOFT = 1024 * 64, FILES_HARD = 1024 * 1024 };
     if (!system_mount_kernel_folders(error) || !system_raise_loopback(error))
         return false;
-    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){FILES_SOFT, FILES_HARD}) < 0 ||
-        !write_setting(AT_FDCWD, "/proc/sys/net/ipv4/ping_group_range", "0 2147483647") ||
-        !write_setting(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"))
-        return fail_errno(error, "cannot apply the system's settings");
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){FILES_SOFT, FILES_HARD}) < 0)
+        return fail_errno(error, "cannot raise the limit on open files");
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        if (!write_setting(AT_FDCWD, settings[i][0], settings[i][1]))
+            return fail_errno(error, "cannot set %s", settings[i][0]);
     jobs_cgroup = cgroup_make_for_jobs();
     return jobs_cgroup >= 0 || fail_errno(error, "cannot make a cgroup");
 }

@@ -18,7 +18,13 @@
 #define SCRATCH_DISK "/dev/vdb"
 #define INPUT_DISK "/dev/vdc"
 
+static int image = -1;
 static int input_disk = -1;
+
+int root_image_layer(void)
+{
+    return image;
+}
 
 int root_open_input_layer(uint32_t index)
 {
@@ -65,6 +71,7 @@ static bool mount_overlay(const struct setup_request *request, struct error *err
         !mount_inputs(request, &options, error))
         return false;
     buffer_add_text(&options, "/image");
+    image = open("/image", O_PATH | O_CLOEXEC);
     if (mkdir("/scratch/upper", 0755) < 0 || mkdir("/scratch/work", 0700) < 0)
         return fail_errno(error, "cannot prepare the writable disk");
     return system_mount("overlay", "/sandbox", "overlay", 0, buffer_text(&options), error);

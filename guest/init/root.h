@@ -12,3 +12,5 @@
 bool root_assemble(const struct setup_request *request, struct error *error);
 /* Opens the layer of an input, as it was before the task touched it. -1 with errno on failure. */
 int root_open_input_layer(uint32_t index);
+/* The image, likewise. The descriptor is not the caller's to close. */
+int root_image_layer(void);

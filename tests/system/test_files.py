@@ -177,6 +177,15 @@ def test_changes_come_back_as_a_patch_that_git_applies(space):
     assert b"@@ -18,7 +18,7 @@" in patch.read_bytes()
 
 
+def test_a_patch_leaves_out_what_the_image_had_there(space):
+    space.write("repo/kept", "x\n")
+    space.write("repo/edited", "x\n")
+    policy = "[input repo]\nfrom = repo\npath = /etc\n[output fix]\nchanges = repo\nto = fix.patch"
+    space.run("echo y >>/etc/edited", policy).ok()
+    lines = (space.folder / "fix.patch").read_text().splitlines()
+    assert [line for line in lines if line.startswith("diff")] == ["diff --git a/edited b/edited"]
+
+
 def test_a_patch_is_whole_or_absent(space):
     space.write("repo/file", "x\n")
     outputs = "[output small]\nchanges = repo\nto = small\nsize = 1K\n"

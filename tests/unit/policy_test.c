@@ -92,6 +92,8 @@ Test(policy, refuses_with_file_line_cause_and_fix)
         {"[input a]\npath = /w\n[output o]\npath = /o\nchanges = a",
          "needs one of `path` and `changes`"},
         {"[output o]\nchanges = repo", "there is no [input repo]"},
+        {"[input a]\npath = /w\n[input b]\npath = /w/b\n[output o]\nchanges = a",
+         "[input b] lies inside [input a]"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_refused(cases[i][0], cases[i][1]);

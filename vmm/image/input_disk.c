@@ -161,8 +161,7 @@ static bool pack_entry(struct packer *packer, const struct entry *entry)
                         "%s changed while it was read; let it settle, or `exclude` it",
                         entry->path);
     }
-    if (entry->depth == 0)
-        packer->packed->is_folder = kind == S_IFDIR;
+
     size_t node = erofs_add(packer->disk, entry->parent_node, entry->node_name, status.st_mode,
                             status.st_mtim);
     return kind == S_IFDIR ? pack_folder(packer, entry, file, node)

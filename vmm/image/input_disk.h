@@ -17,7 +17,7 @@ struct input_source {
 struct packed_input {
     struct extent_map map;
     struct digest digest;
-    bool is_folder;
+
     uint64_t bytes;
     uint64_t excluded; /* by a pattern, or as reserved */
     uint64_t skipped;  /* devices, pipes and sockets */

@@ -134,11 +134,20 @@ static bool check_output(const struct policy *policy, const struct policy_output
     if (!output->path == !output->changes)
         return fail(error, "[output %s] needs one of `path` and `changes`; %s", output->name,
                     output->path ? "remove one" : "add one, as in `path = /work/out`");
-    if (output->changes && !policy_find_input(policy, output->changes))
+    const struct policy_input *input =
+        output->changes ? policy_find_input(policy, output->changes) : NULL;
+    if (output->changes && !input)
         return fail(error,
                     "[output %s] has `changes = %s`, but there is no [input %s]; name an input of "
                     "this policy",
                     output->name, output->changes, output->changes);
+    for (const struct policy_input *other = policy->inputs;
+         input && other < policy->inputs + policy->input_count; other++)
+        if (other != input && path_within(other->path, input->path))
+            return fail(error,
+                        "[input %s] lies inside [input %s], so it would come back as a part of its "
+                        "changes; give it a path elsewhere",
+                        other->name, input->name);
     return true;
 }
 

@@ -69,6 +69,9 @@ void run_execute(struct run *run, const struct policy *policy, const struct star
     *sandbox = sandbox_new(policy, start);
     run_phases(run, command);
     vm_kill(&sandbox->vm);
+    /* A guest cannot hide a device fault behind an exit that it reports just before. */
+    if (sandbox->vm.end_explained && sandbox->vm.end.kind == OUTCOME_TRIPWIRE)
+        run->outcome = sandbox->vm.end;
     run->ended = clock_now();
     if (run->outcome.kind == OUTCOME_GUEST_CRASH)
         kernel_log_last_lines(&sandbox->vm.log, &run->kernel_log);
