@@ -1,5 +1,6 @@
 #include "init/agent.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 struct agent {
     struct channel channel;
     int jobs_cgroup;
+    int unlimited_cgroup; /* for packing, which must work whatever the task has left behind */
     const struct agent_hooks *hooks;
     struct job *jobs;
 };
@@ -46,7 +48,7 @@ static void begin_job(struct agent *agent, struct frame *frame)
                    : agent->hooks->pack && pack_request_decode(&frame->body, &launch.pack)) {
         struct job_plan plan = {&agent->channel,
                                 frame->job,
-                                agent->jobs_cgroup,
+                                is_command ? agent->jobs_cgroup : agent->unlimited_cgroup,
                                 &launch.exec,
                                 is_command ? run_command : run_pack,
                                 &launch};
@@ -128,7 +130,8 @@ static void advance_jobs(struct agent *agent, const struct turn *turn)
 
 void agent_serve(int fd, int jobs_cgroup, const struct agent_hooks *hooks)
 {
-    struct agent agent = {channel_open(fd, FRAME_REQUEST_MAX), jobs_cgroup, hooks, NULL};
+    struct agent agent = {channel_open(fd, FRAME_REQUEST_MAX), jobs_cgroup,
+                          openat(jobs_cgroup, "..", O_PATH | O_CLOEXEC), hooks, NULL};
     int children = signals_open((const int[]){SIGCHLD, 0});
     signal(SIGPIPE, SIG_IGN);
     channel_send_number(&agent.channel, 0, MESSAGE_HELLO, 0, AGENT_PROTOCOL_VERSION);

@@ -5,6 +5,7 @@
 #include <linux/sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
@@ -34,14 +35,13 @@ int cgroup_make_for_jobs(void)
 
 bool cgroup_limit_jobs(int jobs)
 {
-    enum { AGENT_RESERVE = 8 << 20, MEMORY_PER_PROCESS = 512 << 10 };
+    enum { AGENT_RESERVE = 8 << 20, MEMORY_PER_PROCESS = 512 << 10, PROCESSES_MAX = 30000 };
     struct sysinfo machine;
     if (sysinfo(&machine) < 0)
         return false;
     unsigned long spare = machine.freeram * machine.mem_unit;
-    AUTO_FREE char *memory = heap_format("%lu", spare - AGENT_RESERVE - spare / 64);
-    AUTO_FREE char *processes =
-        heap_format("%lu", spare / MEMORY_PER_PROCESS < 30000 ? spare / MEMORY_PER_PROCESS : 30000);
+    AUTO_FREE char *memory = heap_format("%lu", spare - MIN(AGENT_RESERVE + spare / 64, spare / 2));
+    AUTO_FREE char *processes = heap_format("%lu", MIN(spare / MEMORY_PER_PROCESS, PROCESSES_MAX));
     return write_setting(jobs, "memory.max", memory) && write_setting(jobs, "pids.max", processes);
 }
 

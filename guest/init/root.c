@@ -85,7 +85,8 @@ static bool move_into_place(const char *from, const char *to)
         return false;
     if (!S_ISDIR(source.st_mode) || stat(to, &target) < 0 || !S_ISDIR(target.st_mode))
         return rename(from, to) == 0;
-    if (rename(from, to) == 0)
+    /* An empty folder is replaced, so that it is the input's owner's; but /tmp stays everyone's. */
+    if (!(target.st_mode & S_ISVTX) && rename(from, to) == 0)
         return true;
 
     AUTO_CLOSE int folder = open(from, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -77,6 +77,10 @@ class TestOneHost:
         assert (host.folder / "file").read_text() == "made\n"
         assert host.call([CORDON, "emulate", "--", "no-such-program"]).status == 127
 
+    def test_inside_it_cordon_uses_it_directly(self, host):
+        nested = f"{CORDON} emulate -- {CORDON} --emulate doctor --quick --json"
+        assert json.loads(host.call(inside(nested)).ok().out)["host"] == "emulated"
+
     def test_a_file_is_never_stale(self, host):
         for word in ("one", "two", "three", None, "six"):
             if word:

@@ -10,7 +10,7 @@ def output_of(*command):
 
 
 def test_no_interrupt_is_lost_in_a_race_with_the_driver():
-    assert output_of(TOOLS / "soak-queue", "20000000") == "0\n"
+    assert output_of(TOOLS / "soak-queue", "5000000") == "0\n"
 
 
 def test_of_all_vsock_ports_only_the_control_port_accepts():

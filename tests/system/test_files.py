@@ -94,6 +94,12 @@ def test_inputs_have_owners_nest_and_merge_with_the_image(space):
     ]
 
 
+def test_an_input_at_tmp_leaves_it_everyones(space):
+    space.write("task/file", "")
+    run = space.run("stat -c %a /tmp /tmp/file", "[input task]\nfrom = task\npath = /tmp").ok()
+    assert run.out == "1777\n644\n"
+
+
 def test_an_output_brings_no_device_setuid_bit_or_link_that_leads_out(space):
     script = """
         cd /out; mknod disk b 8 0; mkfifo pipe; echo x >program; chmod 6777 program

@@ -86,10 +86,8 @@ def test_the_live_monitor_is_killed_if_it_opens_a_file_or_makes_a_socket(space, 
 
 
 def test_the_monitor_is_jailed_and_holds_nothing_of_its_callers(space):
-    with (
-        space.write("secret", "").open() as secret,
-        space.start(WAITING, flags=["-i"], pass_fds=[secret.fileno()]) as process,
-    ):
+    holding = ["bash", "-c", 'exec "$@" 99>secret', "bash"]
+    with space.start(WAITING, flags=["-i"], wrapper=holding) as process:
         read_until(process.stdout, b"up\n")
         monitor = helper_of(process)
         assert_jailed(monitor)

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 
 import pytest
 
@@ -14,6 +13,7 @@ from harness import (
     is_running,
     read_audit,
     read_until,
+    status_of,
     wait_for,
 )
 
@@ -100,11 +100,13 @@ def test_a_dead_monitor_is_not_the_tasks_failure(space):
     assert not run.result["outputs"][0]["complete"]
 
 
-def test_a_run_survives_being_stopped_and_continued(space):
+def test_suspending_the_run_suspends_its_guest(space):
     with space.start("echo up; read x; echo $x", flags=["-i"]) as process:
         read_until(process.stdout, b"up\n")
-        for number in (signal.SIGSTOP, signal.SIGCONT):
-            subprocess.run(["kill", f"-{number.value}", str(helper_of(process))], check=True)
+        pids = (process.pid, helper_of(process))
+        process.send_signal(signal.SIGTSTP)
+        wait_for(lambda: all(status_of(pid)["State"].startswith("T") for pid in pids))
+        process.send_signal(signal.SIGCONT)
         assert space.finish(process, b"alive\n").ok().out == "alive\n"
 
 

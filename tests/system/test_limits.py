@@ -35,7 +35,9 @@ def test_a_fork_bomb_ends_at_its_time_limit_and_its_outputs_come_back(space):
 
 
 def test_a_task_cannot_have_more_processes_than_its_memory_allows(space):
-    run = space.run("for i in $(seq 1000); do sleep 999 & echo; done", "[machine]\nmemory = 64M")
+    script = "touch /out/kept; for i in $(seq 1000); do sleep 999 & echo; done"
+    run = space.run(script, f"[machine]\nmemory = 64M\n{OUTPUT}")
+    assert os.listdir(space.folder / "results") == ["kept"]
     assert "can't fork" in run.err
     assert 50 < len(run.out) < 128
 

@@ -62,3 +62,12 @@ Test(loader, a_damaged_file_writes_nothing_below_or_beyond_its_room)
     }
     cr_assert(refused > 5000 && memcmp(ram, untouched, LOWEST) == 0);
 }
+
+Test(loader, refuses_a_segment_with_more_in_the_file_than_in_memory)
+{
+    struct kernel_file spilling = good;
+    struct loaded_kernel kernel;
+    spilling.segment.p_memsz = 1;
+    cr_assert(!load(&spilling, &kernel));
+    assert_contains(error.message, "malformed segment");
+}

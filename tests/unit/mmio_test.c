@@ -148,3 +148,12 @@ Test(console, holds_the_guest_back_while_its_backend_is_full)
         rig_serve();
     cr_assert(rig_take(1, &used) && memcmp(received, rig.ram + RIG_BUFFERS_AT, SIZE) == 0);
 }
+
+Test(mmio, a_read_never_runs_past_the_devices_configuration)
+{
+    enter_state(DEVICE_RNG, 0);
+    rig.device->config = "\1\2\3\4 not for the guest";
+    rig.device->config_size = 4;
+    cr_assert(virtio_mmio_read(rig.device, VIRTIO_MMIO_CONFIG + 2, 2) == 0x0403);
+    cr_assert(virtio_mmio_read(rig.device, VIRTIO_MMIO_CONFIG + 2, 4) == 0);
+}

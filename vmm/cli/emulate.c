@@ -1,7 +1,11 @@
+#include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 
+#include "base/loop.h"
 #include "base/path.h"
 #include "base/places.h"
+#include "base/status.h"
 #include "cli/cli.h"
 #include "emulate/client.h"
 
@@ -31,6 +35,17 @@ int forward_to_emulated_host(const struct invocation *invocation, bool forward_s
                         error);
 }
 
+static int execute_here(char *const *arguments)
+{
+    struct error error;
+    signals_reset();
+    execvp(arguments[0], arguments);
+    int status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
+    error_set_errno(&error, "cannot run %s", arguments[0]);
+    refuse(&error);
+    return status;
+}
+
 static int emulate_main(const struct invocation *invocation)
 {
     struct values values = {0};
@@ -41,11 +56,10 @@ static int emulate_main(const struct invocation *invocation)
     if (values.stop == (arguments.count > 0) || (values.stop && values.uplink))
         return refuse(&(struct error){
             "write `cordon emulate [--uplink] -- COMMAND`, or `cordon emulate --stop`"});
-    if (in_emulated_host())
-        return refuse(&(struct error){
-            "this is the emulated host already; run `cordon emulate` from outside it"});
     if (values.stop)
         return emulated_stop(&error) ? 0 : refuse(&error);
+    if (in_emulated_host())
+        return execute_here(arguments.items);
     int status =
         emulated_run(&(struct emulated_command){&arguments, true, true, values.uplink}, &error);
     return status < 0 ? refuse(&error) : status;

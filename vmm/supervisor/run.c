@@ -1,5 +1,7 @@
 #include "supervisor/run.h"
 
+#include <signal.h>
+
 #include "base/text.h"
 #include "supervisor/host.h"
 #include "supervisor/outputs.h"
@@ -68,7 +70,7 @@ void run_execute(struct run *run, const struct policy *policy, const struct star
     struct sandbox *sandbox = &run->sandbox;
     *sandbox = sandbox_new(policy, start);
     run_phases(run, command);
-    vm_kill(&sandbox->vm);
+    vm_signal(&sandbox->vm, SIGKILL);
     /* A guest cannot hide a device fault behind an exit that it reports just before. */
     if (sandbox->vm.end_explained && sandbox->vm.end.kind == OUTCOME_TRIPWIRE)
         run->outcome = sandbox->vm.end;

@@ -33,6 +33,7 @@ struct sandbox sandbox_new(const struct policy *policy, const struct start_optio
         .input_disk = -1,
         .vm = NO_VM,
         .signals = signals_open(forwarded_signals),
+        .suspensions = signals_open((const int[]){SIGTSTP, SIGTTIN, SIGTTOU, 0}),
     };
 }
 
@@ -133,17 +134,28 @@ void sandbox_begin_job(struct sandbox *sandbox, struct remote_job *job, enum mes
     remote_job_begin(job, &sandbox->vm.channel, ++sandbox->last_job, message, body, endpoints);
 }
 
+/* A stopped supervisor keeps no deadline, so its guest must not run on. */
+static void suspend(struct sandbox *sandbox)
+{
+    vm_signal(&sandbox->vm, SIGSTOP);
+    raise(SIGSTOP);
+    vm_signal(&sandbox->vm, SIGCONT);
+}
+
 int sandbox_turn(struct sandbox *sandbox, struct remote_job *job, int64_t deadline)
 {
     TURN(turn);
     turn_wake_at(&turn, deadline);
     turn_watch(&turn, sandbox->signals, POLLIN);
+    turn_watch(&turn, sandbox->suspensions, POLLIN);
     if (!vm_has_ended(&sandbox->vm))
         vm_watch(&sandbox->vm, &turn);
     if (job)
         remote_job_watch(job, &turn);
     turn_wait(&turn);
 
+    if (turn_ready(&turn, sandbox->suspensions, POLLIN) && signals_next(sandbox->suspensions))
+        suspend(sandbox);
     vm_advance(&sandbox->vm, &turn);
     for (struct frame frame; vm_receive(&sandbox->vm, &frame);) {
         if (job && frame.job == job->id)
@@ -241,5 +253,6 @@ void sandbox_close(struct sandbox *sandbox)
     kernel_close(&sandbox->kernel);
     descriptor_close(&sandbox->kvm);
     descriptor_close(&sandbox->signals);
+    descriptor_close(&sandbox->suspensions);
     audit_log_close(&sandbox->audit);
 }

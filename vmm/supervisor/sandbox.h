@@ -28,6 +28,7 @@ struct sandbox {
     struct packed_input *inputs; /* one for each of the policy's */
     struct vm vm;
     int signals;
+    int suspensions;  /* the signals by which a terminal would stop the supervisor */
     int64_t deadline; /* of its whole life */
     uint32_t last_job;
 };

@@ -65,7 +65,7 @@ static void explain_end(struct vm *vm, struct outcome outcome)
         vm->end = outcome;
     vm->end_explained = true;
     begin_ending(vm);
-    vm_kill(vm);
+    vm_signal(vm, SIGKILL);
 }
 
 static struct outcome outcome_of_report(const struct vm *vm, const struct monitor_report *report)
@@ -132,10 +132,10 @@ bool vm_has_ended(struct vm *vm)
     return true;
 }
 
-void vm_kill(struct vm *vm)
+void vm_signal(const struct vm *vm, int number)
 {
     if (vm->monitor.pid > 0)
-        kill(vm->monitor.pid, SIGKILL);
+        kill(vm->monitor.pid, number);
 }
 
 void vm_close(struct vm *vm)

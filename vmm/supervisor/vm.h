@@ -40,6 +40,7 @@ void vm_advance(struct vm *vm, const struct turn *turn);
 bool vm_receive(struct vm *vm, struct frame *frame);
 /* Whether it has ended by itself, with nothing more to receive; `end` then says how. */
 bool vm_has_ended(struct vm *vm);
-/* Stops the guest at once. The host kernel takes a while to free a VM: vm_close waits for that. */
-void vm_kill(struct vm *vm);
+/* Signals the monitor. SIGKILL stops the guest at once, but the host kernel takes a while to free
+ * a VM: vm_close waits for that. */
+void vm_signal(const struct vm *vm, int number);
 void vm_close(struct vm *vm);
