@@ -2,11 +2,13 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
 
 enum {
+    SMALL_WRITE = 2048,
     READ_SIZE = FRAME_DATA_MAX + sizeof(struct frame_header),
     /* Only a peer that provokes replies and never reads them gets here. */
     BACKLOG_MAX = 8 * FRAME_REQUEST_MAX,
@@ -72,7 +74,10 @@ void channel_flush(struct channel *channel)
     struct buffer *outgoing = &channel->outgoing;
     while (outgoing->length > 0) {
         ssize_t done = write(channel->fd, buffer_bytes(outgoing), outgoing->length);
-        if (done < 0 && (errno == EAGAIN || errno == EINTR))
+        /* A guest that is short of memory may have no room for a large packet. */
+        if (done < 0 && errno == ENOMEM)
+            done = write(channel->fd, buffer_bytes(outgoing), MIN(outgoing->length, SMALL_WRITE));
+        if (done < 0 && (errno == EAGAIN || errno == EINTR || errno == ENOMEM))
             return;
         /* If the peer has gone, reading says so, after whatever it sent last. */
         buffer_consume(outgoing, done < 0 ? outgoing->length : (size_t)done);
