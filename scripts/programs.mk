@@ -14,7 +14,7 @@ BARE = -Ifirmware -Os -ffreestanding -fno-pie -fno-stack-protector -fcf-protecti
 ARCH = x86
 sources = $(wildcard $(addsuffix /*.c,$(1)))
 objects = $(patsubst %.c,build/objects/%.o,$(1))
-ENTRY_POINTS = %main.c vmm/jail/filters.c vmm/emulate/keeper.c
+ENTRY_POINTS = %main.c vmm/emulate/keeper.c
 
 # One archive per folder. Each program names those that it may use, and takes only what it calls.
 define archive
@@ -43,7 +43,7 @@ build/cordon-emulator: $(call objects,vmm/emulate/keeper.c) \
 build/guest/cordon-init: $(call objects,guest/init/main.c) $(call archives,init protocol base)
 build/emulated-host/cordon-init: $(call objects,guest/emulated-host/main.c) \
 	$(call archives,init protocol base)
-build/compile-filters: $(call objects,vmm/jail/filters.c)
+build/compile-filters: $(call objects,$(call sources,vmm/jail/filters))
 
 build/cordon: private LIBRARIES = -ljansson -lcrypto
 build/cordon-monitor: private LIBRARIES = -lfdt -luring

@@ -88,7 +88,10 @@ void image_close(struct image *image)
     descriptor_close(&image->fd);
     free(image->source);
     string_list_free(&image->environment);
+    string_list_free(&image->entrypoint);
     string_list_free(&image->command);
+    free(image->user);
+    free(image->folder);
 }
 
 static bool open_users_kernel(struct kernel *kernel, const char *path, struct error *error)

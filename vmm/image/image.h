@@ -9,7 +9,10 @@ struct image {
     struct digest digest;
     char *source;
     struct string_list environment;
+    struct string_list entrypoint;
     struct string_list command;
+    char *user;   /* NULL if it names none */
+    char *folder; /* likewise; absolute */
 };
 
 struct kernel {

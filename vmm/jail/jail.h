@@ -13,7 +13,7 @@ bool jail_enter(struct waivers waivers, int writable_folder, struct error *error
 /* Puts every thread under a system call filter. */
 bool jail_seal(const struct sock_fprog *filter, struct error *error);
 
-/* Compiled at build time from the tables in filters.c. */
+/* Compiled at build time from the tables in filters/. */
 extern const struct sock_fprog monitor_filter;
 extern const struct sock_fprog copyout_filter;
 extern const struct sock_fprog patch_filter;

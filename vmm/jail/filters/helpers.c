@@ -1,0 +1,41 @@
+/* What the helpers that handle files may call. */
+#include <sys/mman.h>
+
+#include "jail/filters/rules.h"
+
+/* What each copy-out helper needs: its streams, and a heap. */
+static const struct rule helper[] = {
+    ALLOW(read),
+    ALLOW(readv),
+    ALLOW(writev),
+    ALLOW(close),
+    ALLOW(brk),
+    ALLOW_IF(mmap, 2, PROT_EXEC, 0),
+    ALLOW(mremap),
+    ALLOW(munmap),
+    ALLOW(getrandom), /* malloc's first call draws a key */
+    ALLOW(restart_syscall),
+    ALLOW(exit_group),
+    END,
+};
+
+static const struct rule copyout[] = {
+    ALLOW(openat2), /* always beneath the target, and Landlock holds it to that */
+    ALLOW(mkdirat),
+    ALLOW(symlinkat),
+    ALLOW(unlinkat),                       /* a file that did not arrive whole */
+    ALLOW_IF(utimensat, 1, UINT64_MAX, 0), /* only on an open file: Landlock does not cover times */
+    END,
+};
+
+static const struct rule patch[] = {
+    ALLOW(preadv), /* the input's own files */
+    ALLOW(futex),  /* libgit2's one-time set-up */
+    END,
+};
+
+const struct filter helper_filters[] = {
+    {"copyout", copyout, helper},
+    {"patch", patch, helper},
+    {0},
+};

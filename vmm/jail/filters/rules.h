@@ -1,0 +1,36 @@
+/* Every system call that a sealed helper may make is in a table of this folder. Any other kills it. */
+#pragma once
+
+#include <seccomp.h>
+
+struct rule {
+    int call;
+    unsigned condition_count;
+    struct scmp_arg_cmp condition;
+};
+
+#define ALLOW(name) \
+    { \
+        .call = SCMP_SYS(name) \
+    }
+#define ALLOW_IF(name, argument, mask, value) \
+    { \
+        SCMP_SYS(name), 1, \
+        { \
+            argument, SCMP_CMP_MASKED_EQ, mask, value \
+        } \
+    }
+#define END \
+    { \
+        .call = __NR_SCMP_ERROR \
+    }
+
+/* A filter allows what either table does. `shared` may be NULL. */
+struct filter {
+    const char *name;
+    const struct rule *rules;
+    const struct rule *shared;
+};
+
+/* Each ends with a nameless one. */
+extern const struct filter monitor_filters[], helper_filters[];
