@@ -2,6 +2,7 @@
 #pragma once
 
 #include <seccomp.h>
+#include <stddef.h>
 
 struct rule {
     int call;
