@@ -52,6 +52,9 @@ static void describe(uint64_t device)
     case VIRTIO_ID_RNG:
         print("\"rng\"");
         break;
+    case VIRTIO_ID_BALLOON:
+        print("\"balloon\"");
+        break;
     case VIRTIO_ID_NET:
         print("\"net\"");
         break;

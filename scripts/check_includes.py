@@ -22,8 +22,11 @@ ALLOWED = {
     "vmm/monitor/x86": BOTTOM | {"monitor"},
     "vmm/copyout": BOTTOM | {"image"},
     "vmm/emulate": MIDDLE,
-    "vmm/supervisor": MIDDLE,
-    "vmm/cli": MIDDLE | {"supervisor", "emulate"},
+    "vmm/snapshot": MIDDLE,
+    "vmm/control": MIDDLE,
+    "vmm/supervisor": MIDDLE | {"snapshot"},
+    "vmm/service": MIDDLE | {"snapshot", "control", "supervisor"},
+    "vmm/cli": MIDDLE | {"snapshot", "control", "supervisor", "service", "emulate"},
     "guest/init": {"base", "protocol"},
     "guest/emulated-host": {"base", "protocol", "init"},
 }

@@ -20,7 +20,7 @@ ENTRY_POINTS = %main.c vmm/emulate/keeper.c
 define archive
 build/objects/$(1).a: $$(call objects,$$(filter-out $$(ENTRY_POINTS),$$(call sources,$(2))))
 endef
-FOLDERS = base protocol jail policy audit image supervisor emulate copyout
+FOLDERS = base protocol jail policy audit image snapshot control supervisor service emulate copyout
 $(foreach folder,$(FOLDERS),$(eval $(call archive,$(folder),vmm/$(folder))))
 $(eval $(call archive,init,guest/init))
 $(eval $(call archive,monitor,vmm/monitor $(addprefix vmm/monitor/,kvm virtio $(ARCH))))
@@ -32,8 +32,8 @@ GUEST_PROGRAMS = build/guest/cordon-init build/emulated-host/cordon-init
 FIRMWARE = build/firmware/inventory.elf build/firmware/exercises.elf
 
 build/cordon: $(call objects,$(call sources,vmm/cli)) \
-	$(call archives,supervisor emulate policy audit image jail protocol base)
-build/cordon-monitor: $(call objects,vmm/monitor/main.c) $(call archives,monitor jail base)
+	$(call archives,service supervisor control snapshot emulate policy audit image jail protocol base)
+build/cordon-monitor: $(call objects,vmm/monitor/main.c) $(call archives,monitor jail protocol base)
 build/cordon-copyout: $(call objects,vmm/copyout/extract_main.c) \
 	$(call archives,copyout jail protocol base)
 build/cordon-patch: $(call objects,vmm/copyout/changes_main.c) \
@@ -54,7 +54,7 @@ $(STATIC_PROGRAMS): private LINKAGE = -static-pie
 $(GUEST_PROGRAMS): private LINKAGE = -static-pie -s
 
 TEST_TOOLS = $(patsubst tests/tools/%.c,build/tests/%,$(call sources,tests/tools))
-$(TEST_TOOLS): build/tests/%: build/objects/tests/tools/%.o $(call archives,monitor jail base)
+$(TEST_TOOLS): build/tests/%: build/objects/tests/tools/%.o $(call archives,monitor jail protocol base)
 $(TEST_TOOLS): private LINKAGE = -static-pie
 $(TEST_TOOLS): private LIBRARIES = -lseccomp -luring
 
@@ -94,7 +94,7 @@ build/bare/%.o: % scripts/programs.mk
 # Unit tests, with all that they test built again under the sanitizers
 
 TESTED = $(filter-out $(ENTRY_POINTS) vmm/jail/% vmm/copyout/helper.c,\
-	$(call sources,$(addprefix vmm/,base protocol policy audit image copyout monitor/virtio))) \
+	$(call sources,$(addprefix vmm/,base protocol policy audit image snapshot control copyout monitor/virtio))) \
 	vmm/monitor/guest_memory.c vmm/monitor/loader.c guest/init/account.c
 
 build/tests/unit: $(patsubst %.c,build/sanitized/%.o,$(TESTED) $(call sources,tests/unit))

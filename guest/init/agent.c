@@ -12,15 +12,16 @@
 struct agent {
     struct channel channel;
     int jobs_cgroup;
-    int unlimited_cgroup; /* for packing, which must work whatever the task has left behind */
+    int unlimited_cgroup; /* for transfers, which must work whatever the task has left behind */
     const struct agent_hooks *hooks;
     struct job *jobs;
+    bool frozen;
 };
 
 struct launch {
     const struct agent_hooks *hooks;
+    struct frame *frame;
     struct exec_request exec;
-    struct pack_request pack;
 };
 
 static void run_command(const void *context, struct job_result *failure)
@@ -31,26 +32,26 @@ static void run_command(const void *context, struct job_result *failure)
     command_execute(&launch->exec, failure);
 }
 
-static void run_pack(const void *context, struct job_result *failure)
+static void run_transfer(const void *context, struct job_result *failure)
 {
     const struct launch *launch = context;
-    if (launch->hooks->pack(&launch->pack, &failure->reason))
+    if (launch->hooks->transfer(launch->frame->message, &launch->frame->body, &failure->reason))
         _exit(0);
 }
 
 static void begin_job(struct agent *agent, struct frame *frame)
 {
-    struct launch launch = {.hooks = agent->hooks};
+    struct launch launch = {agent->hooks, frame, {.forward_stdin = frame->message != MESSAGE_PACK}};
     bool is_command = frame->message == MESSAGE_EXEC;
     struct job_result failure = {.end = JOB_FAILED, .reason = {"the request is malformed"}};
     struct job *job = NULL;
     if (is_command ? exec_request_decode(&frame->body, &launch.exec)
-                   : agent->hooks->pack && pack_request_decode(&frame->body, &launch.pack)) {
+                   : agent->hooks->transfer != NULL) {
         struct job_plan plan = {&agent->channel,
                                 frame->job,
                                 is_command ? agent->jobs_cgroup : agent->unlimited_cgroup,
                                 &launch.exec,
-                                is_command ? run_command : run_pack,
+                                is_command ? run_command : run_transfer,
                                 &launch};
         job = job_begin(&plan, &failure.reason);
     }
@@ -63,7 +64,7 @@ static void begin_job(struct agent *agent, struct frame *frame)
     }
 }
 
-static void set_up(struct agent *agent, struct frame *frame)
+static bool set_up(struct agent *agent, struct frame *frame)
 {
     struct setup_request request = {0};
     struct job_result result = {.end = JOB_FAILED, .reason = {"the request is malformed"}};
@@ -72,16 +73,46 @@ static void set_up(struct agent *agent, struct frame *frame)
         result = (struct job_result){.end = JOB_EXITED};
     string_list_free(&request.output_folders);
     job_send_result(&agent->channel, frame->job, &result);
+    return result.end == JOB_EXITED;
+}
+
+static void freeze(struct agent *agent, bool frozen)
+{
+    cgroup_freeze(agent->jobs_cgroup, frozen);
+    agent->frozen = frozen;
+}
+
+/* The jobs of a restored guest were another supervisor's. Their processes go on without it, but
+ * only once they will draw other random bytes than their twins. */
+static void set_up_and_thaw(struct agent *agent, struct frame *frame)
+{
+    for (struct job *job = agent->jobs; job && agent->frozen; job = job->next)
+        job_disown(job);
+    if (set_up(agent, frame) && agent->frozen)
+        freeze(agent, false);
 }
 
 static void handle(struct agent *agent, struct frame *frame)
 {
     switch (frame->message) {
     case MESSAGE_SETUP:
-        set_up(agent, frame);
+        set_up_and_thaw(agent, frame);
+        break;
+    case MESSAGE_FREEZE:
+        freeze(agent, true);
+        job_send_result(&agent->channel, frame->job, &(struct job_result){0});
+        break;
+    case MESSAGE_THAW:
+        freeze(agent, false);
+        break;
+    case MESSAGE_CLOCK:
+        if (agent->hooks->catch_up)
+            agent->hooks->catch_up((int64_t)cursor_u64(&frame->body));
         break;
     case MESSAGE_EXEC:
     case MESSAGE_PACK:
+    case MESSAGE_UNPACK:
+    case MESSAGE_CONNECT:
         begin_job(agent, frame);
         break;
     case MESSAGE_ASK_IDLE:
@@ -130,8 +161,12 @@ static void advance_jobs(struct agent *agent, const struct turn *turn)
 
 void agent_serve(int fd, int jobs_cgroup, const struct agent_hooks *hooks)
 {
-    struct agent agent = {channel_open(fd, FRAME_REQUEST_MAX), jobs_cgroup,
-                          openat(jobs_cgroup, "..", O_PATH | O_CLOEXEC), hooks, NULL};
+    struct agent agent = {channel_open(fd, FRAME_REQUEST_MAX),
+                          jobs_cgroup,
+                          openat(jobs_cgroup, "..", O_PATH | O_CLOEXEC),
+                          hooks,
+                          NULL,
+                          false};
     int children = signals_open((const int[]){SIGCHLD, 0});
     signal(SIGPIPE, SIG_IGN);
     channel_send_number(&agent.channel, 0, MESSAGE_HELLO, 0, AGENT_PROTOCOL_VERSION);
@@ -140,7 +175,7 @@ void agent_serve(int fd, int jobs_cgroup, const struct agent_hooks *hooks)
         TURN(turn);
         channel_watch(&agent.channel, &turn);
         turn_watch(&turn, children, POLLIN);
-        for (struct job *job = agent.jobs; job; job = job->next)
+        for (struct job *job = agent.jobs; job && !agent.frozen; job = job->next)
             job_watch(job, &turn);
         turn_wait(&turn);
 
@@ -149,6 +184,7 @@ void agent_serve(int fd, int jobs_cgroup, const struct agent_hooks *hooks)
         channel_advance(&agent.channel, &turn);
         for (struct frame frame; channel_receive(&agent.channel, &frame);)
             handle(&agent, &frame);
-        advance_jobs(&agent, &turn);
+        if (!agent.frozen)
+            advance_jobs(&agent, &turn);
     }
 }

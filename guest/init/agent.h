@@ -8,8 +8,9 @@
 struct agent_hooks {
     /* Any of these may be NULL. */
     bool (*setup)(const struct setup_request *, struct error *);
-    /* Runs as a job's process, with the job's stdout. */
-    bool (*pack)(const struct pack_request *, struct error *);
+    void (*catch_up)(int64_t wall_clock);
+    /* Runs as the process of a job that moves data, with the job's stdin and stdout. */
+    bool (*transfer)(enum message, struct cursor *body, struct error *);
     /* Runs in a command's process, while it is still root. */
     void (*before_exec)(void);
 };

@@ -35,11 +35,16 @@ int cgroup_make_for_jobs(void)
 
 bool cgroup_limit_jobs(int jobs)
 {
+    enum { KERNEL_USE = 8 << 20, KERNEL_USE_PER_CPU = 512 << 10 };
     enum { AGENT_RESERVE = 8 << 20, MEMORY_PER_PROCESS = 512 << 10, PROCESSES_MAX = 30000 };
     struct sysinfo machine;
     if (sysinfo(&machine) < 0)
         return false;
-    unsigned long spare = machine.freeram * machine.mem_unit;
+    /* What is free now would mislead: pages do not count as that while they are reported to the
+     * host. */
+    unsigned long total = machine.totalram * machine.mem_unit;
+    unsigned long spare =
+        total - MIN(KERNEL_USE + KERNEL_USE_PER_CPU * (unsigned long)get_nprocs(), total / 2);
     AUTO_FREE char *memory = heap_format("%lu", spare - MIN(AGENT_RESERVE + spare / 64, spare / 2));
     AUTO_FREE char *processes = heap_format("%lu", MIN(spare / MEMORY_PER_PROCESS, PROCESSES_MAX));
     return write_setting(jobs, "memory.max", memory) && write_setting(jobs, "pids.max", processes);
@@ -85,4 +90,14 @@ bool cgroup_is_populated(int cgroup)
 uint32_t cgroup_oom_kills(int cgroup)
 {
     return read_counter(cgroup, "memory.events", "\noom_kill ");
+}
+
+void cgroup_freeze(int cgroup, bool frozen)
+{
+    enum { TRIES = 1000, PAUSE_MICROSECONDS = 5000 };
+    if (!write_setting(cgroup, "cgroup.freeze", frozen ? "1" : "0"))
+        return;
+    for (int try = 0; frozen && try < TRIES && !read_counter(cgroup, "cgroup.events", "frozen ");
+         try++)
+        usleep(PAUSE_MICROSECONDS);
 }

@@ -8,7 +8,7 @@
 
 /* Makes that cgroup under /sys/fs/cgroup, and opens it. */
 int cgroup_make_for_jobs(void);
-/* Caps its memory and processes by what the machine has free now. */
+/* Caps its memory and processes by what the machine has. */
 bool cgroup_limit_jobs(int jobs);
 
 int cgroup_make_for_job(int jobs, uint32_t id);
@@ -17,5 +17,7 @@ void cgroup_remove_for_job(int jobs, uint32_t id);
 /* As fork, with the child born in the cgroup: moving it there would wait out a grace period. */
 pid_t cgroup_fork(int cgroup);
 void cgroup_kill(int cgroup);
+/* Freezing waits a few seconds at most for the processes to stop. */
+void cgroup_freeze(int cgroup, bool frozen);
 bool cgroup_is_populated(int cgroup);
 uint32_t cgroup_oom_kills(int cgroup);

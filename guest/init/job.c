@@ -38,7 +38,9 @@ static bool start_process(struct job *job, const struct job_plan *plan, struct j
         return fail_errno(error, "cannot make a pipe");
     job->failure_pipe = ends[0];
     AUTO_CLOSE int failure_writer = ends[1];
-    job->cgroup = cgroup_make_for_job(plan->parent_cgroup, plan->id);
+    static uint32_t last_serial;
+    job->serial = ++last_serial;
+    job->cgroup = cgroup_make_for_job(plan->parent_cgroup, job->serial);
     job->pid = job->cgroup < 0 ? -1 : cgroup_fork(job->cgroup);
     if (job->pid == 0)
         become_job(plan, streams, failure_writer);
@@ -159,9 +161,17 @@ void job_exited(struct job *job, int wait_status)
         sender_finish(&job->outputs[i]);
 }
 
+void job_disown(struct job *job)
+{
+    job->reported = true;
+    receiver_close(&job->input);
+    for (size_t i = 0; i < COUNT_OF(job->outputs); i++)
+        job->outputs[i].discarding = true;
+}
+
 bool job_advance(struct job *job, const struct turn *turn)
 {
-    if (job->pid > 0)
+    if (job->pid > 0 && !job->reported)
         receiver_advance(&job->input);
     for (size_t i = 0; i < COUNT_OF(job->outputs); i++)
         sender_advance(&job->outputs[i], turn);
@@ -181,6 +191,6 @@ void job_free(struct job *job)
     descriptor_close(&job->terminal);
     descriptor_close(&job->failure_pipe);
     descriptor_close(&job->cgroup);
-    cgroup_remove_for_job(job->parent_cgroup, job->id);
+    cgroup_remove_for_job(job->parent_cgroup, job->serial);
     free(job);
 }

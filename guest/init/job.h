@@ -22,6 +22,7 @@ struct job {
     pid_t pid; /* 0 once reaped */
     int parent_cgroup;
     int cgroup;
+    uint32_t serial; /* names the cgroup: a restored guest is given the same ids again */
     int failure_pipe;
     int terminal;
     bool stdin_is_terminal;
@@ -36,6 +37,8 @@ struct job *job_begin(const struct job_plan *plan, struct error *error);
 void job_watch(struct job *job, struct turn *turn);
 void job_handle(struct job *job, struct frame *frame);
 void job_exited(struct job *job, int wait_status);
+/* Its stdin ends, its output is dropped, and the host hears no more of it. */
+void job_disown(struct job *job);
 /* False once nothing is left to do for it. */
 bool job_advance(struct job *job, const struct turn *turn);
 void job_free(struct job *job);

@@ -11,13 +11,17 @@
 #include "init/agent.h"
 #include "init/cgroup.h"
 #include "init/pack.h"
+#include "init/refresh.h"
+#include "init/relay.h"
 #include "init/root.h"
 #include "init/system.h"
+#include "init/unpack.h"
 
 /* What a task would find in a container. There, too, asking for more memory than its limit
  * succeeds, and using it gets the task killed, which is how the host learns that it ran out. */
 static const char *const settings[][2] = {
     {"/proc/sys/vm/overcommit_memory", "1"},
+    {"/proc/sys/vm/compaction_proactiveness", "0"}, /* it would wake an idle guest twice a second */
     {"/proc/sys/net/ipv4/ping_group_range", "0 2147483647"},
     {"/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"},
 };
@@ -26,18 +30,27 @@ static int jobs_cgroup = -1;
 
 static bool set_up(const struct setup_request *request, struct error *error)
 {
-    struct timespec now = timespec_of(request->wall_clock);
-    if (clock_settime(CLOCK_REALTIME, &now) < 0)
-        return fail_errno(error, "cannot set the guest's clock");
-    if (!root_assemble(request, error))
-        return false;
-    return cgroup_limit_jobs(jobs_cgroup) || fail_errno(error, "cannot limit the task's cgroup");
+    return refresh_guest(request, error) && root_assemble(request, error);
+}
+
+static bool transfer(enum message message, struct cursor *body, struct error *error)
+{
+    struct pack_request pack;
+    struct unpack_request unpack;
+    if (message == MESSAGE_CONNECT)
+        return relay_to_port(cursor_u32(body), error);
+    if (message == MESSAGE_PACK && pack_request_decode(body, &pack))
+        return pack_tree(&pack, error);
+    if (message == MESSAGE_UNPACK && unpack_request_decode(body, &unpack))
+        return unpack_tree(&unpack, error);
+    return fail(error, "the request is malformed");
 }
 
 static bool start_system(struct error *error)
 {
     enum { FILES_SOFT = 1024 * 64, FILES_HARD = 1024 * 1024 };
-    if (!system_mount_kernel_folders(error) || !system_raise_loopback(error))
+    if (!system_mount_kernel_folders(error) || !system_raise_loopback(error) ||
+        !refresh_prepare(error))
         return false;
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){FILES_SOFT, FILES_HARD}) < 0)
         return fail_errno(error, "cannot raise the limit on open files");
@@ -45,7 +58,8 @@ static bool start_system(struct error *error)
         if (!write_setting(AT_FDCWD, settings[i][0], settings[i][1]))
             return fail_errno(error, "cannot set %s", settings[i][0]);
     jobs_cgroup = cgroup_make_for_jobs();
-    return jobs_cgroup >= 0 || fail_errno(error, "cannot make a cgroup");
+    return (jobs_cgroup >= 0 && cgroup_limit_jobs(jobs_cgroup)) ||
+           fail_errno(error, "cannot make the task's cgroup");
 }
 
 static int connect_to_host(struct error *error)
@@ -70,6 +84,8 @@ int main(void)
         return 1;
     int host = start_system(&error) ? connect_to_host(&error) : -1;
     if (host >= 0)
-        agent_serve(host, jobs_cgroup, &(struct agent_hooks){.setup = set_up, .pack = pack_tree});
+        agent_serve(host, jobs_cgroup,
+                    &(struct agent_hooks){
+                        .setup = set_up, .catch_up = refresh_catch_up, .transfer = transfer});
     system_give_up(&error);
 }

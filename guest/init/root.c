@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -60,12 +61,27 @@ static bool mount_inputs(const struct setup_request *request, struct buffer *low
     return true;
 }
 
+/* A guest from a template has just been told that its disks are no longer empty. */
+static bool await_disk(const char *path, struct error *error)
+{
+    enum { TRIES = 60000, PAUSE_MICROSECONDS = 1000 };
+    AUTO_CLOSE int disk = open(path, O_RDONLY | O_CLOEXEC);
+    for (int try = 0; disk >= 0 && try < TRIES; try++) {
+        if (lseek(disk, 0, SEEK_END) > 0)
+            return true;
+        usleep(PAUSE_MICROSECONDS);
+    }
+    return fail(error, "the disk %s is missing or empty", path);
+}
+
 static bool mount_overlay(const struct setup_request *request, struct error *error)
 {
     AUTO_BUFFER struct buffer options = {0};
     buffer_add_text(&options, "upperdir=/scratch/upper,workdir=/scratch/"
                               "work,redirect_dir=on,metacopy=on,xino=on,volatile,lowerdir=");
-    if (!system_mount(IMAGE_DISK, "/image", "squashfs", MS_RDONLY, NULL, error) ||
+    if (!await_disk(IMAGE_DISK, error) || !await_disk(SCRATCH_DISK, error) ||
+        (request->input_count > 0 && !await_disk(INPUT_DISK, error)) ||
+        !system_mount(IMAGE_DISK, "/image", "squashfs", MS_RDONLY, NULL, error) ||
         !system_mount(SCRATCH_DISK, "/scratch", "ext4", MS_NOATIME,
                       "noinit_itable,no_prefetch_block_bitmaps,noblock_validity", error) ||
         !mount_inputs(request, &options, error))
@@ -147,8 +163,26 @@ static bool make_output_folders(const struct setup_request *request, struct erro
     return true;
 }
 
+/* Container images leave this file to the engine, and `localhost` needs it. */
+static void provide_hosts_file(void)
+{
+    static const char hosts[] =
+        "127.0.0.1 localhost cordon\n::1 localhost ip6-localhost ip6-loopback\n";
+    struct stat status;
+    if (lstat("/etc/hosts", &status) == 0 && status.st_size > 0)
+        return;
+    AUTO_CLOSE int file =
+        open("/etc/hosts", O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0644);
+    write_all(file, hosts, strlen(hosts));
+}
+
 bool root_assemble(const struct setup_request *request, struct error *error)
 {
-    return mount_overlay(request, error) && system_switch_root("/sandbox", error) &&
-           place_inputs(request, error) && make_output_folders(request, error);
+    if (image < 0) {
+        if (!mount_overlay(request, error) || !system_switch_root("/sandbox", error) ||
+            !place_inputs(request, error))
+            return false;
+        provide_hosts_file();
+    }
+    return make_output_folders(request, error);
 }

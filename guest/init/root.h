@@ -8,7 +8,7 @@
 
 #include "protocol/request.h"
 
-/* Mounts it, and makes it the root. */
+/* Mounts it, and makes it the root, unless the guest was restored with one. */
 bool root_assemble(const struct setup_request *request, struct error *error);
 /* Opens the layer of an input, as it was before the task touched it. -1 with errno on failure. */
 int root_open_input_layer(uint32_t index);

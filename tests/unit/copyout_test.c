@@ -33,7 +33,7 @@ static bool extract(const char *target, uint64_t limit, off_t missing)
     cr_assert(make_folders(target, 0755));
     AUTO_CLOSE int folder = open(target, O_RDONLY | O_CLOEXEC);
     report = (struct copyout_report){0};
-    bool complete = extract_tree(tree, folder, limit, &report);
+    bool complete = extract_tree(tree, folder, &(struct copyout_job){.size_limit = limit}, &report);
     descriptor_close(&tree);
     return complete;
 }

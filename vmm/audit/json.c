@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 json_t *json_bytes(const void *bytes, size_t size)
@@ -26,6 +27,14 @@ json_t *json_texts(const struct string_list *list)
 json_t *json_limit(uint64_t limit)
 {
     return limit ? json_integer((json_int_t)limit) : json_null();
+}
+
+json_t *json_time(int64_t time)
+{
+    char seconds[32];
+    struct tm calendar = calendar_of(time);
+    strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", &calendar);
+    return json_sprintf("%s.%06dZ", seconds, (int)(time % SECOND / 1000));
 }
 
 char *json_line(const json_t *value)

@@ -12,5 +12,7 @@ json_t *json_bytes(const void *bytes, size_t size);
 json_t *json_texts(const struct string_list *list);
 /* The number, or null for 0: a limit that is not set. */
 json_t *json_limit(uint64_t limit);
+/* A time by the wall clock, in UTC, as RFC 3339 writes it. */
+json_t *json_time(int64_t time);
 /* Compact, in ASCII alone, so that no character in it means anything to a terminal. */
 char *json_line(const json_t *value);

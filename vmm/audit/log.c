@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/random.h>
@@ -14,13 +13,6 @@
 #include "base/path.h"
 #include "base/places.h"
 #include "base/text.h"
-
-static struct tm calendar_of(int64_t time)
-{
-    struct tm fields = {0};
-    gmtime_r(&(time_t){time / SECOND}, &fields);
-    return fields;
-}
 
 struct audit_log audit_log_new(void)
 {
@@ -90,14 +82,9 @@ bool audit_log_write(struct audit_log *log, const char *event, json_t *fields, s
     if (log->broken)
         return fail(error, "cannot write the audit log %s", log->path);
 
-    char time[40];
-    int64_t now = clock_read(CLOCK_REALTIME);
-    struct tm calendar = calendar_of(now);
-    size_t length = strftime(time, sizeof time, "%Y-%m-%dT%H:%M:%S", &calendar);
-    snprintf(time + length, sizeof time - length, ".%06dZ", (int)(now % SECOND / 1000));
     json_auto_t *record =
-        json_pack("{si sI ss ss ss}", "format", AUDIT_FORMAT, "seq", (json_int_t)log->count, "time",
-                  time, "run", log->run_id, "event", event);
+        json_pack("{si sI so ss ss}", "format", AUDIT_FORMAT, "seq", (json_int_t)log->count, "time",
+                  json_time(clock_read(CLOCK_REALTIME)), "run", log->run_id, "event", event);
     json_object_update_missing(record, owned);
     json_object_set_new(record, "prev", json_string(log->head.hex));
 

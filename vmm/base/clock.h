@@ -30,3 +30,10 @@ static inline struct timespec timespec_of(int64_t time)
 {
     return (struct timespec){.tv_sec = time / SECOND, .tv_nsec = time % SECOND};
 }
+
+static inline struct tm calendar_of(int64_t time)
+{
+    struct tm fields = {0};
+    gmtime_r(&(time_t){time / SECOND}, &fields);
+    return fields;
+}

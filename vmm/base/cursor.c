@@ -46,3 +46,17 @@ void cursor_strings(struct cursor *cursor, struct string_list *list)
     for (uint32_t count = cursor_u32(cursor); count > 0 && !cursor->failed; count--)
         string_list_add(list, cursor_string(cursor));
 }
+
+bool cursor_copy(struct cursor *cursor, void *bytes, size_t size)
+{
+    const void *source = take(cursor, size);
+    if (source)
+        memcpy(bytes, source, size);
+    return source;
+}
+
+struct cursor cursor_part(struct cursor *cursor, size_t size)
+{
+    const void *bytes = take(cursor, size);
+    return cursor_over(bytes, bytes ? size : 0);
+}

@@ -27,6 +27,9 @@ static inline bool cursor_finished(const struct cursor *cursor)
 
 uint32_t cursor_u32(struct cursor *cursor);
 uint64_t cursor_u64(struct cursor *cursor);
+/* A cursor over the next `size` bytes. */
+struct cursor cursor_part(struct cursor *cursor, size_t size);
+bool cursor_copy(struct cursor *cursor, void *bytes, size_t size);
 /* Points into the bytes being read. A string with a NUL inside it fails. */
 const char *cursor_string(struct cursor *cursor);
 void cursor_strings(struct cursor *cursor, struct string_list *list);

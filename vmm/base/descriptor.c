@@ -101,6 +101,18 @@ bool write_setting(int folder, const char *path, const char *text)
     return fd >= 0 && write(fd, text, strlen(text)) == (ssize_t)strlen(text);
 }
 
+int reopen_read_only(int fd)
+{
+    AUTO_FREE char *path = heap_format("/proc/self/fd/%d", fd);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool link_unnamed_file(int fd, int folder, const char *name)
+{
+    AUTO_FREE char *path = heap_format("/proc/self/fd/%d", fd);
+    return linkat(AT_FDCWD, path, folder, name, AT_SYMLINK_FOLLOW) == 0;
+}
+
 int open_resolved(int folder, const char *path, int flags, unsigned mode, uint64_t resolve)
 {
     struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC, .mode = mode, .resolve = resolve};

@@ -31,6 +31,11 @@ bool read_to_end(int fd, size_t limit, struct buffer *content);
 bool read_file(int folder, const char *path, size_t limit, struct buffer *content);
 /* Writes to an existing file, such as a setting under /proc or /sys. */
 bool write_setting(int folder, const char *path, const char *text);
+/* Another descriptor for the same file, which cannot write. -1 on failure. */
+int reopen_read_only(int fd);
+/* Gives a file that was opened with O_TMPFILE a name. */
+bool link_unnamed_file(int fd, int folder, const char *name);
+
 /* openat2, always close-on-exec. */
 int open_resolved(int folder, const char *path, int flags, unsigned mode, uint64_t resolve);
 /* Opens /dev/null on whichever of 0, 1 and 2 is closed, so that no later file lands there. */

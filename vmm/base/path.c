@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
+#include "base/descriptor.h"
 
 char *path_join(const char *folder, const char *path)
 {
@@ -119,6 +119,22 @@ bool list_folder(int folder, struct string_list *names)
     if (names->count > 1)
         qsort(names->items, names->count, sizeof(char *), compare_names);
     return true;
+}
+
+bool remove_tree(int folder, const char *name)
+{
+    if (unlinkat(folder, name, 0) == 0 || errno == ENOENT)
+        return true;
+    if (errno != EISDIR)
+        return false;
+    AUTO_CLOSE int inner = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_STRINGS struct string_list names = {0};
+    if (inner < 0 || !list_folder(inner, &names))
+        return false;
+    for (size_t i = 0; i < names.count; i++)
+        if (!remove_tree(inner, names.items[i]))
+            return false;
+    return unlinkat(folder, name, AT_REMOVEDIR) == 0;
 }
 
 char *read_link(int folder, const char *name)

@@ -1,7 +1,9 @@
 /* Commands and their flags, as tables that give both the parsing and the help. */
 #pragma once
 
-#include "base/heap.h"
+#include "audit/json.h"
+
+#define ANY_NUMBER SIZE_MAX
 
 struct flag {
     char letter; /* 0 if it has none */
@@ -26,10 +28,17 @@ struct command_spec {
     const char *usage;
     const char *summary;
     const struct flag *flags; /* ends with a nameless one */
+    /* If `most` is not 0, the operands are counted, and flags may stand among them. */
+    struct {
+        size_t least, most;
+    } operands;
+    bool command_follows; /* but not after the second, which begins a command */
     int (*run)(const struct invocation *);
 };
 
-extern const struct command_spec run_command, doctor_command, emulate_command;
+extern const struct command_spec run_command, start_command, exec_command, cp_command, ls_command,
+    stop_command, pause_command, resume_command, logs_command, prune_command, forward_command,
+    snapshot_command, restore_command, fork_command, doctor_command, emulate_command;
 
 /* Flags end at "--" or at the first word that is not one; what follows goes in `operands`. --help
  * prints the help and exits. */
@@ -40,5 +49,11 @@ bool flags_parse(const struct command_spec *command, const struct invocation *in
 int forward_to_emulated_host(const struct invocation *invocation, bool forward_stdin, bool terminal,
                              struct error *error);
 
+/* The same with no stdin and no terminal, and with a failure printed. */
+int run_in_emulated_host(const struct invocation *invocation);
+
+/* Each writes one line on stdout, at once. The second takes ownership of `value`. */
+bool print_line(const char *line, struct error *error);
+bool print_json(json_t *value, struct error *error);
 /* Prints the error, and returns Cordon's own failure status. */
 int refuse(const struct error *error);

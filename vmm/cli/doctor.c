@@ -21,7 +21,7 @@ static const char *const status_names[] = {[CHECK_OK] = "ok",
                                            [CHECK_FAILED] = "failed",
                                            [CHECK_SKIPPED] = "skipped"};
 
-static void print_json(const struct checkup *checkup)
+static void print_report(const struct checkup *checkup)
 {
     json_t *checks = json_array();
     for (const struct finding *finding = checkup->findings;
@@ -56,13 +56,11 @@ static int doctor_main(const struct invocation *invocation)
         return refuse(&error);
     if (operands.count > 0)
         return refuse(&(struct error){"`cordon doctor` takes no arguments"});
-    if (invocation->emulate) {
-        int status = forward_to_emulated_host(invocation, false, false, &error);
-        return status < 0 ? refuse(&error) : status;
-    }
+    if (invocation->emulate)
+        return run_in_emulated_host(invocation);
     static struct checkup checkup;
     checkup_run(&checkup, !values.quick);
-    (values.json ? print_json : print_table)(&checkup);
+    (values.json ? print_report : print_table)(&checkup);
     return checkup.ready ? 0 : 1;
 }
 

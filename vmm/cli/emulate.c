@@ -35,6 +35,13 @@ int forward_to_emulated_host(const struct invocation *invocation, bool forward_s
                         error);
 }
 
+int run_in_emulated_host(const struct invocation *invocation)
+{
+    struct error error;
+    int status = forward_to_emulated_host(invocation, false, false, &error);
+    return status < 0 ? refuse(&error) : status;
+}
+
 static int execute_here(char *const *arguments)
 {
     struct error error;

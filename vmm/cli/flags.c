@@ -1,7 +1,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/status.h"
 #include "base/text.h"
 #include "cli/cli.h"
 
@@ -11,12 +10,6 @@ struct parser {
     void *values;
     struct error *error;
 };
-
-int refuse(const struct error *error)
-{
-    say("%s", error->message);
-    return STATUS_FAILED;
-}
 
 static _Noreturn void print_help(const struct command_spec *command)
 {
@@ -97,14 +90,23 @@ bool flags_parse(const struct command_spec *command, const struct invocation *in
                  void *values, struct string_list *operands, struct error *error)
 {
     struct parser parser = {command, invocation->words + 1, values, error};
-    while (*parser.next && (*parser.next)[0] == '-' && (*parser.next)[1]) {
+    bool counted = command->operands.most > 0;
+    for (bool in_flags = true; *parser.next;) {
         const char *word = *parser.next++;
-        if (strcmp(word, "--") == 0)
-            break;
-        if (!(word[1] == '-' ? take_long_flag(&parser, word + 2) : take_letters(&parser, word + 1)))
+        if (!in_flags || word[0] != '-' || !word[1]) {
+            string_list_add(operands, word);
+            in_flags = in_flags && counted && !(command->command_follows && operands->count > 1);
+        } else if (strcmp(word, "--") == 0) {
+            in_flags = false;
+        } else if (!(word[1] == '-' ? take_long_flag(&parser, word + 2)
+                                    : take_letters(&parser, word + 1))) {
             return false;
+        }
     }
-    for (; *parser.next; parser.next++)
-        string_list_add(operands, *parser.next);
-    return true;
+    return !counted ||
+           (operands->count >= command->operands.least &&
+            operands->count <= command->operands.most) ||
+           fail(error, "too %s arguments; write `cordon %s %s`",
+                operands->count < command->operands.least ? "few" : "many", command->name,
+                command->usage);
 }

@@ -21,6 +21,7 @@ enum { ENTRY_COST = 4096, FREE_ENTRIES = 1024 };
 
 struct extractor {
     struct tree_reader reader;
+    bool is_item;
     struct copyout_report *report;
     struct hasher hasher;
     int folder; /* the current entry's */
@@ -50,12 +51,6 @@ bool link_stays_inside(const char *path, const char *target)
 static bool cannot_write(const struct extractor *extractor)
 {
     return fail_errno(&extractor->report->error, "cannot write %s", extractor->reader.entry.path);
-}
-
-void copyout_note_skipped(struct copyout_report *report, const char *path)
-{
-    if (report->skipped++ == 0)
-        snprintf(report->first_skipped, sizeof report->first_skipped, "%.200s", path);
 }
 
 static void count(struct extractor *extractor, const struct digest *content)
@@ -105,7 +100,8 @@ static bool make_link(struct extractor *extractor)
     char target[PATH_MAX] = {0};
     if (!tree_read_content(&extractor->reader, target, entry->size, &extractor->report->error))
         return false;
-    if (strlen(target) != entry->size || !link_stays_inside(entry->path, target)) {
+    const char *inner = extractor->is_item ? tree_path_in_item(entry->path) : entry->path;
+    if (strlen(target) != entry->size || !inner || !link_stays_inside(inner, target)) {
         copyout_note_skipped(extractor->report, entry->path);
         return true;
     }
@@ -159,10 +155,13 @@ static bool extract_entries(struct extractor *extractor, int target, uint64_t si
     }
 }
 
-bool extract_tree(int tree, int target, uint64_t size_limit, struct copyout_report *report)
+bool extract_tree(int tree, int target, const struct copyout_job *job,
+                  struct copyout_report *report)
 {
-    struct extractor extractor = {.reader.fd = tree, .report = report, .hasher = hasher_start()};
-    bool complete = extract_entries(&extractor, target, size_limit);
+    struct extractor extractor = {
+        .reader.fd = tree, .is_item = job->is_item, .report = report, .hasher = hasher_start()};
+    bool complete = extract_entries(&extractor, target, job->size_limit);
+    report->cut_off = extractor.reader.cut_off;
     report->digest = hasher_finish(&extractor.hasher);
     return complete;
 }

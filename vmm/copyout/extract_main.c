@@ -5,7 +5,7 @@
 
 static bool copy(const struct copyout_job *job, struct copyout_report *report)
 {
-    return extract_tree(COPYOUT_FD_TREE, COPYOUT_FD_TARGET, job->size_limit, report);
+    return extract_tree(COPYOUT_FD_TREE, COPYOUT_FD_TARGET, job, report);
 }
 
 int main(void)

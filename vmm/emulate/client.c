@@ -42,12 +42,12 @@ static bool start_keeper(int folder, int listener, bool uplink, struct error *er
 
 static int connect_or_start(int folder, bool uplink, struct error *error)
 {
-    AUTO_CLOSE int lock = rendezvous_lock(folder);
-    AUTO_CLOSE int fd = rendezvous_connect(folder, KEEPER_SOCKET);
+    AUTO_CLOSE int lock = folder_lock(folder, LOCK_EX);
+    AUTO_CLOSE int fd = socket_connect_in(folder, KEEPER_SOCKET);
     if (fd >= 0)
         return descriptor_take(&fd);
-    AUTO_CLOSE int listener = lock < 0 ? -1 : rendezvous_listen(folder, KEEPER_SOCKET);
-    fd = listener < 0 ? -1 : rendezvous_connect(folder, KEEPER_SOCKET);
+    AUTO_CLOSE int listener = lock < 0 ? -1 : socket_listen_in(folder, KEEPER_SOCKET);
+    fd = listener < 0 ? -1 : socket_connect_in(folder, KEEPER_SOCKET);
     if (fd < 0) {
         error_set_errno(error, "cannot make the emulated host's socket");
         return -1;
@@ -201,7 +201,7 @@ bool emulated_stop(struct error *error)
 {
     AUTO_FREE char *path = NULL;
     AUTO_CLOSE int folder = rendezvous_open(&path, error);
-    int fd = folder < 0 ? -1 : rendezvous_connect(folder, KEEPER_SOCKET);
+    int fd = folder < 0 ? -1 : socket_connect_in(folder, KEEPER_SOCKET);
     if (fd < 0)
         return folder >= 0;
     __attribute__((cleanup(channel_close))) struct channel channel =

@@ -94,13 +94,8 @@ static void hear_client(struct client *client, struct frame *frame)
 
 static void drop_client(struct client *client)
 {
-    if (client->running) {
-        channel_send_message(&keeper.agent, client->job, MESSAGE_KILL, NULL);
-        for (enum stream stream = STREAM_STDOUT; stream < STREAM_COUNT; stream++)
-            channel_send(
-                &keeper.agent,
-                &(struct frame){.job = client->job, .message = MESSAGE_REFUSE, .stream = stream});
-    }
+    if (client->running)
+        channel_abandon_job(&keeper.agent, client->job);
     channel_close(&client->channel);
     free(client);
     if (keeper.ready)
@@ -200,7 +195,7 @@ int main(int argc, char **argv)
     bool served = start(&emulator, &error) && serve(&error);
 
     /* No other keeper starts until this one has gone. */
-    rendezvous_lock(KEEPER_FD_FOLDER);
+    folder_lock(KEEPER_FD_FOLDER, LOCK_EX);
     unlinkat(KEEPER_FD_FOLDER, KEEPER_SOCKET, 0);
     emulator_end(&emulator);
     if (!served)

@@ -54,8 +54,8 @@ static int start_sharer(struct emulator *emulator, int folder, int *cache_ms, st
         error_set(error, "virtiofsd is not installed; run `make setup`");
         return -1;
     }
-    AUTO_CLOSE int listener = rendezvous_listen(folder, "files");
-    AUTO_CLOSE int connection = rendezvous_connect(folder, "files");
+    AUTO_CLOSE int listener = socket_listen_in(folder, "files");
+    AUTO_CLOSE int connection = socket_connect_in(folder, "files");
     unlinkat(folder, "files", 0);
 
     /* Up to QEMU 7 it came with QEMU, and took other options than the program that replaced it. */

@@ -2,7 +2,9 @@
  * user can enter. The keeper listens there, and speaks the agent protocol on its agent's behalf. */
 #pragma once
 
-#include "base/error.h"
+#include <sys/file.h>
+
+#include "base/meeting.h"
 
 #define KEEPER_PROGRAM "cordon-emulator"
 #define KEEPER_SOCKET "socket"
@@ -11,10 +13,6 @@
 /* The descriptors that the keeper starts with. Its stdout and stderr are the log. */
 enum { KEEPER_FD_LISTENER = 3, KEEPER_FD_FOLDER };
 
-/* Makes and opens the folder, and sets `*path` to a new string. -1 on failure. */
+/* Makes and opens the folder, and sets `*path` to a new string. -1 on failure. Whoever starts or
+ * ends a keeper locks the folder. */
 int rendezvous_open(char **path, struct error *error);
-/* Whoever starts or ends a keeper holds this lock, until the descriptor is closed. */
-int rendezvous_lock(int folder);
-/* Each gives a stream socket, or -1 with errno. Listening replaces a stale socket. */
-int rendezvous_listen(int folder, const char *name);
-int rendezvous_connect(int folder, const char *name);

@@ -185,5 +185,7 @@ bool input_disk_add(struct erofs_writer *disk, uint32_t index, const struct inpu
 void packed_input_free(struct packed_input *packed)
 {
     extent_map_free(&packed->map);
+    free(packed->name);
+    free(packed->path);
     free(packed->first_skipped);
 }

@@ -15,6 +15,8 @@ struct input_source {
 };
 
 struct packed_input {
+    char *name;
+    char *path; /* in the guest */
     struct extent_map map;
     struct digest digest;
 

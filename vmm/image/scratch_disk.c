@@ -2,10 +2,8 @@
  * ones copy its few blocks of metadata. */
 #include "image/scratch_disk.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,6 +12,7 @@
 #include "base/path.h"
 #include "base/places.h"
 #include "base/tool.h"
+#include "protocol/sparse.h"
 
 /* Raise this when the options below change. */
 #define BLANK_VERSION "1"
@@ -61,30 +60,12 @@ static bool format(int disk, struct error *error)
     return status == 0 || fail(error, "mke2fs failed: %s", buffer_text(&output));
 }
 
-/* Copies the blocks that are not all zero. */
-static bool copy_sparse(int from, int to, uint64_t size)
-{
-    uint8_t block[4096];
-    if (ftruncate(to, (off_t)size) < 0)
-        return false;
-    for (off_t at = 0; (at = lseek(from, at, SEEK_DATA)) >= 0;)
-        for (off_t end = lseek(from, at, SEEK_HOLE); at < end; at += (off_t)sizeof block) {
-            if (!read_exact_at(from, block, sizeof block, (uint64_t)at))
-                return false;
-            bool zero = block[0] == 0 && memcmp(block, block + 1, sizeof block - 1) == 0;
-            if (!zero && !write_all_at(to, block, sizeof block, (uint64_t)at))
-                return false;
-        }
-    return errno == ENXIO;
-}
-
 /* A blank gets its name only when it is whole. Failing to keep one costs only time. */
-static bool keep_blank(int disk, uint64_t size, const char *cache, const char *path)
+static bool keep_blank(int disk, const char *cache, const char *path)
 {
     AUTO_CLOSE int blank = open(cache, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0400);
-    AUTO_FREE char *unnamed = heap_format("/proc/self/fd/%d", blank);
-    return blank >= 0 && copy_sparse(disk, blank, size) && fsync(blank) == 0 &&
-           linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+    return blank >= 0 && sparse_copy(disk, blank) && fsync(blank) == 0 &&
+           link_unnamed_file(blank, AT_FDCWD, path);
 }
 
 static bool fill(int disk, uint64_t size, const char *cache, struct error *error)
@@ -92,7 +73,7 @@ static bool fill(int disk, uint64_t size, const char *cache, struct error *error
     AUTO_FREE char *path = heap_format("%s/blank-" BLANK_VERSION "-%" PRIu64 ".ext4", cache, size);
     AUTO_CLOSE int blank = open(path, O_RDONLY | O_CLOEXEC);
     bool has_blank = blank >= 0 && lseek(blank, 0, SEEK_END) == (off_t)size;
-    if (has_blank ? !copy_sparse(blank, disk, size) : ftruncate(disk, (off_t)size) < 0) {
+    if (has_blank ? !sparse_copy(blank, disk) : ftruncate(disk, (off_t)size) < 0) {
         error_set_errno(error, "cannot make the writable disk in %s", cache);
         return fail_remedy(error, "free some space there, or lower `disk` under [machine]");
     }
@@ -101,7 +82,7 @@ static bool fill(int disk, uint64_t size, const char *cache, struct error *error
     if (!format(disk, error))
         return false;
     unlink(path);
-    keep_blank(disk, size, cache, path);
+    keep_blank(disk, cache, path);
     return true;
 }
 

@@ -14,7 +14,7 @@ bool jail_enter(struct waivers waivers, int writable_folder, struct error *error
 bool jail_seal(const struct sock_fprog *filter, struct error *error);
 
 /* Compiled at build time from the tables in filters/. */
-extern const struct sock_fprog monitor_filter;
+extern const struct sock_fprog monitor_filter, savable_monitor_filter, restoring_monitor_filter;
 extern const struct sock_fprog copyout_filter;
 extern const struct sock_fprog patch_filter;
 

@@ -2,6 +2,8 @@
  * and nothing outside that folder depends on which one is built. */
 #pragma once
 
+#include "base/buffer.h"
+#include "base/cursor.h"
 #include "monitor/kvm/vm.h"
 #include "monitor/loader.h"
 #include "protocol/machine.h"
@@ -20,6 +22,11 @@ bool arch_prepare_vcpu(const struct vm *vm, int vcpu, uint32_t index, uint32_t c
 /* After the seal: puts the kernel, the initramfs and the device tree in guest memory. */
 bool arch_load(const struct guest_memory *memory, const struct machine *machine,
                const struct boot_files *files, struct error *error);
+
+/* All that KVM holds of a paused VM. The state that is restored is not trusted, and is refused if
+ * it is from another kind of CPU. */
+bool arch_save(const struct vm *vm, struct buffer *state, struct error *error);
+bool arch_restore(const struct vm *vm, struct cursor *state, struct error *error);
 
 /* Device tree nodes, with libfdt's sequential calls; each returns 0 or a libfdt error. The first
  * adds the CPUs and interrupt controllers, the second a device's `interrupts` property. */

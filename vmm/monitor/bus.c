@@ -55,14 +55,15 @@ static bool fill_slot(struct bus_slot *slot, const struct device_description *de
         return fail_errno(error, "cannot make an eventfd");
 
     struct virtio_host host = {&vm->memory, slot, interrupt, wake, stop};
-    int backend = description->kind == DEVICE_RNG ? -1 : MONITOR_FD_FIRST_DEVICE + (int)slot->index;
+    bool has_backend = description->kind != DEVICE_RNG && description->kind != DEVICE_BALLOON;
+    int backend = has_backend ? MONITOR_FD_FIRST_DEVICE + (int)slot->index : -1;
     struct guest_address doorbell = {arch_device_address(slot->index).value +
                                      VIRTIO_MMIO_QUEUE_NOTIFY};
     slot->device = virtio_create(description, backend, host, error);
     return slot->device &&
            vm_route_interrupt(vm, arch_device_interrupt(slot->index), slot->interrupt, error) &&
            vm_route_writes(vm, doorbell, slot->notify, error) &&
-           thread_start(run_device, slot, error);
+           thread_start(run_device, slot, error) > 0;
 }
 
 bool bus_build(struct bus *bus, const struct machine *machine, const struct vm *vm,

@@ -5,45 +5,65 @@
 #include "base/descriptor.h"
 #include "jail/jail.h"
 #include "monitor/arch.h"
+#include "monitor/freeze.h"
 #include "monitor/kvm/vcpu.h"
 #include "monitor/report.h"
 #include "monitor/thread.h"
 
-static struct machine machine;
+static struct monitor_job job;
 static struct vm vm;
 static struct bus bus;
 
-static bool start(struct error *error)
+static bool build(struct error *error)
 {
-    struct waivers waivers;
-    if (!helper_receive_job(&machine, sizeof machine, &waivers, error) ||
-        !jail_enter(waivers, -1, error))
-        return false;
-    INVARIANT(machine.cpus <= MACHINE_CPUS_MAX && machine.device_count <= MACHINE_DEVICES_MAX);
-
-    struct boot_files files = {MONITOR_FD_KERNEL, MONITOR_FD_INITRAMFS,
-                               (uint64_t)lseek(MONITOR_FD_INITRAMFS, 0, SEEK_END)};
-    if (!vm_create(&vm, MONITOR_FD_KVM, machine.memory, error) ||
-        !vcpus_create(&vm, machine.cpus, &bus, error) || !bus_build(&bus, &machine, &vm, error))
-        return false;
+    const struct machine *machine = &job.machine;
+    INVARIANT(machine->cpus <= MACHINE_CPUS_MAX && machine->device_count <= MACHINE_DEVICES_MAX);
+    if (job.restoring || job.savable)
+        freeze_prepare();
+    bool built = vm_create(&vm, MONITOR_FD_KVM, machine->memory, error) &&
+                 vcpus_create(&vm, machine->cpus, &bus, error) &&
+                 bus_build(&bus, machine, &vm, error);
     descriptor_close(&vm.kvm);
+    return built;
+}
 
-    if (!jail_seal(&monitor_filter, error) || !arch_load(&vm.memory, &machine, &files, error))
-        return false;
-    descriptor_close(&files.kernel);
-    descriptor_close(&files.initramfs);
-    return true;
+static bool seal(struct error *error)
+{
+    return jail_seal(job.savable ? &savable_monitor_filter : &monitor_filter, error);
+}
+
+static bool boot(struct error *error)
+{
+    AUTO_CLOSE int kernel = MONITOR_FD_KERNEL;
+    AUTO_CLOSE int initramfs = MONITOR_FD_INITRAMFS;
+    struct boot_files files = {kernel, initramfs, (uint64_t)lseek(initramfs, 0, SEEK_END)};
+    return seal(error) && arch_load(&vm.memory, &job.machine, &files, error);
+}
+
+/* The saved state is read under a filter too. What only restoring needs is given up afterwards. */
+static bool restore(struct error *error)
+{
+    AUTO_CLOSE int frozen = MONITOR_FD_FROZEN;
+    return jail_seal(&restoring_monitor_filter, error) &&
+           freeze_restore(&vm, &bus, frozen, error) && seal(error);
 }
 
 int main(void)
 {
+    struct waivers waivers;
     struct error error;
-    if (!start(&error))
+    if (!helper_receive_job(&job, sizeof job, &waivers, &error) ||
+        !jail_enter(waivers, -1, &error) || !build(&error) ||
+        !(job.restoring ? restore : boot)(&error))
         report_end(MONITOR_FAILED, 0, error.message);
     threads_release();
 
-    /* The supervisor sends nothing more, so this returns when it has gone. */
-    char nothing;
-    read_exact(HELPER_FD_CONTROL, &nothing, sizeof nothing);
+    /* This ends when the supervisor has gone. */
+    for (uint8_t order; read_exact(HELPER_FD_CONTROL, &order, sizeof order);) {
+        if (order == MONITOR_THAW)
+            freeze_thaw(&vm, &bus);
+        else if (!freeze_save(&vm, &bus, MONITOR_FD_SAVE, &error))
+            report_end(MONITOR_FAILED, 0, error.message);
+    }
     _exit(0);
 }

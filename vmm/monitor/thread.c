@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <unistd.h>
 
 enum { STACK_SIZE = 256 * 1024 };
 
 struct start {
     void (*run)(void *);
     void *argument;
+    pid_t id;
     sem_t begun;
 };
 
@@ -21,6 +23,7 @@ static void *begin(void *argument)
     struct start *start = argument;
     void (*run)(void *) = start->run;
     argument = start->argument;
+    start->id = gettid();
     sem_post(&start->begun);
 
     pthread_mutex_lock(&gate_lock);
@@ -31,7 +34,7 @@ static void *begin(void *argument)
     return NULL;
 }
 
-bool thread_start(void (*run)(void *), void *argument, struct error *error)
+pid_t thread_start(void (*run)(void *), void *argument, struct error *error)
 {
     struct start start = {.run = run, .argument = argument};
     pthread_t thread;
@@ -40,11 +43,13 @@ bool thread_start(void (*run)(void *), void *argument, struct error *error)
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
     errno = pthread_create(&thread, &attributes, begin, &start);
-    if (errno)
-        return fail_errno(error, "cannot start a thread");
+    if (errno) {
+        error_set_errno(error, "cannot start a thread");
+        return -1;
+    }
     while (sem_wait(&start.begun) < 0)
         ;
-    return true;
+    return start.id;
 }
 
 void threads_release(void)

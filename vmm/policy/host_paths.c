@@ -69,7 +69,7 @@ static bool check_output(const struct policy *policy, struct policy_output *outp
                 "the task could write over %s, which is Cordon's own; keep `to` apart from it",
                 reserved->items[i]);
     for (size_t i = 0; i < policy->input_count; i++)
-        if (path_within(policy->inputs[i].from, output->to))
+        if (!policy->inputs_are_held && path_within(policy->inputs[i].from, output->to))
             return fail(error, "%s holds [input %s], which never changes; name another folder",
                         output->to, policy->inputs[i].name);
     for (const struct policy_output *other = policy->outputs; other < output; other++)
@@ -85,7 +85,7 @@ bool policy_check_paths(struct policy *policy, const struct string_list *reserve
 {
     for (struct policy_input *input = policy->inputs; input < policy->inputs + policy->input_count;
          input++)
-        if (!check_input(input, error))
+        if (!policy->inputs_are_held && !check_input(input, error))
             return fail_within(error, "%s:%u: [input %s]", policy->file.path, input->line,
                                input->name);
     for (struct policy_output *output = policy->outputs;

@@ -48,6 +48,19 @@ static const struct key_spec output_keys[] = {
     {0},
 };
 
+static bool value_port(const char *value, void *field, const struct ini_file *file,
+                       struct error *error)
+{
+    return parse_count(value, 1, UINT16_MAX, field) ||
+           fail(error, "%s is not a TCP port; give the guest's own, as one number from 1 to 65535",
+                value);
+}
+
+static const struct key_spec expose_keys[] = {
+    KEY(policy_expose, "port", port, value_port),
+    {0},
+};
+
 static bool has_room(size_t count, struct error *error)
 {
     return count < POLICY_SECTIONS_MAX ||
@@ -75,14 +88,25 @@ static void *add_output(void *document, const char *name, unsigned line, struct 
     return output;
 }
 
+static void *add_expose(void *document, const char *name, unsigned line, struct error *error)
+{
+    struct policy *policy = document;
+    if (!has_room(policy->expose_count, error))
+        return NULL;
+    struct policy_expose *expose = ARRAY_PUSH(policy->exposes, policy->expose_count);
+    *expose = (struct policy_expose){.name = heap_string(name), .line = line};
+    return expose;
+}
+
 static const struct section_spec sections[] = {
     {.kind = "machine", .keys = machine_keys},
     {.kind = "limits", .keys = limits_keys},
     {.kind = "input", .named = true, .keys = input_keys, .add = add_input},
     {.kind = "output", .named = true, .keys = output_keys, .add = add_output},
+    {.kind = "expose", .named = true, .keys = expose_keys, .add = add_expose},
     {.kind = "egress"},
     {.kind = "link"},
-    {.kind = "expose"},
+
     {.kind = "secret"},
     {.kind = "canary"},
     {.kind = "tripwire"},
@@ -104,6 +128,19 @@ const struct policy_input *policy_find_input(const struct policy *policy, const 
         if (strcmp(policy->inputs[i].name, name) == 0)
             return &policy->inputs[i];
     return NULL;
+}
+
+const struct policy_expose *policy_find_expose(const struct policy *policy, const char *name)
+{
+    const struct policy_expose *by_port = NULL;
+    uint32_t port;
+    for (size_t i = 0; i < policy->expose_count; i++) {
+        if (strcmp(policy->exposes[i].name, name) == 0)
+            return &policy->exposes[i];
+        if (parse_count(name, policy->exposes[i].port, policy->exposes[i].port, &port))
+            by_port = &policy->exposes[i];
+    }
+    return by_port;
 }
 
 bool policy_output_is_file(const struct policy_output *output)
@@ -161,6 +198,13 @@ bool policy_parse(struct policy *policy, struct error *error)
     for (size_t i = 0; i < policy->output_count; i++)
         if (!check_output(policy, &policy->outputs[i], error))
             return fail_at(error, &policy->file, policy->outputs[i].line);
+    for (size_t i = 0; i < policy->expose_count; i++) {
+        if (!policy->exposes[i].port) {
+            error_set(error, "[expose %s] has no `port`; add the guest's, as in `port = 3000`",
+                      policy->exposes[i].name);
+            return fail_at(error, &policy->file, policy->exposes[i].line);
+        }
+    }
     return true;
 }
 
@@ -227,6 +271,9 @@ void policy_free(struct policy *policy)
         free(output->changes);
         free(output->to);
     }
+    for (size_t i = 0; i < policy->expose_count; i++)
+        free(policy->exposes[i].name);
+    free(policy->exposes);
     free(policy->inputs);
     free(policy->outputs);
     free(policy->image);

@@ -2,8 +2,14 @@
 #pragma once
 
 #include "policy/schema.h"
+#include "policy/units.h"
 
 enum { POLICY_SECTIONS_MAX = 64 }; /* of each named kind */
+
+#define POLICY_MEMORY_MIN (64 * MIB)
+#define POLICY_MEMORY_MAX (256 * GIB)
+#define POLICY_DISK_MIN (16 * MIB)
+#define POLICY_DISK_MAX TIB
 
 struct policy_input {
     char *name;
@@ -24,6 +30,12 @@ struct policy_output {
     uint64_t size;
 };
 
+struct policy_expose {
+    char *name;
+    unsigned line;
+    uint32_t port;
+};
+
 /* Host paths are absolute, and after policy_check_paths free of symlinks. */
 struct policy {
     struct ini_file file; /* its path is NULL for the empty policy */
@@ -37,8 +49,11 @@ struct policy {
     uint64_t output_limit; /* 0: none */
     struct policy_input *inputs;
     size_t input_count;
+    bool inputs_are_held; /* by a snapshot, so that they have no `from` */
     struct policy_output *outputs;
     size_t output_count;
+    struct policy_expose *exposes;
+    size_t expose_count;
 };
 
 #define AUTO_POLICY __attribute__((cleanup(policy_free)))
@@ -62,5 +77,7 @@ bool policy_check_paths(struct policy *policy, const struct string_list *reserve
 
 /* NULL if there is none by that name. */
 const struct policy_input *policy_find_input(const struct policy *policy, const char *name);
+/* By its name or, failing that, its port. NULL if there is none. */
+const struct policy_expose *policy_find_expose(const struct policy *policy, const char *name);
 /* Whether `to` names the patch itself, and not a folder for it. */
 bool policy_output_is_file(const struct policy_output *output);

@@ -64,23 +64,44 @@ void channel_send_number(struct channel *channel, uint32_t job, enum message mes
                  &(struct frame){job, message, stream, cursor_over(&number, sizeof number)});
 }
 
+void channel_abandon_job(struct channel *channel, uint32_t job)
+{
+    channel_send_message(channel, job, MESSAGE_KILL, NULL);
+    for (enum stream stream = STREAM_STDOUT; stream < STREAM_COUNT; stream++)
+        channel_send(channel,
+                     &(struct frame){.job = job, .message = MESSAGE_REFUSE, .stream = stream});
+}
+
 bool channel_has_room(const struct channel *channel)
 {
     return !channel->closed && channel->outgoing.length < STREAM_WINDOW;
 }
 
+void channel_hold(struct channel *channel)
+{
+    channel->holding = true;
+    channel->allowance = channel->outgoing.length;
+}
+
+static size_t writable(const struct channel *channel)
+{
+    return channel->holding ? channel->allowance : channel->outgoing.length;
+}
+
 void channel_flush(struct channel *channel)
 {
     struct buffer *outgoing = &channel->outgoing;
-    while (outgoing->length > 0) {
-        ssize_t done = write(channel->fd, buffer_bytes(outgoing), outgoing->length);
+    for (size_t size; (size = writable(channel)) > 0;) {
+        ssize_t done = write(channel->fd, buffer_bytes(outgoing), size);
         /* A guest that is short of memory may have no room for a large packet. */
         if (done < 0 && errno == ENOMEM)
-            done = write(channel->fd, buffer_bytes(outgoing), MIN(outgoing->length, SMALL_WRITE));
+            done = write(channel->fd, buffer_bytes(outgoing), MIN(size, SMALL_WRITE));
         if (done < 0 && (errno == EAGAIN || errno == EINTR || errno == ENOMEM))
             return;
         /* If the peer has gone, reading says so, after whatever it sent last. */
-        buffer_consume(outgoing, done < 0 ? outgoing->length : (size_t)done);
+        size = done < 0 ? size : (size_t)done;
+        buffer_consume(outgoing, size);
+        channel->allowance -= channel->holding ? size : 0;
     }
 }
 
@@ -89,7 +110,7 @@ void channel_watch(struct channel *channel, struct turn *turn)
     if (channel->closed)
         return;
     channel_flush(channel);
-    turn_watch(turn, channel->fd, channel->outgoing.length ? POLLIN | POLLOUT : POLLIN);
+    turn_watch(turn, channel->fd, writable(channel) ? POLLIN | POLLOUT : POLLIN);
 }
 
 void channel_advance(struct channel *channel, const struct turn *turn)

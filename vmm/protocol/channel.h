@@ -19,6 +19,8 @@ struct channel {
     size_t frame_max;
     struct buffer incoming;
     struct buffer outgoing;
+    bool holding; /* only `allowance` more bytes may be written */
+    size_t allowance;
     bool closed;           /* nothing more will arrive, though whole frames may still be waiting */
     const char *violation; /* how the peer broke the protocol, if it did */
 };
@@ -33,9 +35,13 @@ void channel_send_message(struct channel *channel, uint32_t job, enum message me
                           const struct buffer *body);
 void channel_send_number(struct channel *channel, uint32_t job, enum message message,
                          enum stream stream, uint32_t number);
+/* Has the agent kill a job, and drop the output that it still holds. */
+void channel_abandon_job(struct channel *channel, uint32_t job);
 /* Whether more stream data may be queued. */
 bool channel_has_room(const struct channel *channel);
 
+/* What is queued from now on waits until `holding` is cleared. */
+void channel_hold(struct channel *channel);
 /* Writes what is queued and can go now. */
 void channel_flush(struct channel *channel);
 void channel_watch(struct channel *channel, struct turn *turn);

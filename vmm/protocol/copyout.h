@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include "base/digest.h"
 #include "base/error.h"
@@ -18,10 +19,12 @@ enum {
 
 struct copyout_job {
     uint64_t size_limit;
+    bool is_item; /* the tree is TREE_ITEM, out of which no link may lead */
 };
 
 struct copyout_report {
     bool complete;
+    bool cut_off; /* the stream ended too soon */
     uint64_t files;
     uint64_t bytes;
     uint64_t skipped; /* devices, pipes, sockets and links that lead out */
@@ -29,3 +32,9 @@ struct copyout_report {
     struct digest digest; /* of what was written, complete or not */
     struct error error;
 };
+
+static inline void copyout_note_skipped(struct copyout_report *report, const char *path)
+{
+    if (report->skipped++ == 0)
+        snprintf(report->first_skipped, sizeof report->first_skipped, "%.200s", path);
+}

@@ -11,7 +11,14 @@ enum {
     DEVICE_NAME_SIZE = 20, /* a virtio disk's serial number */
 };
 
-enum device_kind { DEVICE_CONSOLE, DEVICE_RNG, DEVICE_VSOCK, DEVICE_BLOCK, DEVICE_KIND_COUNT };
+enum device_kind {
+    DEVICE_CONSOLE,
+    DEVICE_RNG,
+    DEVICE_VSOCK,
+    DEVICE_BLOCK,
+    DEVICE_BALLOON,
+    DEVICE_KIND_COUNT
+};
 
 struct device_description {
     enum device_kind kind;
@@ -29,11 +36,25 @@ struct machine {
     char command_line[512];
 };
 
+struct monitor_job {
+    struct machine machine;
+    bool restoring;
+    bool savable; /* it takes orders */
+};
+
+/* One byte each, and always in turn. Saving leaves the machine frozen. */
+enum monitor_order { MONITOR_SAVE, MONITOR_THAW };
+
+/* A frozen machine's file is its RAM, and then this much room for the rest of its state. */
+enum { FROZEN_STATE_SIZE = 1024 * 1024 };
+
 /* The descriptors that the monitor starts with, beside those of jail/spawn.h. */
 enum {
     MONITOR_FD_KVM = 4,
-    MONITOR_FD_KERNEL,
+    MONITOR_FD_KERNEL, /* these two for a boot */
     MONITOR_FD_INITRAMFS,
+    MONITOR_FD_FROZEN, /* for a restore */
+    MONITOR_FD_SAVE,   /* a pipe, so that no monitor can ever write to what another has mapped */
     MONITOR_FD_FIRST_DEVICE, /* one for each device, in order; closed for one that needs none */
 };
 
@@ -54,10 +75,8 @@ struct monitor_report {
 static inline const char *device_kind_name(enum device_kind kind)
 {
     static const char *const names[] = {
-        [DEVICE_CONSOLE] = "console",
-        [DEVICE_RNG] = "rng",
-        [DEVICE_VSOCK] = "vsock",
-        [DEVICE_BLOCK] = "block",
+        [DEVICE_CONSOLE] = "console", [DEVICE_RNG] = "rng",         [DEVICE_VSOCK] = "vsock",
+        [DEVICE_BLOCK] = "block",     [DEVICE_BALLOON] = "balloon",
     };
     return names[kind];
 }

@@ -7,6 +7,7 @@
 void setup_request_encode(const struct setup_request *request, struct buffer *body)
 {
     buffer_put_u64(body, (uint64_t)request->wall_clock);
+    buffer_add(body, request->seed, sizeof request->seed);
     buffer_put_string(body, request->user);
     buffer_put_u32(body, request->input_count);
     for (uint32_t i = 0; i < request->input_count; i++) {
@@ -19,6 +20,7 @@ void setup_request_encode(const struct setup_request *request, struct buffer *bo
 bool setup_request_decode(struct cursor *body, struct setup_request *request)
 {
     request->wall_clock = (int64_t)cursor_u64(body);
+    cursor_copy(body, request->seed, sizeof request->seed);
     request->user = cursor_string(body);
     request->input_count = cursor_u32(body);
     if (request->input_count > SETUP_INPUTS_MAX)
@@ -70,12 +72,29 @@ void pack_request_encode(const struct pack_request *request, struct buffer *body
 {
     buffer_put_string(body, request->path);
     buffer_put_u32(body, request->against_input);
+    buffer_put_u32(body, request->as_item);
 }
 
 bool pack_request_decode(struct cursor *body, struct pack_request *request)
 {
     request->path = cursor_string(body);
     request->against_input = cursor_u32(body);
+    request->as_item = cursor_u32(body);
+    return cursor_finished(body);
+}
+
+void unpack_request_encode(const struct unpack_request *request, struct buffer *body)
+{
+    buffer_put_string(body, request->path);
+    buffer_put_string(body, request->name);
+    buffer_put_string(body, request->owner);
+}
+
+bool unpack_request_decode(struct cursor *body, struct unpack_request *request)
+{
+    request->path = cursor_string(body);
+    request->name = cursor_string(body);
+    request->owner = cursor_string(body);
     return cursor_finished(body);
 }
 

@@ -19,6 +19,7 @@ struct setup_input {
 
 struct setup_request {
     int64_t wall_clock;
+    uint8_t seed[32];
     const char *user; /* who owns the output folders */
     uint32_t input_count;
     struct setup_input inputs[SETUP_INPUTS_MAX];
@@ -47,6 +48,13 @@ struct pack_request {
     /* The index of an input, whose untouched files are then listed without content; or this: */
 #define PACK_EVERYTHING UINT32_MAX
     uint32_t against_input;
+    bool as_item; /* see TREE_ITEM */
+};
+
+struct unpack_request {
+    const char *path;
+    const char *name; /* as for landing_commit */
+    const char *owner;
 };
 
 struct job_result {
@@ -63,6 +71,8 @@ bool exec_request_decode(struct cursor *body, struct exec_request *request);
 void exec_request_free(struct exec_request *request);
 void pack_request_encode(const struct pack_request *request, struct buffer *body);
 bool pack_request_decode(struct cursor *body, struct pack_request *request);
+void unpack_request_encode(const struct unpack_request *request, struct buffer *body);
+bool unpack_request_decode(struct cursor *body, struct unpack_request *request);
 void job_result_encode(const struct job_result *result, struct buffer *body);
 bool job_result_decode(struct cursor *body, struct job_result *result);
 /* The status that a shell would give. */

@@ -52,7 +52,8 @@ static bool size_fits_kind(const struct tree_entry *entry)
 
 bool tree_read_content(struct tree_reader *reader, void *bytes, size_t size, struct error *error)
 {
-    return read_exact(reader->fd, bytes, size) || fail(error, "the copy was cut off");
+    reader->cut_off = !read_exact(reader->fd, bytes, size);
+    return !reader->cut_off || fail(error, "the copy was cut off");
 }
 
 bool tree_read_entry(struct tree_reader *reader, struct error *error)

@@ -1,4 +1,4 @@
-/* A tree of files as a byte stream, the form in which outputs leave the guest.
+/* A tree of files as a byte stream, the form in which files enter and leave a running guest.
  *
  * Entries come in the order of path_compare. Each is a 32-bit length, the fields below, and `size`
  * bytes of content (a file's data, a link's target). A length of 0 ends the tree: a stream
@@ -6,11 +6,22 @@
 #pragma once
 
 #include <limits.h>
+#include <string.h>
 
 #include "base/buffer.h"
 #include "base/error.h"
 
 enum { TREE_ENTRIES_MAX = 1000000, TREE_DEPTH_MAX = 256 };
+
+/* The one top entry of a tree that is a copy of a single file or folder. */
+#define TREE_ITEM "item"
+
+/* What follows the top entry's name; NULL for that entry itself. */
+static inline const char *tree_path_in_item(const char *path)
+{
+    const char *slash = strchr(path, '/');
+    return slash ? slash + 1 : NULL;
+}
 
 struct tree_entry {
     uint32_t mode;  /* as in stat */
@@ -27,6 +38,7 @@ struct tree_reader {
     int fd;
     uint32_t count;
     bool ended;
+    bool cut_off;
     struct tree_entry entry;
 };
 

@@ -1,5 +1,8 @@
 /* The constants of the agent protocol, which docs/architecture.md describes. This header needs no
- * C library, so that firmware can speak the protocol too. */
+ * C library, so that firmware can speak the protocol too.
+ *
+ * A snapshot holds its agent, so what a released agent understands may be added to, but not
+ * changed. */
 #pragma once
 
 #include <stdint.h>
@@ -29,11 +32,18 @@ enum message {
     MESSAGE_STARTED,
     MESSAGE_FINISHED, /* struct job_result; the last frame of its job */
 
-    /* From the host. Each of the first four begins a job. */
-    MESSAGE_SETUP,    /* struct setup_request */
+    /* From the host, each to begin a job. */
+    MESSAGE_SETUP,    /* struct setup_request; to a frozen agent, it says that it was restored */
     MESSAGE_EXEC,     /* struct exec_request */
     MESSAGE_PACK,     /* struct pack_request; the tree comes on the job's stdout */
+    MESSAGE_UNPACK,   /* struct unpack_request; the tree goes to the job's stdin */
+    MESSAGE_CONNECT,  /* u32 port; the job's stdin and stdout are the connection */
     MESSAGE_ASK_IDLE, /* exits 0 if no process of any job is left */
+    MESSAGE_FREEZE,   /* stops every command; once it has finished, the agent sends nothing more */
+
+    /* From the host. */
+    MESSAGE_THAW,
+    MESSAGE_CLOCK,    /* u64 wall clock */
     MESSAGE_SIGNAL,   /* u32 number */
     MESSAGE_RESIZE,   /* u32 rows, u32 columns */
     MESSAGE_KILL,     /* every process of the job */

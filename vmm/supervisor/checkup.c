@@ -113,10 +113,12 @@ static bool trial(const char *kernel, struct buffer *output, struct error *error
     policy.kernel = kernel ? place_of_builtin(kernel) : NULL;
     policy.time_limit = 60 * SECOND;
     struct start_options start = {.labels = {(char *[]){"purpose=doctor"}, 1}};
-    struct command_options command = {.arguments = {(char *[]){"true"}, 1}, .stdout_fd = capture};
+    struct command_options command = {.arguments = {(char *[]){"true"}, 1}};
     __attribute__((cleanup(run_close))) struct run run;
     run_begin(&run);
-    run_execute(&run, &policy, &start, &command);
+    if (run_start(&run, &policy, &start))
+        run_command_here(&run, &command, capture);
+    run_finish(&run);
     if (outcome_exit_status(&run.outcome) != 0)
         return fail(error, "%s",
                     run.outcome.reason.message[0] ? run.outcome.reason.message
@@ -131,7 +133,7 @@ static enum check_status check_inventory(struct error *detail)
     if (!trial("firmware/inventory.elf", &output, detail))
         return CHECK_FAILED;
     AUTO_POLICY struct policy policy = policy_default();
-    struct machine machine = machine_for_policy(&policy);
+    struct machine machine = machine_for_policy(&policy, false);
     json_auto_t *declared = machine_devices_json(&machine);
     json_auto_t *found = json_loads(buffer_text(&output), 0, NULL);
     json_auto_t *none = json_array();

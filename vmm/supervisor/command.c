@@ -1,28 +1,21 @@
 #include "supervisor/command.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "base/text.h"
-#include "protocol/terminal.h"
 
-/* After a kill: how long its last output may take to arrive, and how long the agent to answer. */
 #define LAST_OUTPUT_TIME (2 * SECOND)
-#define AGENT_ANSWER_TIME (30 * SECOND)
+#define DEFAULT_PATH "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-/* As in Docker, the third of these that a task sits out stops the sandbox. */
 enum { STOP_REQUESTS_MAX = 3 };
 
-struct command {
-    struct sandbox *sandbox;
-    const struct command_options *options;
-    struct remote_job job;
-    int stop_requests;
-    bool cut_told;
-};
+void command_options_free(struct command_options *options)
+{
+    string_list_free(&options->arguments);
+    string_list_free(&options->environment);
+}
 
 static void add_all(struct string_list *list, const struct string_list *more)
 {
@@ -30,19 +23,32 @@ static void add_all(struct string_list *list, const struct string_list *more)
         string_list_add(list, more->items[i]);
 }
 
+/* As in Docker, another entry point also does away with the image's command. */
+static void choose_arguments(struct string_list *arguments, const struct image *image,
+                             const struct command_options *options)
+{
+    bool own_entry = options->entrypoint || options->skips_entrypoint;
+    if (options->entrypoint)
+        string_list_add(arguments, options->entrypoint);
+    if (!own_entry)
+        add_all(arguments, &image->entrypoint);
+    add_all(arguments,
+            options->arguments.count || own_entry ? &options->arguments : &image->command);
+}
+
 static struct exec_request make_request(const struct sandbox *sandbox,
                                         const struct command_options *options)
 {
     struct exec_request request = {
-        .folder = options->folder,
-        .user = options->user,
+        .folder = options->folder ?: sandbox->image.folder,
+        .user = options->user ?: sandbox_user(sandbox),
         .umask = 022,
         .forward_stdin = options->forward_stdin,
         .terminal_streams = options->terminal ? (1U << STREAM_COUNT) - 1 : 0,
-        .size = terminal_size(),
+        .size = options->size,
     };
-    add_all(&request.arguments,
-            options->arguments.count ? &options->arguments : &sandbox->image.command);
+    choose_arguments(&request.arguments, &sandbox->image, options);
+    string_list_add(&request.environment, DEFAULT_PATH);
     string_list_add(&request.environment, "HOSTNAME=cordon");
     if (options->terminal)
         string_list_add(&request.environment, "TERM=xterm");
@@ -52,150 +58,130 @@ static struct exec_request make_request(const struct sandbox *sandbox,
 }
 
 /* A variable's value may be a secret, so only its name is logged. */
-static json_t *describe(const struct exec_request *request, const struct command_options *options)
+static json_t *describe(uint32_t job, const struct exec_request *request,
+                        const struct command_options *options)
 {
     json_t *names = json_array();
     for (size_t i = 0; i < options->environment.count; i++)
         json_array_append_new(names, json_bytes(options->environment.items[i],
                                                 strcspn(options->environment.items[i], "=")));
-    return json_pack("{so so so so sb sb so}", "argv", json_texts(&request->arguments), "env_names",
-                     names, "workdir", json_text(options->folder), "user", json_text(options->user),
-                     "stdin", options->forward_stdin, "tty", options->terminal, "timeout_ms",
+    return json_pack("{sI so so so so sb sb sb so}", "job", (json_int_t)job, "argv",
+                     json_texts(&request->arguments), "env_names", names, "workdir",
+                     json_text(request->folder), "user", json_text(request->user), "stdin",
+                     options->forward_stdin, "tty", options->terminal, "detached",
+                     options->detached, "timeout_ms",
                      json_limit((uint64_t)(options->timeout / MILLISECOND)));
 }
 
-static bool begin(struct command *command, struct error *error)
+bool command_begin(struct command *command, struct sandbox *sandbox,
+                   const struct command_options *options, const int fds[STREAM_COUNT],
+                   struct error *error)
 {
-    const struct command_options *options = command->options;
     __attribute__((cleanup(exec_request_free))) struct exec_request request =
-        make_request(command->sandbox, options);
-    if (!audit_log_write(&command->sandbox->audit, "exec", describe(&request, options), error))
-        return false;
+        make_request(sandbox, options);
     AUTO_BUFFER struct buffer body = {0};
     exec_request_encode(&request, &body);
+    if (request.arguments.count == 0)
+        return fail(error, "there is no command to run; give one after --");
+    if (body.length > FRAME_REQUEST_MAX)
+        return fail(error, "the command and its variables are larger than %s; pass data on stdin",
+                    size_text(FRAME_REQUEST_MAX).text);
+    if (!audit_log_write(&sandbox->audit, "exec",
+                         describe(sandbox_next_job(sandbox), &request, options), error))
+        return false;
+
+    *command =
+        (struct command){.sandbox = sandbox, .timeout = options->timeout, .began = clock_now()};
     struct endpoint endpoints[] = {
-        options->forward_stdin ? endpoint_share(STDIN_FILENO, O_RDONLY) : NO_ENDPOINT,
-        endpoint_share(options->stdout_fd, O_WRONLY),
-        endpoint_share(STDERR_FILENO, O_WRONLY),
+        options->forward_stdin ? endpoint_share(fds[STREAM_STDIN], O_RDONLY) : NO_ENDPOINT,
+        endpoint_share(fds[STREAM_STDOUT], O_WRONLY),
+        endpoint_share(fds[STREAM_STDERR], O_WRONLY),
     };
-    sandbox_begin_job(command->sandbox, &command->job, MESSAGE_EXEC, &body, endpoints);
-    command->job.output_limit = command->sandbox->policy->output_limit;
-    if (options->terminal && options->forward_stdin)
-        terminal_enter_raw();
+    sandbox_begin_job(sandbox, &command->job, MESSAGE_EXEC, &body, endpoints);
+    command->job.output_limit = sandbox->policy->output_limit;
     return true;
 }
 
-void say_output_cut(const struct policy *policy)
+static int64_t own_deadline(const struct command *command)
 {
-    say("the command's output passed its limit of %s, and the rest is dropped; raise `output` "
-        "under [limits]",
-        size_text(policy->output_limit).text);
+    return command->timeout ? command->began + command->timeout : NEVER;
 }
 
-/* A word of ours must not block on a stderr that nobody reads, while there is a deadline to keep.
- */
-static bool can_speak(const struct command *command)
+void command_watch(const struct command *command, struct turn *turn)
 {
-    return !command->options->terminal && remote_job_drained(&command->job) &&
-           poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0;
+    turn_wake_at(turn, command->cut_short ? command->ends_at
+                                          : MIN(own_deadline(command), command->sandbox->deadline));
 }
 
-/* Returns whether the signal stops the sandbox. */
-static bool pass_on(struct command *command, int number)
+void command_cut_short(struct command *command, struct outcome outcome)
 {
-    if (number == SIGWINCH)
-        remote_job_resize(&command->job, terminal_size());
-    else if (number)
-        remote_job_signal(&command->job, number);
+    if (command->cut_short)
+        return;
+    command->cut_short = true;
+    command->ends_at = deadline_after(LAST_OUTPUT_TIME);
+    command->outcome = outcome;
+    channel_send_message(command->job.channel, command->job.id, MESSAGE_KILL, NULL);
+}
+
+void command_signal(struct command *command, int number)
+{
+    remote_job_signal(&command->job, number);
     bool task_gone = command->job.finished || command->sandbox->vm.ending;
-    return signal_stops(number) && (task_gone || ++command->stop_requests >= STOP_REQUESTS_MAX);
+    if (signal_stops(number) && (task_gone || ++command->stop_requests >= STOP_REQUESTS_MAX))
+        command_cut_short(command, outcome_of_stop(number));
 }
 
-static struct outcome await_end(struct command *command)
+bool command_advance(struct command *command)
 {
     struct sandbox *sandbox = command->sandbox;
-    struct remote_job *job = &command->job;
-    int64_t deadline = deadline_after(command->options->timeout);
-    for (struct error error;;) {
-        if (!remote_job_check_output(job, &error))
-            return outcome_of_host(OUTCOME_ERROR, "%s", error.message);
-        if (job->finished && remote_job_drained(job))
-            return outcome_of_job(&job->result, sandbox->policy->memory);
-        if (vm_has_ended(&sandbox->vm) && remote_job_drained(job))
-            return sandbox->vm.end;
-        if (clock_now() >= sandbox->deadline)
-            return outcome_of_life_limit(sandbox);
-        if (clock_now() >= deadline)
-            return outcome_of_host(OUTCOME_TIMEOUT,
-                                   "the command reached its time limit of %gs; raise --timeout",
-                                   (double)command->options->timeout / SECOND);
-        int number = sandbox_turn(sandbox, job, MIN(deadline, sandbox->deadline));
-        if (pass_on(command, number))
-            return outcome_of_stop(number);
-        if (remote_job_output_cut(job) && !command->cut_told && can_speak(command)) {
-            say_output_cut(sandbox->policy);
-            command->cut_told = true;
-        }
-    }
+    const struct remote_job *job = &command->job;
+    bool silent = (job->finished || vm_has_ended(&sandbox->vm)) && remote_job_drained(job);
+    struct error error;
+    if (!remote_job_check_output(job, &error))
+        command_cut_short(command, outcome_of_host(OUTCOME_ERROR, "%s", error.message));
+    else if (silent && !command->cut_short)
+        command->outcome =
+            job->finished ? outcome_of_job(&job->result, sandbox->policy->memory) : sandbox->vm.end;
+    else if (clock_now() >= sandbox->deadline)
+        command_cut_short(command, outcome_of_life_limit(sandbox));
+    else if (clock_now() >= own_deadline(command))
+        command_cut_short(
+            command, outcome_of_host(OUTCOME_TIMEOUT,
+                                     "the command reached its time limit of %gs; raise --timeout",
+                                     (double)command->timeout / SECOND));
+    return silent || (command->cut_short && clock_now() >= command->ends_at);
 }
 
-static void await_silence(struct command *command, int64_t time)
-{
-    struct remote_job *job = &command->job;
-    int64_t deadline = deadline_after(time);
-    while (!((job->finished || vm_has_ended(&command->sandbox->vm)) && remote_job_drained(job)) &&
-           clock_now() < deadline)
-        if (signal_stops(sandbox_turn(command->sandbox, job, deadline)))
-            return;
-}
-
-static void kill_task(struct command *command, bool wants_guest)
-{
-    channel_send_message(&command->sandbox->vm.channel, 0, MESSAGE_KILL_ALL, NULL);
-    await_silence(command, LAST_OUTPUT_TIME);
-    /* From here on, output that nobody reads is dropped, so that it cannot hold up the agent. */
-    remote_job_close(&command->job);
-    for (size_t i = 0; i < COUNT_OF(command->job.outputs); i++)
-        receiver_advance(&command->job.outputs[i]);
-    if (wants_guest)
-        await_silence(command, AGENT_ANSWER_TIME);
-}
-
-static bool record_exit(const struct command *command, const struct outcome *outcome,
-                        struct error *error)
+void command_end(struct command *command)
 {
     const struct remote_job *job = &command->job;
-    json_t *fields = outcome_json(outcome);
+    sandbox_end_job(command->sandbox, &command->job);
+    json_t *fields = json_pack("{sI}", "job", (json_int_t)job->id);
+    json_object_update_new(fields, outcome_json(&command->outcome));
     json_object_update_new(fields, json_pack("{sI sI sI sb sI}", "stdin_bytes",
                                              (json_int_t)job->input.total, "stdout_bytes",
                                              (json_int_t)job->outputs[0].total, "stderr_bytes",
                                              (json_int_t)job->outputs[1].total, "output_cut",
                                              remote_job_output_cut(job), "oom_kills",
                                              (json_int_t)job->result.oom_kills));
-    return audit_log_write(&command->sandbox->audit, "exit", fields, error);
+    struct error error;
+    if (!audit_log_write(&command->sandbox->audit, "exit", fields, &error))
+        command->outcome = outcome_of_host(OUTCOME_ERROR, "%s", error.message);
 }
 
-struct command_report command_run(struct sandbox *sandbox, const struct command_options *options,
-                                  bool wants_guest)
+char *command_cut_warning(const struct command *command)
 {
-    struct command command = {.sandbox = sandbox, .options = options};
-    struct error error;
-    if (!begin(&command, &error))
-        return (struct command_report){.outcome =
-                                           outcome_of_host(OUTCOME_ERROR, "%s", error.message)};
+    if (!remote_job_output_cut(&command->job))
+        return NULL;
+    return heap_format("the command's output passed its limit of %s, and the rest is dropped; "
+                       "raise `output` under [limits]",
+                       size_text(command->job.output_limit).text);
+}
 
-    struct command_report report = {.outcome = await_end(&command)};
-    if (!command.job.finished)
-        kill_task(&command, wants_guest);
-    remote_job_close(&command.job);
-    terminal_restore();
-    report.output_cut = remote_job_output_cut(&command.job);
-    report.cut_told = command.cut_told;
-    report.oom_kills = command.job.result.oom_kills;
-    report.guest_answers = command.job.finished && !vm_has_ended(&sandbox->vm);
-    if (!record_exit(&command, &report.outcome, &error)) {
-        report.outcome = outcome_of_host(OUTCOME_ERROR, "%s", error.message);
-        report.guest_answers = false;
-    }
-    return report;
+char *command_memory_warning(const struct command *command)
+{
+    if (command->job.result.oom_kills == 0 || command->outcome.kind == OUTCOME_OUT_OF_MEMORY)
+        return NULL;
+    return heap_format("the guest ran out of memory, and killed %u of the task's processes",
+                       command->job.result.oom_kills);
 }

@@ -1,28 +1,50 @@
-/* Runs one command in a sandbox, in place of the process that asked for it. */
+/* One command in a sandbox, from its audit record to its outcome. Any number may run at once. */
 #pragma once
 
-#include "supervisor/sandbox.h"
+#include "supervisor/jobs.h"
 
 struct command_options {
     struct string_list arguments;   /* empty: the image's own */
     struct string_list environment; /* NAME=VALUE, over the image's */
+    const char *entrypoint;         /* in place of the image's */
+    bool skips_entrypoint;
     const char *folder;
     const char *user;
     bool forward_stdin;
     bool terminal;
+    struct terminal_size size;
+    bool detached;   /* for the log: nobody waits for it */
     int64_t timeout; /* 0: none */
-    int stdout_fd;   /* where its stdout goes */
 };
 
-struct command_report {
+void command_options_free(struct command_options *options);
+
+struct command {
+    struct sandbox *sandbox;
+    struct remote_job job;
+    int64_t timeout;
+    int64_t began;
+    int stop_requests;
+    bool cut_short;
+    int64_t ends_at; /* once it is cut short */
     struct outcome outcome;
-    bool output_cut;
-    bool cut_told; /* the user has heard of that */
-    uint32_t oom_kills;
-    bool guest_answers; /* the agent is still there, with no job under way */
 };
 
-/* `wants_guest` says that the guest is worth waiting for, should the command have to be killed. */
-struct command_report command_run(struct sandbox *sandbox, const struct command_options *options,
-                                  bool wants_guest);
-void say_output_cut(const struct policy *policy);
+/* The descriptors, for stdin, stdout and stderr, stay the caller's. */
+bool command_begin(struct command *command, struct sandbox *sandbox,
+                   const struct command_options *options, const int fds[STREAM_COUNT],
+                   struct error *error);
+/* The sandbox itself watches and advances the command's streams. */
+void command_watch(const struct command *command, struct turn *turn);
+/* Whether it is over, and `outcome` is set. */
+bool command_advance(struct command *command);
+/* As in Docker, the third signal to stop that a command sits out ends it. */
+void command_signal(struct command *command, int number);
+/* Kills its whole tree. It is over once its last output has arrived, or soon in any case. */
+void command_cut_short(struct command *command, struct outcome outcome);
+/* Logs how it ended. */
+void command_end(struct command *command);
+
+/* What its user should hear, beside the outcome's reason. Each is NULL if it does not apply. */
+char *command_cut_warning(const struct command *command);
+char *command_memory_warning(const struct command *command);

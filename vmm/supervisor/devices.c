@@ -8,7 +8,7 @@
     "swiotlb=noforce " \
     "printk.devkmsg=on rcupdate.rcu_expedited=1"
 
-struct machine machine_for_policy(const struct policy *policy)
+struct machine machine_for_policy(const struct policy *policy, bool has_inputs)
 {
     struct machine machine = {
         .memory = policy->memory,
@@ -20,11 +20,12 @@ struct machine machine_for_policy(const struct policy *policy)
                 [SLOT_CONSOLE] = {.kind = DEVICE_CONSOLE},
                 [SLOT_RNG] = {.kind = DEVICE_RNG},
                 [SLOT_VSOCK] = {.kind = DEVICE_VSOCK},
+                [SLOT_BALLOON] = {.kind = DEVICE_BALLOON},
                 [SLOT_IMAGE] = {.kind = DEVICE_BLOCK, .read_only = true, .name = "image"},
                 [SLOT_SCRATCH] = {.kind = DEVICE_BLOCK, .name = "scratch"},
             },
     };
-    if (policy->input_count > 0)
+    if (has_inputs)
         machine.devices[machine.device_count++] =
             (struct device_description){.kind = DEVICE_BLOCK, .read_only = true, .name = "inputs"};
     return machine;

@@ -6,7 +6,16 @@
 #include "protocol/machine.h"
 
 /* A device's place on the bus. The guest finds its disks by this order. */
-enum device_slot { SLOT_CONSOLE, SLOT_RNG, SLOT_VSOCK, SLOT_IMAGE, SLOT_SCRATCH, SLOT_INPUTS };
+enum device_slot {
+    SLOT_CONSOLE,
+    SLOT_RNG,
+    SLOT_VSOCK,
+    SLOT_BALLOON,
+    SLOT_IMAGE,
+    SLOT_SCRATCH,
+    SLOT_INPUTS
+};
 
-struct machine machine_for_policy(const struct policy *policy);
+/* A restored machine has the inputs of its snapshot, whatever its policy declares. */
+struct machine machine_for_policy(const struct policy *policy, bool has_inputs);
 json_t *machine_devices_json(const struct machine *machine);

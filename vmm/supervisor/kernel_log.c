@@ -22,6 +22,8 @@ static bool read_some(struct kernel_log *log)
         descriptor_close(&log->fd);
     if (size <= 0)
         return false;
+    if (log->copy_to)
+        log->copy_to(log->context, log->tail + log->length, (size_t)size);
     log->length += (size_t)size;
     log->total += (size_t)size;
     return true;
@@ -39,6 +41,13 @@ void kernel_log_advance(struct kernel_log *log, const struct turn *turn)
 {
     if (turn_ready(turn, log->fd, POLLIN) && read_some(log) && log->total > QUOTA)
         log->next_read = clock_now() + SLOW_INTERVAL;
+}
+
+void kernel_log_copy_to(struct kernel_log *log, log_listener *listener, void *context)
+{
+    log->copy_to = listener;
+    log->context = context;
+    listener(context, log->tail, log->length);
 }
 
 void kernel_log_drain(struct kernel_log *log)

@@ -12,11 +12,11 @@ static const struct {
     int status;
 } kinds[] = {
     [OUTCOME_EXITED] = {"exited", 0},
-    [OUTCOME_SIGNALED] = {"signaled", STATUS_SIGNAL_BASE},
+    [OUTCOME_SIGNALED] = {"signaled", 0},
     [OUTCOME_TIMEOUT] = {"timeout", STATUS_TIMEOUT},
     [OUTCOME_OUT_OF_MEMORY] = {"out_of_memory", STATUS_SIGNAL_BASE + SIGKILL},
     [OUTCOME_TRIPWIRE] = {"tripwire", STATUS_TRIPWIRE},
-    [OUTCOME_STOPPED] = {"stopped", STATUS_SIGNAL_BASE},
+    [OUTCOME_STOPPED] = {"stopped", 0},
     [OUTCOME_GUEST_CRASH] = {"guest_crash", STATUS_FAILED},
     [OUTCOME_ERROR] = {"error", STATUS_FAILED},
 };
@@ -56,7 +56,14 @@ struct outcome outcome_of_job(const struct job_result *result, uint64_t memory)
 
 int outcome_exit_status(const struct outcome *outcome)
 {
-    return kinds[outcome->kind].status + outcome->signal + outcome->task_code;
+    return kinds[outcome->kind].status +
+           (outcome->signal ? STATUS_SIGNAL_BASE + outcome->signal : 0) + outcome->task_code;
+}
+
+bool outcome_is_orderly(const struct outcome *outcome)
+{
+    return outcome->kind == OUTCOME_EXITED || outcome->kind == OUTCOME_SIGNALED ||
+           (outcome->kind == OUTCOME_STOPPED && !outcome->signal);
 }
 
 json_t *outcome_json(const struct outcome *outcome)

@@ -27,5 +27,7 @@ struct outcome {
 PRINTF_LIKE(2) struct outcome outcome_of_host(enum outcome_kind kind, const char *format, ...);
 struct outcome outcome_of_job(const struct job_result *result, uint64_t memory);
 int outcome_exit_status(const struct outcome *outcome);
+/* Whether the task ended by itself, or `cordon stop` ended the sandbox. */
+bool outcome_is_orderly(const struct outcome *outcome);
 /* outcome, exit_code, signal, reported_by and reason. */
 json_t *outcome_json(const struct outcome *outcome);

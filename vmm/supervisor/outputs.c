@@ -1,13 +1,14 @@
 #include "supervisor/outputs.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
-#include "protocol/copyout.h"
+#include "supervisor/copier.h"
+#include "supervisor/jobs.h"
 #include "supervisor/staging.h"
 
 /* A guest cannot hold its supervisor by sending an output slowly, or for ever. */
@@ -18,10 +19,8 @@ enum { PROGRESS_STEP = 64 * 1024 };
 struct copy {
     struct sandbox *sandbox;
     const struct policy_output *output;
-    const char *program;
-    struct helper helper;
+    struct copier copier;
     struct remote_job job;
-    bool reported;
     struct copyout_report report;
 };
 
@@ -46,26 +45,26 @@ static int extent_file(const struct extent_map *map)
 static bool begin(struct copy *copy, int target, struct error *error)
 {
     struct sandbox *sandbox = copy->sandbox;
-    const struct policy_input *input =
-        copy->output->changes ? policy_find_input(sandbox->policy, copy->output->changes) : NULL;
-    struct pack_request request = {copy->output->path, PACK_EVERYTHING};
-    if (input)
-        request = (struct pack_request){input->path, (uint32_t)(input - sandbox->policy->inputs)};
-    AUTO_CLOSE int extents = input ? extent_file(&sandbox->inputs[request.against_input].map) : -1;
-    int ends[2];
-    if ((input && extents < 0) || pipe2(ends, O_CLOEXEC) < 0)
+    struct pack_request request = {copy->output->path, PACK_EVERYTHING, false};
+    const struct packed_input *input = NULL;
+    for (uint32_t i = 0; copy->output->changes && i < sandbox->input_count; i++) {
+        if (strcmp(sandbox->inputs[i].name, copy->output->changes) == 0) {
+            input = &sandbox->inputs[i];
+            request = (struct pack_request){input->path, i, false};
+        }
+    }
+    AUTO_CLOSE int extents = input ? extent_file(&input->map) : -1;
+    if (input && extents < 0)
         return fail_errno(error, "cannot prepare the copy");
-    AUTO_CLOSE int tree = ends[0];
-    AUTO_CLOSE int tree_writer = ends[1];
-
-    const int fds[] = {tree, target, input ? sandbox->input_disk : -1, extents};
-    struct copyout_job job = {.size_limit = copy->output->size};
-    copy->program = input ? "cordon-patch" : "cordon-copyout";
-    if (!helper_start(&copy->helper,
-                      &(struct helper_spec){copy->program, sandbox->waivers, &job, sizeof job, fds,
-                                            COUNT_OF(fds)},
-                      error))
+    struct copier_plan plan = {sandbox->waivers,
+                               {.size_limit = copy->output->size},
+                               target,
+                               input ? sandbox->input_disk : -1,
+                               extents};
+    AUTO_CLOSE int tree_writer = copier_start(&copy->copier, &plan, error);
+    if (tree_writer < 0)
         return false;
+
     AUTO_BUFFER struct buffer body = {0};
     pack_request_encode(&request, &body);
     sandbox_begin_job(
@@ -85,7 +84,7 @@ static bool relay(struct copy *copy, struct error *error)
             return fail(error, "%s", copy->sandbox->vm.end.reason.message);
         if (clock_now() >= deadline)
             return fail(error, "the guest took too long to send it");
-        int number = sandbox_turn(copy->sandbox, job, deadline);
+        int number = sandbox_turn(copy->sandbox, deadline);
         if (signal_stops(number))
             return fail(error, "%s", outcome_of_stop(number).reason.message);
         /* What a guest sends after the helper has left is no progress. */
@@ -95,22 +94,6 @@ static bool relay(struct copy *copy, struct error *error)
         }
     }
     return true;
-}
-
-static void await_report(struct copy *copy)
-{
-    struct copyout_report *report = &copy->report;
-    struct pollfd control = {.fd = copy->helper.control, .events = POLLIN};
-    copy->reported = poll(&control, 1, STALL_TIME / MILLISECOND) > 0 &&
-                     recv(control.fd, report, sizeof *report, MSG_DONTWAIT) == sizeof *report;
-    int status = helper_end(&copy->helper);
-    report->error.message[sizeof report->error.message - 1] = '\0';
-    report->first_skipped[sizeof report->first_skipped - 1] = '\0';
-    report->digest.hex[sizeof report->digest.hex - 1] = '\0';
-    if (!copy->reported) {
-        *report = (struct copyout_report){0};
-        helper_explain_death(copy->program, status, &report->error);
-    }
 }
 
 /* Leaves the result in `copy->report`. Returns whether the guest still answers. */
@@ -127,9 +110,9 @@ static bool copy_output(struct copy *copy)
     }
     bool answers = relay(copy, &error);
     bool helper_left_first = copy->job.outputs[0].failure;
-    remote_job_close(&copy->job);
-    await_report(copy);
-    if (!report->complete && copy->reported && !helper_left_first &&
+    sandbox_end_job(copy->sandbox, &copy->job);
+    bool reported = copier_finish(&copy->copier, report);
+    if (!report->complete && reported && !helper_left_first &&
         (!answers || copy->job.result.reason.message[0]))
         report->error = answers ? copy->job.result.reason : error;
 
@@ -137,7 +120,7 @@ static bool copy_output(struct copy *copy)
     if (copy->output->changes && !report->complete) {
         staging_discard(copy->output);
         *report = (struct copyout_report){.error = report->error};
-    } else if (copy->reported && !staging_commit(copy->output, target, &report->error)) {
+    } else if (reported && !staging_commit(copy->output, target, &report->error)) {
         report->complete = false;
     }
     return answers;
@@ -156,16 +139,28 @@ static json_t *describe(const struct copy *copy)
                      json_text(report->complete ? NULL : report->error.message));
 }
 
-bool outputs_collect(struct sandbox *sandbox, bool guest_answers, json_t *reports,
-                     struct error *error)
+/* Nothing may change the files while they are read. Returns whether the guest still answers. */
+static bool end_task(struct sandbox *sandbox)
+{
+    channel_send_message(&sandbox->vm.channel, 0, MESSAGE_KILL_ALL, NULL);
+    channel_flush(&sandbox->vm.channel);
+    sandbox_set_paused(sandbox, false);
+    while (sandbox->job_count > 0 && !vm_has_ended(&sandbox->vm))
+        if (signal_stops(sandbox_turn(sandbox, NEVER)))
+            return false;
+    return !vm_has_ended(&sandbox->vm);
+}
+
+bool outputs_collect(struct sandbox *sandbox, json_t *reports, struct error *error)
 {
     bool complete = true;
-    /* Nothing may change the files while they are read. */
-    if (sandbox->policy->output_count > 0)
-        channel_send_message(&sandbox->vm.channel, 0, MESSAGE_KILL_ALL, NULL);
+    bool guest_answers =
+        sandbox->policy->output_count > 0 && !sandbox->audit.broken && end_task(sandbox);
     for (size_t i = 0; i < sandbox->policy->output_count; i++) {
         struct copy copy = {
-            .sandbox = sandbox, .output = &sandbox->policy->outputs[i], .helper = NO_HELPER};
+            .sandbox = sandbox,
+            .output = &sandbox->policy->outputs[i],
+        };
         if (guest_answers)
             guest_answers = copy_output(&copy);
         else

@@ -7,7 +7,5 @@
 /* Makes each `to`, so that one that cannot be written stops the run before the task starts. */
 bool outputs_prepare(const struct policy *policy, struct error *error);
 
-/* Copies every output, logs each, and adds its record to `reports`. Fails if any is incomplete, or
- * if the guest cannot be asked, which `guest_answers` says. */
-bool outputs_collect(struct sandbox *sandbox, bool guest_answers, json_t *reports,
-                     struct error *error);
+/* Copies every output, logs each, and adds its record to `reports`. Fails if any is incomplete. */
+bool outputs_collect(struct sandbox *sandbox, json_t *reports, struct error *error);

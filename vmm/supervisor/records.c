@@ -80,6 +80,24 @@ static json_t *describe_outputs(const struct policy *policy)
     return outputs;
 }
 
+static json_t *describe_exposes(const struct policy *policy)
+{
+    json_t *exposes = json_array();
+    for (size_t i = 0; i < policy->expose_count; i++)
+        json_array_append_new(exposes, json_pack("{ss si}", "name", policy->exposes[i].name, "port",
+                                                 (int)policy->exposes[i].port));
+    return exposes;
+}
+
+static json_t *describe_origin(const struct snapshot *snapshot)
+{
+    if (!snapshot)
+        return json_null();
+    return json_pack("{so ss? so ss}", "path", json_text(snapshot->path), "sha256",
+                     snapshot->path ? snapshot->digest.hex : NULL, "run",
+                     json_text(snapshot->run_id), "audit_hash", snapshot->audit_hash.hex);
+}
+
 bool record_start(struct sandbox *sandbox, struct error *error)
 {
     const struct policy *policy = sandbox->policy;
@@ -91,6 +109,7 @@ bool record_start(struct sandbox *sandbox, struct error *error)
         {"version", json_string(CORDON_VERSION)},
         {"host", describe_host()},
         {"jail", describe_jail(sandbox->waivers)},
+        {"name", json_text(sandbox->options->name)},
         {"labels", labels_json(&sandbox->options->labels)},
         {"policy", describe_policy(&policy->file)},
         {"machine", describe_machine(policy)},
@@ -106,6 +125,8 @@ bool record_start(struct sandbox *sandbox, struct error *error)
                             json_text(sandbox->image.source), "sha256", sandbox->image.digest.hex)},
         {"inputs", describe_inputs(policy)},
         {"outputs", describe_outputs(policy)},
+        {"exposes", describe_exposes(policy)},
+        {"snapshot", describe_origin(sandbox->options->snapshot)},
     };
     json_t *record = json_object();
     for (size_t i = 0; i < COUNT_OF(fields); i++)
@@ -113,12 +134,12 @@ bool record_start(struct sandbox *sandbox, struct error *error)
     return audit_log_write(&sandbox->audit, "start", record, error);
 }
 
-bool record_input(struct audit_log *audit, const struct policy_input *input,
-                  const struct packed_input *packed, struct error *error)
+bool record_input(struct audit_log *audit, const struct packed_input *packed, struct error *error)
 {
     return audit_log_write(
         audit, "input",
-        json_pack("{ss ss sI sI sI sI}", "name", input->name, "sha256", packed->digest.hex, "files",
+        json_pack("{so so ss sI sI sI sI}", "name", json_text(packed->name), "path",
+                  json_text(packed->path), "sha256", packed->digest.hex, "files",
                   (json_int_t)packed->map.count, "bytes", (json_int_t)packed->bytes, "excluded",
                   (json_int_t)packed->excluded, "skipped", (json_int_t)packed->skipped),
         error);

@@ -1,49 +1,108 @@
 #include "supervisor/run.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/text.h"
-#include "supervisor/host.h"
+#include "protocol/terminal.h"
+#include "supervisor/boot.h"
 #include "supervisor/outputs.h"
-#include "supervisor/records.h"
+#include "supervisor/result.h"
 
 void run_begin(struct run *run)
 {
-    *run = (struct run){.outputs = json_array(), .began = clock_now()};
+    *run = (struct run){.outputs = json_array(), .warnings = json_array(), .began = clock_now()};
+}
+
+bool run_start(struct run *run, const struct policy *policy, const struct start_options *start)
+{
+    struct sandbox *sandbox = &run->sandbox;
+    struct error error;
+    *sandbox = sandbox_new(policy, start);
+    if (!sandbox_prepare(sandbox, &run->outcome))
+        return false;
+    if (!outputs_prepare(sandbox->policy, &error)) {
+        run->outcome = outcome_of_host(OUTCOME_ERROR, "%s", error.message);
+        return false;
+    }
+    run->prepared = clock_now();
+    if (!sandbox_boot(sandbox, &run->outcome))
+        return false;
+    run->booted = clock_now();
+    return true;
+}
+
+/* A word of ours must not block on a stderr that nobody reads, while there is a deadline to keep.
+ */
+static bool tell_of_cut(const struct command *command)
+{
+    AUTO_FREE char *warning = command_cut_warning(command);
+    if (!warning || !remote_job_drained(&command->job) ||
+        poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) <= 0)
+        return false;
+    say("%s", warning);
+    return true;
+}
+
+void run_command_here(struct run *run, const struct command_options *options, int stdout_fd)
+{
+    struct command command;
+    struct error error;
+    if (!command_begin(&command, &run->sandbox, options,
+                       (int[]){STDIN_FILENO, stdout_fd, STDERR_FILENO}, &error)) {
+        run->outcome = outcome_of_host(OUTCOME_ERROR, "%s", error.message);
+        return;
+    }
+    if (options->terminal && options->forward_stdin)
+        terminal_enter_raw();
+    bool cut_told = false;
+    while (!command_advance(&command)) {
+        TURN(turn);
+        command_watch(&command, &turn);
+        sandbox_watch(&run->sandbox, &turn);
+        turn_wait(&turn);
+        int number = sandbox_advance(&run->sandbox, &turn);
+        if (number == SIGWINCH)
+            remote_job_resize(&command.job, terminal_size());
+        else if (number)
+            command_signal(&command, number);
+        cut_told = cut_told || (!options->terminal && tell_of_cut(&command));
+    }
+    command_end(&command);
+    terminal_restore();
+    run->outcome = command.outcome;
+    run->output_cut = remote_job_output_cut(&command.job);
+    warnings_add(run->warnings, cut_told ? NULL : command_cut_warning(&command));
+    warnings_add(run->warnings, command_memory_warning(&command));
+}
+
+static void warn_of_skipped(struct run *run)
+{
+    for (size_t i = 0; i < json_array_size(run->outputs); i++) {
+        const json_t *output = json_array_get(run->outputs, i);
+        const char *skipped = json_string_value(json_object_get(output, "first_skipped"));
+        if (skipped)
+            warnings_add(run->warnings,
+                         heap_format("[output %s]: left out %s, and any other socket, pipe, device "
+                                     "or link that leads out",
+                                     json_string_value(json_object_get(output, "name")), skipped));
+    }
 }
 
 static void collect(struct run *run)
 {
     struct error error;
-    if (outputs_collect(&run->sandbox, run->command.guest_answers, run->outputs, &error))
+    bool complete = outputs_collect(&run->sandbox, run->outputs, &error);
+    warn_of_skipped(run);
+    if (complete)
         return;
-    /* A run that lost an output must not look like one that the task ended by itself. */
-    if (run->outcome.kind != OUTCOME_EXITED && run->outcome.kind != OUTCOME_SIGNALED)
-        run->output_failure = error;
+    /* A run that lost an output must not look like one that ended as it was meant to. */
+    if (!outcome_is_orderly(&run->outcome))
+        warnings_add(run->warnings, heap_string(error.message));
     else if (vm_has_ended(&run->sandbox.vm))
         run->outcome = outcome_of_host(run->sandbox.vm.end.kind, "%s", error.message);
     else
         run->outcome = outcome_of_host(OUTCOME_ERROR, "%s", error.message);
-}
-
-static void run_phases(struct run *run, const struct command_options *command)
-{
-    struct sandbox *sandbox = &run->sandbox;
-    struct error error;
-    if (!sandbox_prepare(sandbox, &run->outcome))
-        return;
-    if (!outputs_prepare(sandbox->policy, &error)) {
-        run->outcome = outcome_of_host(OUTCOME_ERROR, "%s", error.message);
-        return;
-    }
-    run->prepared = clock_now();
-    if (!sandbox_boot(sandbox, &run->outcome))
-        return;
-    run->booted = clock_now();
-    run->command = command_run(sandbox, command, sandbox->policy->output_count > 0);
-    run->outcome = run->command.outcome;
-    run->commanded = clock_now();
-    collect(run);
 }
 
 static json_t *span(int64_t from, int64_t to)
@@ -64,12 +123,13 @@ static json_t *describe_end(const struct run *run)
     return fields;
 }
 
-void run_execute(struct run *run, const struct policy *policy, const struct start_options *start,
-                 const struct command_options *command)
+void run_finish(struct run *run)
 {
     struct sandbox *sandbox = &run->sandbox;
-    *sandbox = sandbox_new(policy, start);
-    run_phases(run, command);
+    if (run->booted) {
+        run->commanded = clock_now();
+        collect(run);
+    }
     vm_signal(&sandbox->vm, SIGKILL);
     /* A guest cannot hide a device fault behind an exit that it reports just before. */
     if (sandbox->vm.end_explained && sandbox->vm.end.kind == OUTCOME_TRIPWIRE)
@@ -87,42 +147,18 @@ void run_execute(struct run *run, const struct policy *policy, const struct star
 
 json_t *run_result(const struct run *run)
 {
-    const struct audit_log *audit = &run->sandbox.audit;
-    const struct start_options *options = run->sandbox.options;
-    json_t *result = json_pack("{si}", "format", RESULT_FORMAT);
-    json_object_update_new(result, describe_end(run));
-    json_object_update_new(
-        result,
-        json_pack("{ss? so ss? ss so sb sO}", "id", audit->path ? audit->run_id : NULL, "audit_log",
-                  json_text(audit->path), "audit_hash", audit->count ? audit->head.hex : NULL,
-                  "host", host_kind_name(host_kind()), "labels",
-                  options ? labels_json(&options->labels) : json_object(), "output_cut",
-                  run->command.output_cut, "outputs", run->outputs));
+    json_t *result = result_new(describe_end(run), &run->sandbox);
+    json_object_update_new(result, json_pack("{sb sO sO}", "output_cut", run->output_cut, "outputs",
+                                             run->outputs, "warnings", run->warnings));
     return result;
 }
 
-void run_explain(const struct run *run)
+json_t *result_of_refusal(const struct outcome *outcome)
 {
-    if (run->command.output_cut && !run->command.cut_told)
-        say_output_cut(run->sandbox.policy);
-    if (run->command.oom_kills > 0 && run->outcome.kind != OUTCOME_OUT_OF_MEMORY)
-        say("the guest ran out of memory, and killed %u of the task's processes",
-            run->command.oom_kills);
-    for (size_t i = 0; i < json_array_size(run->outputs); i++) {
-        const json_t *output = json_array_get(run->outputs, i);
-        const char *skipped = json_string_value(json_object_get(output, "first_skipped"));
-        if (skipped)
-            say("[output %s]: left out %s, and any other socket, pipe, device or link that leads "
-                "out",
-                json_string_value(json_object_get(output, "name")), skipped);
-    }
-    if (run->outcome.reason.message[0])
-        say("%s%s", run->outcome.reason.message,
-            run->kernel_log.count ? "; the kernel's last lines:" : "");
-    for (size_t i = 0; i < run->kernel_log.count; i++)
-        say("| %s", run->kernel_log.items[i]);
-    if (run->output_failure.message[0])
-        say("%s", run->output_failure.message);
+    __attribute__((cleanup(run_close))) struct run run;
+    run_begin(&run);
+    run.outcome = *outcome;
+    return run_result(&run);
 }
 
 void run_close(struct run *run)
@@ -131,4 +167,5 @@ void run_close(struct run *run)
         sandbox_close(&run->sandbox);
     string_list_free(&run->kernel_log);
     json_decref(run->outputs);
+    json_decref(run->warnings);
 }

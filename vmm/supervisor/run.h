@@ -1,28 +1,30 @@
-/* A sandbox's whole life around one command. */
+/* A sandbox's whole life: around one command, or around whatever its owner asks of it. */
 #pragma once
 
 #include "supervisor/command.h"
 
-enum { RESULT_FORMAT = 1 };
-
 struct run {
     struct sandbox sandbox;
-    struct command_report command;
     struct outcome outcome;
     struct string_list kernel_log; /* after a crash */
     json_t *outputs;
-    struct error output_failure; /* one that the outcome does not already name */
+    json_t *warnings;
+    bool output_cut;
     int64_t began, prepared, booted, commanded, ended;
 };
 
-/* The policy need not be read yet: a run that is refused has a result too. */
+/* Starts its clock. The policy need not be read yet. */
 void run_begin(struct run *run);
-/* Returns with the guest stopped and the log closed by its last record. */
-void run_execute(struct run *run, const struct policy *policy, const struct start_options *start,
-                 const struct command_options *command);
+/* Brings up the guest. If that fails, `outcome` says why. */
+bool run_start(struct run *run, const struct policy *policy, const struct start_options *start);
+/* Runs one command in place of this process, with its signals and its terminal. */
+void run_command_here(struct run *run, const struct command_options *options, int stdout_fd);
+/* After run_start, once `outcome` is set: collects the outputs, stops the guest, and closes the
+ * log. */
+void run_finish(struct run *run);
 /* What --result writes. */
 json_t *run_result(const struct run *run);
-/* Tells the user, on stderr, what the task's own output does not. */
-void run_explain(const struct run *run);
+/* The same, with no sandbox behind it. */
+json_t *result_of_refusal(const struct outcome *outcome);
 /* Waits until nothing of the run is left. */
 void run_close(struct run *run);

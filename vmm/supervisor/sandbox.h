@@ -5,14 +5,25 @@
 #include "image/input_disk.h"
 #include "policy/policy.h"
 #include "protocol/remote_job.h"
+#include "snapshot/snapshot.h"
 #include "supervisor/vm.h"
 
 /* What the person running Cordon chose, beside the policy. */
 struct start_options {
+    const char *name; /* of a sandbox that lasts; NULL for a run */
     const char *audit_path;
     struct string_list labels;   /* KEY=VALUE */
     struct string_list reserved; /* resolved paths of Cordon's own files, which no task may touch */
     const char *user;            /* the task's, who owns inputs and output folders */
+    bool cold;
+    struct snapshot *snapshot; /* if set, the sandbox takes its machine and disks out of this */
+};
+
+/* A job that the agent has been given, and has not finished. */
+struct job_slot {
+    uint32_t id;
+    struct remote_job *job; /* NULL once it is killed, and nobody waits for it */
+    int64_t answer_by;      /* in that case */
 };
 
 struct sandbox {
@@ -21,15 +32,23 @@ struct sandbox {
     struct waivers waivers;
     struct machine machine;
     struct audit_log audit;
+
     int kvm;
     struct kernel kernel;
     struct image image;
+    int scratch_disk;
     int input_disk;
-    struct packed_input *inputs; /* one for each of the policy's */
+    struct packed_input *inputs;
+    size_t input_count;
+
     struct vm vm;
+    const char *booted_from; /* NULL until a machine is started for it */
+    bool paused;
     int signals;
     int suspensions;  /* the signals by which a terminal would stop the supervisor */
     int64_t deadline; /* of its whole life */
+    struct job_slot *jobs;
+    size_t job_count;
     uint32_t last_job;
 };
 
@@ -37,15 +56,10 @@ struct sandbox {
 struct sandbox sandbox_new(const struct policy *policy, const struct start_options *options);
 /* Opens all that the machine is made of, and logs it. */
 bool sandbox_prepare(struct sandbox *sandbox, struct outcome *failure);
-/* Returns once the guest is ready for a command. */
-bool sandbox_boot(struct sandbox *sandbox, struct outcome *failure);
 void sandbox_close(struct sandbox *sandbox);
 
-void sandbox_begin_job(struct sandbox *sandbox, struct remote_job *job, enum message message,
-                       const struct buffer *body, const struct endpoint endpoints[STREAM_COUNT]);
-/* Waits, at most until `deadline`, for something to happen to the VM or the job, which may be NULL,
- * and deals with it. Returns a signal that came, or 0. */
-int sandbox_turn(struct sandbox *sandbox, struct remote_job *job, int64_t deadline);
+/* Who commands run as unless they say otherwise. NULL for root. */
+const char *sandbox_user(const struct sandbox *sandbox);
 
 /* Whether a signal asks to end the run, where no task is there to take it. */
 bool signal_stops(int number);

@@ -1,18 +1,21 @@
 #include "supervisor/vm.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "protocol/sparse.h"
 #include "supervisor/devices.h"
 
 /* When the agent dies, the kernel's panic follows, and explains it. */
 #define LAST_WORDS_TIME (2 * SECOND)
 
 bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_files *files,
-              struct waivers waivers, struct error *error)
+              bool savable, struct waivers waivers, struct error *error)
 {
     int console[2], stream[2];
     if (pipe2(console, O_CLOEXEC | O_NONBLOCK) < 0)
@@ -24,22 +27,33 @@ bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_file
     vm->channel = channel_open(stream[0], FRAME_DATA_MAX);
     AUTO_CLOSE int vsock_backend = stream[1];
 
+    int save[] = {-1, -1};
+    if (savable && pipe2(save, O_CLOEXEC) < 0)
+        return fail_errno(error, "cannot make a pipe");
+    vm->save_pipe = save[0];
+    AUTO_CLOSE int save_writer = save[1];
+
+    struct monitor_job job = {*machine, files->frozen >= 0, savable};
     enum { FIRST = MONITOR_FD_KVM, DEVICES = MONITOR_FD_FIRST_DEVICE - FIRST };
     const int fds[] = {
         [MONITOR_FD_KVM - FIRST] = files->kvm,
-        [MONITOR_FD_KERNEL - FIRST] = files->kernel->fd,
-        [MONITOR_FD_INITRAMFS - FIRST] = files->kernel->initramfs,
+        [MONITOR_FD_KERNEL - FIRST] = job.restoring ? -1 : files->kernel->fd,
+        [MONITOR_FD_INITRAMFS - FIRST] = job.restoring ? -1 : files->kernel->initramfs,
+        [MONITOR_FD_FROZEN - FIRST] = files->frozen,
+        [MONITOR_FD_SAVE - FIRST] = save_writer,
         [DEVICES + SLOT_CONSOLE] = console_backend,
         [DEVICES + SLOT_RNG] = -1,
         [DEVICES + SLOT_VSOCK] = vsock_backend,
+        [DEVICES + SLOT_BALLOON] = -1,
         [DEVICES + SLOT_IMAGE] = files->image,
         [DEVICES + SLOT_SCRATCH] = files->scratch,
         [DEVICES + SLOT_INPUTS] = files->inputs,
     };
     vm->machine = machine;
+    vm->greeted = job.restoring;
     return helper_start(&vm->monitor,
-                        &(struct helper_spec){"cordon-monitor", waivers, machine, sizeof *machine,
-                                              fds, DEVICES + machine->device_count},
+                        &(struct helper_spec){"cordon-monitor", waivers, &job, sizeof job, fds,
+                                              DEVICES + machine->device_count},
                         error);
 }
 
@@ -132,10 +146,70 @@ bool vm_has_ended(struct vm *vm)
     return true;
 }
 
+struct save_stream {
+    struct byte_stream stream;
+    int pipe;
+    int64_t deadline;
+    bool broken;
+};
+
+static bool read_saved(struct byte_stream *stream, void *bytes, size_t size)
+{
+    struct save_stream *from = (struct save_stream *)stream;
+    for (size_t done = 0; done < size && !from->broken;) {
+        ssize_t step = read(from->pipe, (uint8_t *)bytes + done, size - done);
+        from->broken = step == 0 || (step < 0 && errno != EAGAIN) || clock_now() >= from->deadline;
+        done += step > 0 ? (size_t)step : 0;
+        if (step < 0)
+            poll(&(struct pollfd){.fd = from->pipe, .events = POLLIN}, 1, SECOND / MILLISECOND);
+    }
+    errno = EPROTO;
+    return !from->broken;
+}
+
+static void give_order(const struct vm *vm, enum monitor_order order)
+{
+    send(vm->monitor.control, &(uint8_t){(uint8_t)order}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+bool vm_save(struct vm *vm, int file, struct error *error)
+{
+    enum { PIPE_SIZE = 1 << 20, LEAST_BYTES_PER_SECOND = 4 << 20, SPARE_SECONDS = 60 };
+    int64_t seconds = SPARE_SECONDS + (int64_t)(vm->machine->memory / LEAST_BYTES_PER_SECOND);
+    struct save_stream from = {{read_saved},
+                               vm->save_pipe,
+                               deadline_after(seconds * SECOND),
+                               !descriptor_set_nonblocking(vm->save_pipe)};
+    fcntl(vm->save_pipe, F_SETPIPE_SZ, PIPE_SIZE);
+    give_order(vm, MONITOR_SAVE);
+    if (sparse_get_file(&from.stream, file, vm->machine->memory + FROZEN_STATE_SIZE))
+        return true;
+    if (errno != EPROTO) {
+        error_set_errno(error, "cannot write the machine's memory in the cache");
+        return errno == ENOSPC && fail_remedy(error, "free some space there");
+    }
+    if (poll(&(struct pollfd){.fd = vm->monitor.control, .events = POLLIN}, 1, 0) > 0)
+        read_report(vm);
+    explain_end(vm, outcome_of_host(OUTCOME_ERROR, "cordon-monitor did not save the machine"));
+    return fail(error, "%s", vm->end.reason.message);
+}
+
+void vm_thaw(struct vm *vm)
+{
+    give_order(vm, MONITOR_THAW);
+}
+
 void vm_signal(const struct vm *vm, int number)
 {
     if (vm->monitor.pid > 0)
         kill(vm->monitor.pid, number);
+}
+
+void vm_await_stop(const struct vm *vm)
+{
+    siginfo_t ignored;
+    if (vm->monitor.pid > 0)
+        waitid(P_PID, (id_t)vm->monitor.pid, &ignored, WSTOPPED | WEXITED | WNOWAIT);
 }
 
 void vm_close(struct vm *vm)
@@ -143,4 +217,5 @@ void vm_close(struct vm *vm)
     helper_end(&vm->monitor);
     channel_close(&vm->channel);
     descriptor_close(&vm->log.fd);
+    descriptor_close(&vm->save_pipe);
 }

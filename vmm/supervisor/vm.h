@@ -12,6 +12,7 @@
 struct vm_files {
     int kvm;
     const struct kernel *kernel;
+    int frozen; /* a machine to restore; -1 to boot the kernel */
     int image;
     int scratch;
     int inputs;
@@ -22,6 +23,7 @@ struct vm {
     struct helper monitor;
     struct kernel_log log;
     struct channel channel;
+    int save_pipe;
     bool greeted;
     bool ending;
     int64_t ends_at; /* when to stop waiting for its last words */
@@ -30,17 +32,26 @@ struct vm {
 };
 
 #define NO_VM \
-    ((struct vm){.monitor = NO_HELPER, .log.fd = -1, .channel = {.fd = -1, .closed = true}})
+    ((struct vm){.monitor = NO_HELPER, \
+                 .log.fd = -1, \
+                 .save_pipe = -1, \
+                 .channel = {.fd = -1, .closed = true}})
 
 bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_files *files,
-              struct waivers waivers, struct error *error);
+              bool savable, struct waivers waivers, struct error *error);
 void vm_watch(struct vm *vm, struct turn *turn);
 void vm_advance(struct vm *vm, const struct turn *turn);
 /* The next frame that is about a job. */
 bool vm_receive(struct vm *vm, struct frame *frame);
 /* Whether it has ended by itself, with nothing more to receive; `end` then says how. */
 bool vm_has_ended(struct vm *vm);
+/* Freezes a savable machine, and writes it into an empty file. It stays frozen, also after a
+ * failure, until vm_thaw. */
+bool vm_save(struct vm *vm, int file, struct error *error);
+void vm_thaw(struct vm *vm);
 /* Signals the monitor. SIGKILL stops the guest at once, but the host kernel takes a while to free
  * a VM: vm_close waits for that. */
 void vm_signal(const struct vm *vm, int number);
+/* After SIGSTOP: returns once all of its threads have stopped, or it has died. */
+void vm_await_stop(const struct vm *vm);
 void vm_close(struct vm *vm);

@@ -1,5 +1,5 @@
-/* A build tool: it compiles the tables with libseccomp and prints them as C, so that no helper links
- * that library. */
+/* A build tool: it compiles the tables with libseccomp and prints them as C, so that no helper
+ * links that library. */
 #include <linux/filter.h>
 #include <stdio.h>
 #include <sys/mman.h>

@@ -1,4 +1,5 @@
-/* Every system call that a sealed helper may make is in a table of this folder. Any other kills it. */
+/* Every system call that a sealed helper may make is in a table of this folder. Any other kills it.
+ */
 #pragma once
 
 #include <seccomp.h>

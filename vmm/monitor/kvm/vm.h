@@ -6,11 +6,14 @@
 
 #include "base/error.h"
 #include "monitor/guest_memory.h"
+#include "protocol/machine.h"
 
 struct vm {
     int kvm;
     int fd;
     struct guest_memory memory;
+    int vcpus[MACHINE_CPUS_MAX];
+    uint32_t vcpu_count;
 };
 
 /* An ioctl that names itself when it fails. */

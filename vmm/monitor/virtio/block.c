@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <linux/virtio_blk.h>
 #include <linux/virtio_ids.h>
+#include <linux/virtio_mmio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -163,11 +164,23 @@ static void serve(struct virtio_device *device)
         device->awaited = (struct pollfd){.fd = block->ring.ring_fd, .events = POLLIN};
 }
 
-static void reset(struct virtio_device *device)
+static void drain(struct virtio_device *device)
 {
     struct block *block = (struct block *)device;
     while (block->in_flight > 0)
         turn_ring(block, 1);
+}
+
+static void save(const struct virtio_device *device, struct buffer *state)
+{
+    buffer_put_u64(state, ((const struct block *)device)->config.capacity);
+}
+
+/* A template is saved with empty disks, which its guest then sees grow. */
+static void restore(struct virtio_device *device, struct cursor *state)
+{
+    if (cursor_u64(state) != ((struct block *)device)->config.capacity)
+        device->interrupt_status |= VIRTIO_MMIO_INT_CONFIG;
 }
 
 static bool open_block(struct virtio_device *device, const struct device_description *description,
@@ -204,6 +217,9 @@ const struct virtio_operations virtio_block = {
     .size = sizeof(struct block),
     .open = open_block,
     .serve = serve,
-    .reset = reset,
+    .reset = drain,
+    .settle = drain,
+    .save = save,
+    .restore = restore,
     .close = close_block,
 };

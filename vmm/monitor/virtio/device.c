@@ -7,10 +7,9 @@
 #include "base/descriptor.h"
 
 static const struct virtio_operations *const operations_by_kind[DEVICE_KIND_COUNT] = {
-    [DEVICE_CONSOLE] = &virtio_console,
-    [DEVICE_RNG] = &virtio_rng,
-    [DEVICE_VSOCK] = &virtio_vsock,
-    [DEVICE_BLOCK] = &virtio_block,
+    [DEVICE_CONSOLE] = &virtio_console, [DEVICE_RNG] = &virtio_rng,
+    [DEVICE_VSOCK] = &virtio_vsock,     [DEVICE_BLOCK] = &virtio_block,
+    [DEVICE_BALLOON] = &virtio_balloon,
 };
 
 struct virtio_device *virtio_create(const struct device_description *description, int backend,
@@ -39,14 +38,8 @@ void virtio_destroy(struct virtio_device *device)
     free(device);
 }
 
-void virtio_serve(struct virtio_device *device)
+void virtio_announce(struct virtio_device *device)
 {
-    device->awaited.fd = -1;
-    if (device->stopped || !(device->status & VIRTIO_CONFIG_S_DRIVER_OK))
-        return;
-    device->budget = DEVICE_BUDGET;
-    device->operations->serve(device);
-
     bool owed = false;
     for (uint32_t i = 0; i < device->operations->queue_count; i++)
         owed |= queue_take_interrupt(&device->queues[i]);
@@ -54,6 +47,16 @@ void virtio_serve(struct virtio_device *device)
         device->interrupt_status |= VIRTIO_MMIO_INT_VRING;
         device->host.interrupt(device->host.context);
     }
+}
+
+void virtio_serve(struct virtio_device *device)
+{
+    device->awaited.fd = -1;
+    if (device->stopped || !(device->status & VIRTIO_CONFIG_S_DRIVER_OK))
+        return;
+    device->budget = DEVICE_BUDGET;
+    device->operations->serve(device);
+    virtio_announce(device);
     if (device->budget == 0)
         device->host.wake(device->host.context);
 }

@@ -6,7 +6,8 @@
 #include <poll.h>
 #include <stdatomic.h>
 
-#include "base/error.h"
+#include "base/buffer.h"
+#include "base/cursor.h"
 #include "monitor/virtio/queue.h"
 #include "protocol/machine.h"
 
@@ -28,6 +29,10 @@ struct virtio_operations {
     /* Finishes or forgets what is in flight. Afterwards the device leaves guest memory alone. */
     void (*reset)(struct virtio_device *);
     void (*close)(struct virtio_device *);
+    /* For snapshots: finishes what is in flight; then the state that is the device's own. */
+    void (*settle)(struct virtio_device *);
+    void (*save)(const struct virtio_device *, struct buffer *);
+    void (*restore)(struct virtio_device *, struct cursor *);
 };
 
 /* How a device reaches the rest of the machine. */
@@ -58,13 +63,16 @@ struct virtio_device {
     struct pollfd awaited; /* what, beside a notification, should lead to virtio_serve */
 };
 
-extern const struct virtio_operations virtio_block, virtio_console, virtio_rng, virtio_vsock;
+extern const struct virtio_operations virtio_balloon, virtio_block, virtio_console, virtio_rng,
+    virtio_vsock;
 
 /* Takes ownership of `backend`. NULL on failure. */
 struct virtio_device *virtio_create(const struct device_description *description, int backend,
                                     struct virtio_host host, struct error *error);
 void virtio_destroy(struct virtio_device *device);
 void virtio_serve(struct virtio_device *device);
+/* Interrupts the driver, if it is owed that for chains that were returned. */
+void virtio_announce(struct virtio_device *device);
 void virtio_reset(struct virtio_device *device);
 
 /* For devices. False if there is no chain, the budget is spent, or the device has stopped. */

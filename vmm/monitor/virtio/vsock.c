@@ -212,6 +212,38 @@ static void reset(struct virtio_device *device)
     vsock->reply_count = 0;
 }
 
+/* The one connection lives on in a restored machine, joined to its new supervisor. The two ends
+ * fall silent before a machine is saved, so no data is on its way. */
+static void save(const struct virtio_device *device, struct buffer *state)
+{
+    const struct vsock *vsock = (const struct vsock *)device;
+    const uint32_t fields[] = {vsock->state == CONNECTED,
+                               vsock->guest_port,
+                               vsock->guest_window,
+                               vsock->guest_forwarded,
+                               vsock->sent,
+                               vsock->forwarded,
+                               vsock->forwarded_announced,
+                               vsock->credit_requested};
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        buffer_put_u32(state, fields[i]);
+}
+
+static void restore(struct virtio_device *device, struct cursor *state)
+{
+    struct vsock *vsock = (struct vsock *)device;
+    uint32_t *const fields[] = {&vsock->guest_port,      &vsock->guest_window,
+                                &vsock->guest_forwarded, &vsock->sent,
+                                &vsock->forwarded,       &vsock->forwarded_announced};
+    if (cursor_u32(state))
+        vsock->state = CONNECTED;
+    else
+        end_connection(vsock);
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        *fields[i] = cursor_u32(state);
+    vsock->credit_requested = cursor_u32(state);
+}
+
 static bool open_vsock(struct virtio_device *device, const struct device_description *description,
                        struct error *error)
 {
@@ -230,4 +262,6 @@ const struct virtio_operations virtio_vsock = {
     .open = open_vsock,
     .serve = serve,
     .reset = reset,
+    .save = save,
+    .restore = restore,
 };

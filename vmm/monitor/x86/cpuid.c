@@ -106,6 +106,62 @@ static void add_topology(struct table *table, struct position cpu)
     }
 }
 
+/* The words that say which CPU this is, and then those that list its features. */
+static const struct {
+    uint32_t leaf, index;
+    enum { EAX, EBX, ECX, EDX } word;
+    uint32_t mask;
+} identity[] = {
+    {0, 0, EBX, UINT32_MAX},
+    {LEAF_FEATURES, 0, EAX, ~0xfU}, /* family and model, without the stepping */
+    {LEAF_FEATURES, 0, ECX, UINT32_MAX},
+    {LEAF_FEATURES, 0, EDX, ~EDX_MANY_THREADS},
+    {7, 0, EBX, UINT32_MAX},
+    {7, 0, ECX, UINT32_MAX},
+    {7, 0, EDX, UINT32_MAX},
+    {7, 1, EAX, UINT32_MAX},
+    {0xd, 0, EAX, UINT32_MAX},
+    {0xd, 1, EAX, UINT32_MAX},
+    {LEAF_AMD_FEATURES, 0, ECX, UINT32_MAX},
+    {LEAF_AMD_FEATURES, 0, EDX, UINT32_MAX},
+};
+
+enum { MODEL_WORDS = 2 };
+
+static uint32_t own_identity[COUNT_OF(identity)];
+
+static void note_identity(const struct table *table)
+{
+    for (const struct kvm_cpuid_entry2 *entry = table->entries;
+         entry < table->entries + table->head.nent; entry++) {
+        const uint32_t words[] = {entry->eax, entry->ebx, entry->ecx, entry->edx};
+        for (size_t i = 0; i < COUNT_OF(identity); i++)
+            if (identity[i].leaf == entry->function && identity[i].index == entry->index)
+                own_identity[i] = words[identity[i].word] & identity[i].mask;
+    }
+}
+
+void cpuid_save(struct buffer *state)
+{
+    for (size_t i = 0; i < COUNT_OF(identity); i++)
+        buffer_put_u32(state, own_identity[i]);
+}
+
+bool cpuid_check(struct cursor *state, struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(identity); i++) {
+        uint32_t saved = cursor_u32(state);
+        if (i < MODEL_WORDS && saved != own_identity[i])
+            return fail(error, "it was saved on another model of CPU" ON_ITS_OWN_CPU);
+        if (saved & ~own_identity[i])
+            return fail(error,
+                        "it was saved on another CPU, with features that this one lacks (%#x in "
+                        "CPUID leaf %#x)" ON_ITS_OWN_CPU,
+                        saved & ~own_identity[i], identity[i].leaf);
+    }
+    return true;
+}
+
 bool cpuid_apply(const struct vm *vm, int vcpu, uint32_t index, uint32_t count, struct error *error)
 {
     struct table table = {.head.nent = ENTRIES_MAX};
@@ -118,5 +174,6 @@ bool cpuid_apply(const struct vm *vm, int vcpu, uint32_t index, uint32_t count, 
         if (adjust(&table.entries[i], cpu))
             table.entries[table.head.nent++] = table.entries[i];
     add_topology(&table, cpu);
+    note_identity(&table);
     return KVM_CALL(vcpu, KVM_SET_CPUID2, &table, error);
 }

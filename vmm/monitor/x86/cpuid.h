@@ -1,7 +1,16 @@
 #pragma once
 
+#include "base/buffer.h"
+#include "base/cursor.h"
 #include "monitor/kvm/vm.h"
+
+#define ON_ITS_OWN_CPU "; restore it on a host with the kind of CPU that it was saved on"
 
 /* The host's features as KVM offers them, on one package of `count` cores with a thread each. */
 bool cpuid_apply(const struct vm *vm, int vcpu, uint32_t index, uint32_t count,
                  struct error *error);
+
+/* A saved guest goes on using what it saw at its boot. So it can run only on the same model of CPU,
+ * with every feature that it had. No saved state ever sets a vCPU's CPUID. */
+void cpuid_save(struct buffer *state);
+bool cpuid_check(struct cursor *state, struct error *error);

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* Joins stdin and stdout to a TCP port on the guest's loopback, until both directions have ended.
+ */
+bool relay_to_port(uint32_t port, struct error *error);

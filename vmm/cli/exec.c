@@ -1,0 +1,129 @@
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "cli/options.h"
+#include "control/client.h"
+#include "control/exact.h"
+#include "protocol/pump.h"
+#include "protocol/terminal.h"
+
+static const struct flag flags[] = {
+    {'d', "detach", NULL, "Return at once; its output goes to `cordon logs`", FLAG_SWITCH,
+     OPTION(command.detached)},
+    EXEC_FLAGS,
+    {0},
+};
+
+static json_t *size_json(struct terminal_size size)
+{
+    return json_pack("[ii]", (int)size.rows, (int)size.columns);
+}
+
+static json_t *describe(const struct command_options *command)
+{
+    uint64_t milliseconds = (uint64_t)((command->timeout + MILLISECOND - 1) / MILLISECOND);
+    return json_pack("{so so so so sb sb so sb so}", "argv", exact_json_list(&command->arguments),
+                     "env", exact_json_list(&command->environment), "workdir",
+                     exact_json(command->folder), "user", exact_json(command->user), "stdin",
+                     command->forward_stdin, "tty", command->terminal, "size",
+                     size_json(command->size), "detach", command->detached, "timeout_ms",
+                     json_limit(milliseconds));
+}
+
+/* Only this process reads a stdin that it may share: job control then holds for a terminal, and no
+ * other reader of a pipe can leave the supervisor blocked. Returns the descriptor to hand over. */
+static int open_stdin(struct pump *pump, bool forwarded)
+{
+    struct stat status;
+    int ends[2];
+    if (!forwarded || (fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode)))
+        return fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    *pump = pump_open(endpoint_share(STDIN_FILENO, O_RDONLY), endpoint_own(ends[1]));
+    return ends[0];
+}
+
+static json_t *attend(struct connection *connection, struct pump *pump, int signals)
+{
+    json_t *answer;
+    while (!(answer = connection_receive(connection)) && !connection->closed) {
+        TURN(turn);
+        connection_watch(connection, &turn);
+        pump_watch(pump, &turn);
+        turn_watch(&turn, signals, POLLIN);
+        turn_wait(&turn);
+        connection_advance(connection, &turn);
+        pump_advance(pump, &turn);
+        int number = turn_ready(&turn, signals, POLLIN) ? signals_next(signals) : 0;
+        if (number)
+            connection_send(connection, number == SIGWINCH
+                                            ? json_pack("{so}", "size", size_json(terminal_size()))
+                                            : json_pack("{si}", "signal", number));
+    }
+    return answer;
+}
+
+static json_t *execute(const char *name, const struct command_options *command, struct error *error)
+{
+    AUTO_CONNECTION struct connection connection = NO_CONNECTION;
+    if (command->detached)
+        return control_ask(&connection, name, "exec", describe(command), error);
+
+    __attribute__((cleanup(pump_close))) struct pump pump = pump_open(NO_ENDPOINT, NO_ENDPOINT);
+    AUTO_CLOSE int signals = signals_open(forwarded_signals);
+    AUTO_CLOSE int input = open_stdin(&pump, command->forward_stdin);
+    if (command->terminal && command->forward_stdin)
+        terminal_enter_raw();
+    bool asked = control_request(&connection, name, "exec", describe(command),
+                                 (int[]){input, STDOUT_FILENO, STDERR_FILENO}, STREAM_COUNT, error);
+    descriptor_close(&input);
+    json_t *answer = asked ? attend(&connection, &pump, signals) : NULL;
+    terminal_restore();
+    return asked ? control_check(answer, name, error) : NULL;
+}
+
+static bool check(struct options *options, struct error *error)
+{
+    for (size_t i = 1; i < options->operands.count; i++)
+        string_list_add(&options->command.arguments, options->operands.items[i]);
+    if (options->command.detached && (options->command.forward_stdin || options->result))
+        return fail(error, "nobody waits for a detached command, so it has no stdin and no result; "
+                           "leave out -i and --result");
+    return options_check(options, error);
+}
+
+static int exec_main(const struct invocation *invocation)
+{
+    AUTO_OPTIONS struct options options = {0};
+    AUTO_CLOSE int result_file = -1;
+    struct error error;
+    if (!flags_parse(&exec_command, invocation, &options, &options.operands, &error) ||
+        !result_file_open(&options, invocation->emulate, &result_file, &error))
+        return refuse(&error);
+    if (!check(&options, &error))
+        return result_report_refusal(&error, result_file);
+    if (invocation->emulate) {
+        int status = forward_to_emulated_host(invocation, options.command.forward_stdin,
+                                              options.command.terminal, &error);
+        return status >= 0 ? status : result_report_refusal(&error, result_file);
+    }
+    json_auto_t *answer = execute(options.operands.items[0], &options.command, &error);
+    if (!answer)
+        return result_report_refusal(&error, result_file);
+    return options.command.detached ? 0
+                                    : result_report(json_object_get(answer, "result"), result_file);
+}
+
+const struct command_spec exec_command = {
+    .name = "exec",
+    .usage = "[FLAGS] NAME [--] COMMAND [ARGUMENT...]",
+    .summary = "Run a command in a sandbox that is running",
+    .flags = flags,
+    .operands = {2, ANY_NUMBER},
+    .command_follows = true,
+    .run = exec_main,
+};

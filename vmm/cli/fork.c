@@ -1,0 +1,115 @@
+#include <string.h>
+
+#include "base/path.h"
+#include "cli/launch.h"
+#include "control/exact.h"
+#include "control/registry.h"
+
+enum { FORKS_MAX = 256 };
+
+struct values {
+    struct options options; /* first, so that its flags' offsets hold */
+    const char *count;
+};
+
+static const struct flag flags[] = {
+    {'n', "count", "N", "How many (default: 1)", FLAG_VALUE, offsetof(struct values, count)},
+    JSON_FLAG,
+    {0},
+};
+
+static bool read_parents_policy(const json_t *start, struct policy *policy, struct options *options,
+                                struct string_list *targets, struct error *error)
+{
+    AUTO_FREE char *text = NULL;
+    if (!exact_text(json_object_get(start, "path"), &policy->file.path) ||
+        !exact_text(json_object_get(start, "folder"), &policy->file.folder) ||
+        !exact_text(json_object_get(start, "text"), &text) || !text ||
+        !exact_texts(json_object_get(start, "outputs"), targets) ||
+        !exact_texts(json_object_get(start, "labels"), &options->start.labels))
+        return fail(error, "the sandbox's answer is malformed");
+    buffer_add_text(&policy->file.text, text);
+    policy->inputs_are_held = true;
+    return policy_parse(policy, error) && (targets->count == policy->output_count ||
+                                           fail(error, "the sandbox's answer is malformed"));
+}
+
+/* Each fork's outputs go beside its parent's, with the fork's name after a dot. */
+static void move_outputs(struct policy *policy, const struct string_list *targets, const char *name)
+{
+    for (size_t i = 0; i < policy->output_count; i++) {
+        struct policy_output *output = &policy->outputs[i];
+        const char *target = targets->items[i];
+        bool is_file = policy_output_is_file(
+            &(struct policy_output){.changes = output->changes, .to = (char *)target});
+        const char *ending = is_file ? strrchr(target, '.') : target + strlen(target);
+        free(output->to);
+        output->to = heap_format("%.*s.%s%s", (int)(ending - target), target, name, ending);
+    }
+}
+
+static int fork_all(struct options *options, const struct string_list *names, struct error *error)
+{
+    AUTO_SNAPSHOT struct snapshot snapshot = NO_SNAPSHOT;
+    AUTO_POLICY struct policy policy = policy_default();
+    AUTO_STRINGS struct string_list targets = {0};
+    json_auto_t *answer =
+        launch_take_snapshot(options->operands.items[0],
+                             json_pack("{so}", "forks", json_texts(names)), &snapshot, error);
+    if (!answer ||
+        !read_parents_policy(json_object_get(answer, "start"), &policy, options, &targets, error) ||
+        !launch_adopt_snapshot(&policy, &snapshot, error))
+        return refuse(error);
+    launch_shed_descriptors(&snapshot);
+
+    struct launch launches[FORKS_MAX];
+    size_t launched = 0;
+    for (; launched < names->count; launched++) {
+        move_outputs(&policy, &targets, names->items[launched]);
+        if (!options_check_paths(options, &policy, false, error))
+            break;
+        struct start_options start = options->start;
+        start.name = names->items[launched];
+        start.snapshot = &snapshot;
+        if (!service_launch(&launches[launched], &policy, &start, error))
+            break;
+    }
+    int status = launched < names->count ? refuse(error) : 0;
+    for (size_t i = 0; i < launched; i++)
+        status = launch_report(&launches[i], names->items[i], options->json) ?: status;
+    return status;
+}
+
+static int fork_main(const struct invocation *invocation)
+{
+    struct values values = {.count = NULL};
+    AUTO_STRINGS struct string_list names = {0};
+    struct error error;
+    uint32_t count;
+    int status;
+    if (!flags_parse(&fork_command, invocation, &values, &values.options.operands, &error)) {
+        status = refuse(&error);
+    } else if (!parse_count(values.count ?: "1", 1, FORKS_MAX, &count)) {
+        error_set(&error, "-n %s is not a number of forks; give a whole number from 1 to %d",
+                  values.count, FORKS_MAX);
+        status = refuse(&error);
+    } else {
+        while (names.count < count) {
+            AUTO_FREE char *name = registry_invent_name(values.options.operands.items[0]);
+            string_list_add(&names, name);
+        }
+        status = invocation->emulate ? run_in_emulated_host(invocation)
+                                     : fork_all(&values.options, &names, &error);
+    }
+    options_free(&values.options);
+    return status;
+}
+
+const struct command_spec fork_command = {
+    .name = "fork",
+    .usage = "[-n N] [--json] NAME",
+    .summary = "Start copies of a running sandbox, with its processes, and print their names",
+    .flags = flags,
+    .operands = {1, 1},
+    .run = fork_main,
+};

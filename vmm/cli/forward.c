@@ -1,0 +1,140 @@
+#include <arpa/inet.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+#include "base/descriptor.h"
+#include "base/places.h"
+#include "base/text.h"
+#include "cli/options.h"
+#include "control/client.h"
+#include "control/exact.h"
+
+/* More wait in the socket's backlog, and leave the sandbox room for commands. */
+enum { CONNECTIONS_MAX = 128 };
+
+static const struct flag flags[] = {JSON_FLAG, {0}};
+
+struct forwarder {
+    const char *name, *expose;
+    int listener;
+    struct connection lease; /* closes when the sandbox ends */
+    struct connection connections[CONNECTIONS_MAX];
+    size_t count;
+};
+
+static int listen_on_loopback(uint32_t *port, struct error *error)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET,
+                                  .sin_port = htons((uint16_t)*port),
+                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, SOMAXCONN) < 0 ||
+        getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) < 0) {
+        error_set_errno(error, "cannot listen on 127.0.0.1:%u", *port);
+        error_append(error, "; give another port, or none to get a free one");
+        return -1;
+    }
+    *port = ntohs(address.sin_port);
+    return descriptor_take(&fd);
+}
+
+/* The supervisor gets the socket itself, so no byte of it passes through here. */
+static void hand_over(struct forwarder *forwarder)
+{
+    AUTO_CLOSE int fd = accept4(forwarder->listener, NULL, NULL, SOCK_CLOEXEC);
+    struct connection *connection = &forwarder->connections[forwarder->count];
+    struct error error;
+    if (fd < 0)
+        return;
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    *connection = NO_CONNECTION;
+    forwarder->count++;
+    if (!control_request(connection, forwarder->name, "connect",
+                         json_pack("{so}", "expose", json_text(forwarder->expose)), &fd, 1,
+                         &error)) {
+        say("%s", error.message);
+        connection_close(connection);
+    }
+}
+
+static void serve(struct forwarder *forwarder)
+{
+    while (!forwarder->lease.closed) {
+        TURN(turn);
+        connection_watch(&forwarder->lease, &turn);
+        turn_watch(&turn, forwarder->count < CONNECTIONS_MAX ? forwarder->listener : -1, POLLIN);
+        for (size_t i = 0; i < forwarder->count; i++)
+            connection_watch(&forwarder->connections[i], &turn);
+        turn_wait(&turn);
+        connection_advance(&forwarder->lease, &turn);
+        for (size_t i = forwarder->count; i-- > 0;) {
+            struct connection *connection = &forwarder->connections[i];
+            connection_advance(connection, &turn);
+            json_auto_t *answer = connection_receive(connection);
+            const char *failure = json_string_value(json_object_get(answer, "error"));
+            if (failure)
+                say("%s", failure);
+            if (connection->closed) {
+                connection_close(connection);
+                *connection = forwarder->connections[--forwarder->count];
+            }
+        }
+        if (turn_ready(&turn, forwarder->listener, POLLIN))
+            hand_over(forwarder);
+    }
+}
+
+static bool forward(struct forwarder *forwarder, uint32_t port, bool json, struct error *error)
+{
+    forwarder->listener = listen_on_loopback(&port, error);
+    if (forwarder->listener < 0)
+        return false;
+    AUTO_FREE char *address = heap_format("127.0.0.1:%u", port);
+    json_auto_t *answer = control_ask(
+        &forwarder->lease, forwarder->name, "forward",
+        json_pack("{so ss}", "expose", json_text(forwarder->expose), "address", address), error);
+    if (!answer ||
+        !(json ? print_json(json_pack("{ss si sO sO}", "address", address, "port", (int)port,
+                                      "expose", json_object_get(answer, "expose"), "guest_port",
+                                      json_object_get(answer, "port")),
+                            error)
+               : print_line(address, error)))
+        return false;
+    serve(forwarder);
+    return true;
+}
+
+static int forward_main(const struct invocation *invocation)
+{
+    AUTO_OPTIONS struct options options = {0};
+    static struct forwarder forwarder;
+    struct error error;
+    uint32_t port;
+    if (!flags_parse(&forward_command, invocation, &options, &options.operands, &error))
+        return refuse(&error);
+    if (!parse_count(options.operands.items[2] ?: "0", 0, UINT16_MAX, &port)) {
+        error_set(&error,
+                  "%s is not a port; give a number up to 65535, which is always on 127.0.0.1",
+                  options.operands.items[2]);
+        return refuse(&error);
+    }
+    if (invocation->emulate) {
+        say("this port is on the emulated host's own loopback; reach it with `cordon emulate -- "
+            "COMMAND`");
+        return run_in_emulated_host(invocation);
+    }
+    forwarder.name = options.operands.items[0];
+    forwarder.expose = options.operands.items[1];
+    return forward(&forwarder, port, options.json, &error) ? 0 : refuse(&error);
+}
+
+const struct command_spec forward_command = {
+    .name = "forward",
+    .usage = "[--json] NAME EXPOSE [PORT]",
+    .summary = "Lead a loopback port to one that a sandbox's policy exposes, until either ends",
+    .flags = flags,
+    .operands = {2, 3},
+    .run = forward_main,
+};

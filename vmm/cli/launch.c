@@ -1,0 +1,107 @@
+#include "cli/launch.h"
+
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "control/client.h"
+#include "control/registry.h"
+
+void launch_shed_descriptors(const struct snapshot *kept)
+{
+    for (unsigned first = STDERR_FILENO + 1, next = 0; next != ~0U; first = next + 1) {
+        next = ~0U;
+        for (size_t i = 0; kept && i < PART_COUNT; i++)
+            if (kept->parts[i] >= (int)first)
+                next = MIN(next, (unsigned)kept->parts[i]);
+        if (next > first)
+            close_range(first, next - 1, 0);
+    }
+}
+
+int launch_report(struct launch *launch, const char *name, bool json)
+{
+    int status = service_await(launch);
+    if (status != 0)
+        return status;
+    struct error error;
+    AUTO_CLOSE int registry = json ? registry_open(&error) : -1;
+    json_auto_t *entry =
+        json ? entry_read(registry, name) ?: json_pack("{ss}", "name", name) : NULL;
+    if (json ? print_json(json_incref(entry), &error) : print_line(name, &error))
+        return 0;
+    error_prepend(&error, "%s is running", name);
+    return refuse(&error);
+}
+
+int launch_one(const struct policy *policy, struct options *options)
+{
+    AUTO_FREE char *invented = registry_invent_name("box");
+    struct start_options start = options->start;
+    struct launch launch;
+    struct error error;
+    start.name = start.name ?: invented;
+    launch_shed_descriptors(start.snapshot);
+    return service_launch(&launch, policy, &start, &error)
+               ? launch_report(&launch, start.name, options->json)
+               : refuse(&error);
+}
+
+static bool holds_input(const struct snapshot *snapshot, const struct policy_input *input)
+{
+    for (size_t i = 0; i < snapshot->input_count; i++)
+        if (strcmp(snapshot->inputs[i].name, input->name) == 0 &&
+            strcmp(snapshot->inputs[i].path, input->path) == 0)
+            return true;
+    return false;
+}
+
+bool launch_adopt_snapshot(struct policy *policy, const struct snapshot *snapshot,
+                           struct error *error)
+{
+    for (struct policy_input *input = policy->inputs; input < policy->inputs + policy->input_count;
+         input++) {
+        free(input->from);
+        input->from = NULL;
+        if (holds_input(snapshot, input))
+            continue;
+        error_set(error,
+                  "the snapshot has no [input %s] at %s, and a restored sandbox takes no new disk; "
+                  "remove the section, and use `cordon cp`",
+                  input->name, input->path);
+        return fail_at(error, &policy->file, input->line);
+    }
+    policy->cpus = snapshot->cpus;
+    policy->memory = snapshot->memory;
+    policy->disk = snapshot->disk;
+    free(policy->image);
+    policy->image = heap_string(snapshot->image_name);
+    free(policy->kernel);
+    policy->kernel = NULL;
+    return true;
+}
+
+json_t *launch_take_snapshot(const char *name, json_t *fields, struct snapshot *snapshot,
+                             struct error *error)
+{
+    AUTO_CONNECTION struct connection connection = NO_CONNECTION;
+    json_auto_t *answer = control_ask(&connection, name, "snapshot", fields, error);
+    if (!answer)
+        return NULL;
+    struct descriptor_set *files = &connection.received;
+    AUTO_BUFFER struct buffer description = {0};
+    bool whole =
+        files->count > 0 && read_to_end(files->fds[0], SNAPSHOT_DESCRIPTION_MAX, &description);
+    struct cursor cursor = cursor_over(buffer_bytes(&description), description.length);
+    if (!whole || !snapshot_decode(&cursor, snapshot) ||
+        files->count != (size_t)PART_COUNT + (snapshot->input_count > 0)) {
+        error_set(error, "the snapshot of %s did not arrive whole; use the Cordon that started it",
+                  name);
+        return NULL;
+    }
+    for (size_t part = 0, next = 1; part < PART_COUNT; part++)
+        if (part != PART_INPUTS || snapshot->input_count > 0)
+            snapshot->parts[part] = descriptor_take(&files->fds[next++]);
+    return json_incref(answer);
+}

@@ -1,0 +1,99 @@
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/descriptor.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/options.h"
+#include "control/registry.h"
+
+struct values {
+    bool json, quiet;
+};
+
+static const struct flag flags[] = {
+    {0, "json", NULL, "Print one JSON array", FLAG_SWITCH, offsetof(struct values, json)},
+    {'q', "quiet", NULL, "Print only the names", FLAG_SWITCH, offsetof(struct values, quiet)},
+    {0},
+};
+
+static const char *const headings[] = {"NAME", "STATE", "IMAGE", "STARTED"};
+
+static char *field(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key)) ?: "-";
+    return text_escape(text, strlen(text), ESCAPE_CONTROLS);
+}
+
+static void add_row(struct string_list *cells, const json_t *entry)
+{
+    AUTO_FREE char *name = field(entry, "name");
+    AUTO_FREE char *state = field(entry, "state");
+    AUTO_FREE char *outcome = field(json_object_get(entry, "result"), "outcome");
+    AUTO_FREE char *image = field(entry, "image");
+    AUTO_FREE char *started = field(entry, "started");
+    AUTO_FREE char *ended = heap_format("ended (%s)", outcome);
+    AUTO_FREE char *seconds = heap_format("%.19s%s", started, strlen(started) > 1 ? "Z" : "");
+    const char *row[] = {name, strcmp(state, "ended") == 0 ? ended : state, image, seconds};
+    for (size_t i = 0; i < COUNT_OF(headings); i++)
+        string_list_add(cells, row[i]);
+}
+
+static void print_table(const json_t *entries, bool names_only)
+{
+    enum { COLUMNS = COUNT_OF(headings) };
+    AUTO_STRINGS struct string_list cells = {0};
+    size_t widths[COLUMNS] = {0};
+    for (size_t i = 0; i < COLUMNS && !names_only; i++)
+        string_list_add(&cells, headings[i]);
+    for (size_t i = 0; i < json_array_size(entries); i++)
+        add_row(&cells, json_array_get(entries, i));
+    for (size_t i = 0; i < cells.count; i++)
+        widths[i % COLUMNS] = MAX(widths[i % COLUMNS], strlen(cells.items[i]));
+    for (size_t i = 0; i < cells.count; i += names_only ? COLUMNS : 1) {
+        if (names_only || i % COLUMNS == COLUMNS - 1)
+            puts(cells.items[i]);
+        else
+            printf("%-*s  ", (int)widths[i % COLUMNS], cells.items[i]);
+    }
+}
+
+static bool list(const struct values *values, struct error *error)
+{
+    AUTO_CLOSE int registry = registry_open(error);
+    AUTO_STRINGS struct string_list names = {0};
+    if (registry < 0)
+        return false;
+    if (!list_folder(registry, &names))
+        return fail_errno(error, "cannot list the sandboxes");
+    json_auto_t *entries = json_array();
+    for (size_t i = 0; i < names.count; i++)
+        json_array_append_new(entries, entry_read(registry, names.items[i]));
+    if (values->json)
+        return print_json(json_incref(entries), error);
+    print_table(entries, values->quiet);
+    return fflush(stdout) == 0 || fail_errno(error, "cannot write to stdout");
+}
+
+static int ls_main(const struct invocation *invocation)
+{
+    struct values values = {0};
+    AUTO_STRINGS struct string_list operands = {0};
+    struct error error;
+    if (!flags_parse(&ls_command, invocation, &values, &operands, &error))
+        return refuse(&error);
+    if (operands.count > 0)
+        return refuse(&(struct error){"`cordon ls` takes no arguments"});
+    if (invocation->emulate)
+        return run_in_emulated_host(invocation);
+    return list(&values, &error) ? 0 : refuse(&error);
+}
+
+const struct command_spec ls_command = {
+    .name = "ls",
+    .usage = "[--json] [-q]",
+    .summary = "List the sandboxes, with those that have ended by themselves",
+    .flags = flags,
+    .run = ls_main,
+};

@@ -1,0 +1,107 @@
+#include "control/client.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/meeting.h"
+#include "base/path.h"
+#include "base/places.h"
+#include "control/registry.h"
+
+static void explain_unknown(const char *name, struct error *error)
+{
+    AUTO_FREE char *state = place_of_state(error);
+    AUTO_FREE char *keeper = state ? path_join(state, "emulated-host/socket") : NULL;
+    error_set(error, "there is no sandbox named %s; `cordon ls` lists those that there are", name);
+    if (keeper && !in_emulated_host() && access(keeper, F_OK) == 0)
+        error_append(error, ", and `cordon --emulate ls` those in the emulated host");
+}
+
+json_t *control_explain_absence(const char *name, struct error *error)
+{
+    enum { LOOKS = 200, PAUSE_MICROSECONDS = 10000 };
+    AUTO_CLOSE int registry = registry_check_name(name, error) ? registry_open(error) : -1;
+    if (registry < 0)
+        return NULL;
+    json_t *entry = entry_read(registry, name);
+    for (int look = 0; entry && !entry_is_over(entry) && look < LOOKS; look++) {
+        json_decref(entry);
+        usleep(PAUSE_MICROSECONDS);
+        entry = entry_read(registry, name);
+    }
+
+    const json_t *result = json_object_get(entry, "result");
+    if (!entry)
+        explain_unknown(name, error);
+    else if (!entry_is_over(entry))
+        error_set(error, "the sandbox %s hung up, or does not answer; try again", name);
+    else if (json_is_object(result))
+        error_set(error, "the sandbox %s is gone: %s", name,
+                  json_string_value(json_object_get(result, "reason")) ?: "it has ended");
+    else
+        error_set(error,
+                  "the sandbox %s is gone: its supervisor was killed; `cordon prune` removes what "
+                  "is left of it",
+                  name);
+    return entry;
+}
+
+static int connect_to(const char *name, struct error *error)
+{
+    AUTO_CLOSE int registry = registry_check_name(name, error) ? registry_open(error) : -1;
+    if (registry < 0)
+        return -1;
+    AUTO_CLOSE int entry = openat(registry, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    int fd = entry < 0 ? -1 : socket_connect_in(entry, ENTRY_SOCKET);
+    if (fd < 0)
+        json_decref(control_explain_absence(name, error));
+    return fd;
+}
+
+bool control_request(struct connection *connection, const char *name, const char *request,
+                     json_t *fields, const int *fds, size_t fd_count, struct error *error)
+{
+    json_auto_t *message = json_pack("{si ss}", "version", CONTROL_VERSION, "request", request);
+    json_object_update_new(message, fields);
+    int fd = connect_to(name, error);
+    if (fd < 0)
+        return false;
+    *connection = connection_open(fd);
+    INVARIANT(fd_count <= CONTROL_FDS_MAX);
+    for (size_t i = 0; i < fd_count; i++)
+        if ((connection->unsent.fds[connection->unsent.count++] =
+                 fcntl(fds[i], F_DUPFD_CLOEXEC, 0)) < 0)
+            return fail_errno(error, "cannot pass on a descriptor");
+    connection_send(connection, json_incref(message));
+    return true;
+}
+
+json_t *control_check(json_t *answer, const char *name, struct error *error)
+{
+    if (json_is_true(json_object_get(answer, "ok")))
+        return answer;
+    if (answer)
+        error_set(error, "%s",
+                  json_string_value(json_object_get(answer, "error"))
+                      ?: "the sandbox's answer is malformed");
+    else
+        json_decref(control_explain_absence(name, error));
+    json_decref(answer);
+    return NULL;
+}
+
+json_t *control_ask(struct connection *connection, const char *name, const char *request,
+                    json_t *fields, struct error *error)
+{
+    if (!control_request(connection, name, request, fields, NULL, 0, error))
+        return NULL;
+    return control_check(connection_await(connection), name, error);
+}
+
+bool control_tell(const char *name, const char *request, json_t *fields, struct error *error)
+{
+    AUTO_CONNECTION struct connection connection = NO_CONNECTION;
+    json_auto_t *answer = control_ask(&connection, name, request, fields, error);
+    return answer;
+}

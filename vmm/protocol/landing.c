@@ -1,0 +1,103 @@
+#include "protocol/landing.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/descriptor.h"
+#include "base/path.h"
+#include "protocol/tree.h"
+
+static bool is_folder(const char *path, bool follow)
+{
+    struct stat status;
+    return fstatat(AT_FDCWD, path, &status, follow ? 0 : AT_SYMLINK_NOFOLLOW) == 0 &&
+           S_ISDIR(status.st_mode);
+}
+
+char *landing_name_of(const char *source)
+{
+    AUTO_FREE char *trimmed = heap_string(source);
+    for (size_t length = strlen(trimmed); length > 0 && trimmed[length - 1] == '/';)
+        trimmed[--length] = '\0';
+    const char *name = path_name(trimmed);
+    return heap_string(strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ? "" : name);
+}
+
+bool landing_open(struct landing *landing, const char *destination, struct error *error)
+{
+    struct stat status;
+    if (stat(destination, &status) == 0 && !S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+        return fail(error, "%s is not a file or a folder; name one that is", destination);
+    landing->wants_folder = *destination && !*path_name(destination);
+    landing->destination = path_resolve(destination);
+    if (!landing->destination)
+        return fail_errno(error, "cannot use %s", destination);
+
+    AUTO_FREE char *beside = is_folder(landing->destination, true)
+                                 ? heap_string(landing->destination)
+                                 : path_parent(landing->destination);
+    char *staging = path_join(beside, ".cordon-partial-XXXXXX");
+    if (!mkdtemp(staging)) {
+        error_set_errno(error, "cannot write to %s", beside);
+        free(staging);
+        return errno == ENOENT && fail_remedy(error, "make that folder first");
+    }
+    landing->staging = staging;
+    landing->folder = open(staging, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return landing->folder >= 0 || fail_errno(error, "cannot write to %s", beside);
+}
+
+/* A first pass moves nothing, so that a clash leaves the destination as it was. */
+static bool merge(const char *from, const char *to, bool follow_links, bool moving,
+                  struct error *error)
+{
+    struct stat there;
+    bool folder = is_folder(from, false);
+    if (lstat(to, &there) == 0 && folder != is_folder(to, folder && follow_links))
+        return fail(error, "%s is %s; remove it, or copy to another place", to,
+                    folder ? "not a folder, and a folder cannot take its place"
+                           : "a folder, and a file cannot take its place");
+    if (!folder || !is_folder(to, follow_links))
+        return !moving || rename(from, to) == 0 || fail_errno(error, "cannot write %s", to);
+
+    AUTO_CLOSE int source = open(from, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_STRINGS struct string_list names = {0};
+    if (source < 0 || !list_folder(source, &names))
+        return fail_errno(error, "cannot list %s", from);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *inner_from = path_join(from, names.items[i]);
+        AUTO_FREE char *inner_to = path_join(to, names.items[i]);
+        if (!merge(inner_from, inner_to, follow_links, moving, error))
+            return false;
+    }
+    return true;
+}
+
+bool landing_commit(const struct landing *landing, const char *name, bool follow_links,
+                    struct error *error)
+{
+    AUTO_FREE char *item = path_join(landing->staging, TREE_ITEM);
+    struct stat status;
+    if (lstat(item, &status) < 0)
+        return fail(error, "the source is not a file or a folder; name one that is");
+    bool into = is_folder(landing->destination, true);
+    if (!into && landing->wants_folder && !S_ISDIR(status.st_mode))
+        return fail(error, "there is no folder %s; make it first, or leave out the last slash",
+                    landing->destination);
+    AUTO_FREE char *target =
+        into && *name ? path_join(landing->destination, name) : heap_string(landing->destination);
+    return merge(item, target, follow_links, false, error) &&
+           merge(item, target, follow_links, true, error);
+}
+
+void landing_close(struct landing *landing)
+{
+    descriptor_close(&landing->folder);
+    if (landing->staging)
+        remove_tree(AT_FDCWD, landing->staging);
+    free(landing->staging);
+    free(landing->destination);
+}

@@ -1,0 +1,125 @@
+/* The requests that are about the sandbox as a whole. */
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/descriptor.h"
+#include "control/exact.h"
+#include "service/session.h"
+#include "supervisor/capture.h"
+
+static bool record_and_answer(struct session *session, const char *event, json_t *fields,
+                              struct error *error)
+{
+    if (!audit_log_write(&session->sandbox->audit, event, fields, error))
+        return false;
+    session_answer(session, NULL);
+    return true;
+}
+
+static bool begin_pause_or_resume(struct session *session, const json_t *request,
+                                  struct error *error)
+{
+    bool pausing = session->kind == &pause_kind;
+    if (session->service->ending)
+        return fail(error, "the sandbox %s is ending", session->sandbox->options->name);
+    if (session->sandbox->paused != pausing) {
+        if (!audit_log_write(&session->sandbox->audit, session->kind->name, json_object(), error))
+            return false;
+        sandbox_set_paused(session->sandbox, pausing);
+        if (pausing)
+            vm_await_stop(&session->sandbox->vm);
+    }
+    if (!service_publish(session->service, pausing ? "paused" : "running", NULL, error))
+        return false;
+    session_answer(session, NULL);
+    return true;
+}
+
+/* The service answers it, with the result. */
+static bool begin_stop(struct session *session, const json_t *request, struct error *error)
+{
+    session->stays_open = true;
+    audit_log_write(&session->sandbox->audit, "stop", json_object(), error);
+    service_end(session->service, (struct outcome){.kind = OUTCOME_STOPPED});
+    return true;
+}
+
+/* What a fork needs, to be given all that its parent was. */
+static json_t *describe_start(const struct sandbox *sandbox)
+{
+    struct policy *policy = (struct policy *)sandbox->policy;
+    json_t *outputs = json_array();
+    for (size_t i = 0; i < policy->output_count; i++)
+        json_array_append_new(outputs, exact_json(policy->outputs[i].to));
+    return json_pack("{so so so so so}", "path", exact_json(policy->file.path), "folder",
+                     exact_json(policy->file.folder), "text",
+                     exact_json(buffer_text(&policy->file.text)), "outputs", outputs, "labels",
+                     exact_json_list(&sandbox->options->labels));
+}
+
+static bool begin_snapshot(struct session *session, const json_t *request, struct error *error)
+{
+    struct sandbox *sandbox = session->sandbox;
+    AUTO_FREE char *path = NULL;
+    AUTO_STRINGS struct string_list forks = {0};
+    if (!exact_text(json_object_get(request, "host_path"), &path))
+        return session_malformed("host_path", error);
+    if (!exact_texts(json_object_get(request, "forks"), &forks))
+        return session_malformed("forks", error);
+    json_int_t job = sandbox_next_job(sandbox);
+    if (!audit_log_write(&sandbox->audit, "snapshot",
+                         json_pack("{sI so so}", "job", job, "host_path", json_text(path), "forks",
+                                   json_texts(&forks)),
+                         error))
+        return false;
+
+    AUTO_BUFFER struct buffer description = {0};
+    struct descriptor_set *files = &session->connection.unsent;
+    *files = (struct descriptor_set){{memfd_create("description", MFD_CLOEXEC), -1, -1, -1, -1},
+                                     1 + PART_COUNT};
+    if (!sandbox_capture(sandbox, files->fds + 1, &description, error))
+        return false;
+    if (!write_all_at(files->fds[0], buffer_bytes(&description), description.length, 0))
+        return fail_errno(error, "cannot hand over the snapshot");
+    if (files->fds[1 + PART_INPUTS] < 0) {
+        files->fds[1 + PART_INPUTS] = files->fds[1 + PART_IMAGE];
+        files->count--;
+    }
+    session_answer(session, json_pack("{sI so}", "job", job, "start", describe_start(sandbox)));
+    return true;
+}
+
+static bool begin_record(struct session *session, const json_t *request, struct error *error)
+{
+    json_int_t job, files, bytes;
+    const char *hash;
+    struct digest digest;
+    if (json_unpack((json_t *)request, "{sI ss sI sI}", "job", &job, "sha256", &hash, "files",
+                    &files, "bytes", &bytes) < 0 ||
+        job < 1 || job > session->sandbox->last_job || !digest_parse(hash, &digest))
+        return session_malformed("job`, `sha256`, `files` or `bytes", error);
+    return record_and_answer(
+        session, "content",
+        json_pack("{sI ss sI sI}", "job", job, "sha256", hash, "files", files, "bytes", bytes),
+        error);
+}
+
+static bool begin_logs(struct session *session, const json_t *request, struct error *error)
+{
+    journal_advance(&session->service->journal);
+    session->stays_open = true;
+    return record_and_answer(session, "logs", json_object(), error);
+}
+
+const struct request_kind pause_kind = {.name = "pause", .begin = begin_pause_or_resume};
+const struct request_kind resume_kind = {.name = "resume", .begin = begin_pause_or_resume};
+const struct request_kind stop_kind = {.name = "stop", .begin = begin_stop};
+const struct request_kind logs_kind = {.name = "logs", .begin = begin_logs};
+const struct request_kind snapshot_kind = {.name = "snapshot",
+                                           .keys = (const char *[]){"host_path", "forks", NULL},
+                                           .needs_guest = true,
+                                           .begin = begin_snapshot};
+const struct request_kind record_kind = {
+    .name = "record",
+    .keys = (const char *[]){"job", "sha256", "files", "bytes", NULL},
+    .begin = begin_record};

@@ -1,0 +1,161 @@
+/* The requests that move data: copies, and connections to an exposed port. The supervisor relays
+ * the bytes, and reads none of them. */
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include "base/descriptor.h"
+#include "control/exact.h"
+#include "service/session.h"
+
+static bool record(struct session *session, const char *event, json_t *fields, struct error *error)
+{
+    json_t *all = json_pack("{sI}", "job", (json_int_t)sandbox_next_job(session->sandbox));
+    json_object_update_new(all, fields);
+    return audit_log_write(&session->sandbox->audit, event, all, error);
+}
+
+static bool begin_copy(struct session *session, const json_t *request, struct error *error)
+{
+    bool inward = session->kind == &copy_in_kind;
+    AUTO_FREE char *path = NULL;
+    AUTO_FREE char *name = NULL;
+    AUTO_FREE char *owner = NULL;
+    AUTO_FREE char *host_path = NULL;
+    if (!exact_text(json_object_get(request, "path"), &path) || !path || *path != '/')
+        return session_malformed("path", error);
+    if (!exact_text(json_object_get(request, "name"), &name))
+        return session_malformed("name", error);
+    if (!exact_text(json_object_get(request, "owner"), &owner))
+        return session_malformed("owner", error);
+    if (!exact_text(json_object_get(request, "host_path"), &host_path))
+        return session_malformed("host_path", error);
+    if (!record(session, "copy",
+                json_pack("{ss so so}", "direction", inward ? "in" : "out", "path", json_text(path),
+                          "host_path", json_text(host_path)),
+                error))
+        return false;
+
+    AUTO_BUFFER struct buffer body = {0};
+    struct endpoint endpoints[] = {NO_ENDPOINT, NO_ENDPOINT, NO_ENDPOINT};
+    endpoints[inward ? STREAM_STDIN : STREAM_STDOUT] =
+        endpoint_share(session->connection.received.fds[0], inward ? O_RDONLY : O_WRONLY);
+    if (inward)
+        unpack_request_encode(
+            &(struct unpack_request){path, name, owner ?: sandbox_user(session->sandbox)}, &body);
+    else
+        pack_request_encode(&(struct pack_request){path, PACK_EVERYTHING, true}, &body);
+    session->socket = -1;
+    sandbox_begin_job(session->sandbox, &session->job, inward ? MESSAGE_UNPACK : MESSAGE_PACK,
+                      &body, endpoints);
+    return true;
+}
+
+/* A refusal is logged too. */
+static const struct policy_expose *find_expose(struct session *session, const json_t *request,
+                                               struct error *error)
+{
+    const struct policy *policy = session->sandbox->policy;
+    const char *name = json_string_value(json_object_get(request, "expose")) ?: "";
+    const struct policy_expose *expose = policy_find_expose(policy, name);
+    if (expose || !audit_log_write(&session->sandbox->audit, "forward_refused",
+                                   json_pack("{ss}", "expose", name), error))
+        return expose;
+    error_set(error, "the policy of %s declares no [expose] with the name or port %s; ",
+              session->sandbox->options->name, name);
+    error_append(error, "%s",
+                 policy->expose_count ? "use one of" : "declare one, and start the sandbox again");
+    for (size_t i = 0; i < policy->expose_count; i++)
+        error_append(error, " %s", policy->exposes[i].name);
+    return NULL;
+}
+
+static json_t *describe_expose(const struct policy_expose *expose)
+{
+    return json_pack("{ss si}", "expose", expose->name, "port", (int)expose->port);
+}
+
+static bool begin_forward(struct session *session, const json_t *request, struct error *error)
+{
+    const struct policy_expose *expose = find_expose(session, request, error);
+    if (!expose)
+        return false;
+    json_t *fields = describe_expose(expose);
+    json_object_set_new(fields, "address",
+                        json_text(json_string_value(json_object_get(request, "address"))));
+    if (!audit_log_write(&session->sandbox->audit, "forward", fields, error))
+        return false;
+    session->stays_open = true;
+    session_answer(session, describe_expose(expose));
+    return true;
+}
+
+static bool begin_connect(struct session *session, const json_t *request, struct error *error)
+{
+    const struct policy_expose *expose = find_expose(session, request, error);
+    if (!expose || !record(session, "connect", describe_expose(expose), error))
+        return false;
+    AUTO_BUFFER struct buffer body = {0};
+    buffer_put_u32(&body, expose->port);
+    session->socket = descriptor_take(&session->connection.received.fds[0]);
+    sandbox_begin_job(session->sandbox, &session->job, MESSAGE_CONNECT, &body,
+                      (struct endpoint[]){endpoint_share(session->socket, O_RDONLY),
+                                          endpoint_share(session->socket, O_WRONLY), NO_ENDPOINT});
+    return true;
+}
+
+static bool check_result(const struct remote_job *job, struct error *error)
+{
+    if (job_result_status(&job->result) == 0)
+        return true;
+    return fail(error, "%s",
+                job->result.reason.message[0] ? job->result.reason.message
+                                              : "it was cut off in the guest");
+}
+
+static bool advance(struct session *session)
+{
+    struct remote_job *job = &session->job;
+    /* The server has closed its side, and the client must hear of it while its own is still open.
+     */
+    if (session->socket >= 0 && job->outputs[0].to.fd < 0) {
+        shutdown(session->socket, SHUT_WR);
+        descriptor_close(&session->socket);
+    }
+
+    struct error failure, error;
+    bool complete = false;
+    if (job->finished && remote_job_drained(job))
+        complete = check_result(job, &failure);
+    else if (session->service->ending)
+        failure = service_outcome_for_jobs(session->service).reason;
+    else if (session->connection.closed)
+        error_set(&failure, "its client left");
+    else
+        return true;
+
+    descriptor_close(&session->socket);
+    sandbox_end_job(session->sandbox, job);
+    json_t *fields =
+        json_pack("{sI sI sI so}", "job", (json_int_t)job->id, "bytes_in",
+                  (json_int_t)job->input.total, "bytes_out", (json_int_t)job->outputs[0].total,
+                  "reason", json_text(complete ? NULL : failure.message));
+    if (!audit_log_write(&session->sandbox->audit, "transferred", fields, &error))
+        session_refuse(session, &error);
+    else if (!complete)
+        session_refuse(session, &failure);
+    session_answer(session, json_pack("{sI}", "job", (json_int_t)job->id));
+    return false;
+}
+
+#define TRANSFER(request, how, ...) \
+    { \
+        .name = request, .keys = (const char *[]){__VA_ARGS__, NULL}, .fds_least = 1, \
+        .fds_most = 1, .needs_guest = true, .begin = how, .advance = advance \
+    }
+
+const struct request_kind copy_in_kind =
+    TRANSFER("copy_in", begin_copy, "path", "host_path", "name", "owner");
+const struct request_kind copy_out_kind = TRANSFER("copy_out", begin_copy, "path", "host_path");
+const struct request_kind connect_kind = TRANSFER("connect", begin_connect, "expose");
+const struct request_kind forward_kind = {
+    .name = "forward", .keys = (const char *[]){"expose", "address", NULL}, .begin = begin_forward};

@@ -1,0 +1,35 @@
+/* A sandbox at one instant: its frozen machine, its disks, and what Cordon knows of them. One that
+ * comes from a file is not trusted. It holds nothing that a policy grants. */
+#pragma once
+
+#include "image/image.h"
+#include "image/input_disk.h"
+
+enum snapshot_part { PART_MACHINE, PART_SCRATCH, PART_INPUTS, PART_IMAGE, PART_COUNT };
+enum { SNAPSHOT_DESCRIPTION_MAX = 256 * 1024 * 1024 };
+
+struct snapshot {
+    char *run_id;             /* of the sandbox that it was taken of, */
+    struct digest audit_hash; /* and that log's last record by then */
+    uint32_t cpus;
+    uint64_t memory;
+    uint64_t disk;
+    char *kernel_release;
+    struct digest kernel_digest;
+    char *image_name;
+    struct image image; /* without its descriptor */
+    struct packed_input *inputs;
+    size_t input_count;
+
+    int parts[PART_COUNT]; /* open only for reading; PART_INPUTS is -1 with no input */
+    char *path;            /* of the file that it was read from; NULL for a fork */
+    struct digest digest;  /* of that file */
+};
+
+#define AUTO_SNAPSHOT __attribute__((cleanup(snapshot_free)))
+#define NO_SNAPSHOT ((struct snapshot){.image.fd = -1, .parts = {-1, -1, -1, -1}})
+
+/* The description is all that comes before `parts`. */
+void snapshot_encode(const struct snapshot *snapshot, struct buffer *description);
+bool snapshot_decode(struct cursor *description, struct snapshot *snapshot);
+void snapshot_free(struct snapshot *snapshot);

@@ -1,0 +1,116 @@
+#include "snapshot/template.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/meeting.h"
+#include "base/path.h"
+#include "base/places.h"
+#include "base/version.h"
+#include "snapshot/file.h"
+
+static int open_folder(struct error *error)
+{
+    AUTO_FREE char *cache = place_of_cache(error);
+    AUTO_FREE char *path = cache ? path_join(cache, "templates") : NULL;
+    return path ? private_folder_open(path, error) : -1;
+}
+
+static struct digest shape_of(const struct machine *machine)
+{
+    AUTO_BUFFER struct buffer shape = {0};
+    buffer_put_u32(&shape, machine->cpus);
+    buffer_put_u64(&shape, machine->memory);
+    buffer_put_string(&shape, machine->command_line);
+    for (uint32_t i = 0; i < machine->device_count; i++) {
+        buffer_put_u32(&shape, machine->devices[i].kind);
+        buffer_put_u32(&shape, machine->devices[i].read_only);
+        buffer_put_string(&shape, machine->devices[i].name);
+    }
+    return digest_of(buffer_bytes(&shape), shape.length);
+}
+
+struct template template_for(const struct machine *machine, const struct kernel *kernel)
+{
+    struct error ignored;
+    struct template template = {.folder = open_folder(&ignored)};
+    struct utsname host = {0};
+    struct stat agent = {0};
+    uname(&host);
+    fstat(kernel->initramfs, &agent);
+    AUTO_FREE char *maker =
+        heap_format(CORDON_VERSION " %d %s %ld %ld.%ld %s", SNAPSHOT_FORMAT, kernel->digest.hex,
+                    agent.st_size, agent.st_mtim.tv_sec, agent.st_mtim.tv_nsec, host.release);
+    template.maker = digest_of(maker, strlen(maker));
+    snprintf(template.name, sizeof template.name, "%.24s", shape_of(machine).hex);
+    return template;
+}
+
+void template_close(struct template *template)
+{
+    descriptor_close(&template->folder);
+}
+
+/* A stamp is a symlink's target, so it is made and read in one step. */
+static char *stamp_name(const struct template *template)
+{
+    return heap_format("%s.stamp", template->name);
+}
+
+static char *stamp_of(const struct template *template, int file)
+{
+    struct stat status = {0};
+    fstat(file, &status);
+    return heap_format("%s-%s-%ld-%ld.%ld", template->name, template->maker.hex, status.st_size,
+                       status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+}
+
+int template_open(const struct template *template)
+{
+    AUTO_FREE char *name = stamp_name(template);
+    AUTO_FREE char *stamp = read_link(template->folder, name);
+    AUTO_CLOSE int file = stamp ? openat(template->folder, template->name,
+                                         O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+                                : -1;
+    AUTO_FREE char *expected = stamp_of(template, file);
+    return file >= 0 && strcmp(stamp, expected) == 0 ? descriptor_take(&file) : -1;
+}
+
+int template_begin(const struct template *template)
+{
+    return openat(template->folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0400);
+}
+
+void template_drop(const struct template *template)
+{
+    AUTO_FREE char *name = stamp_name(template);
+    remove_tree(template->folder, name);
+    remove_tree(template->folder, template->name);
+}
+
+bool template_publish(const struct template *template, int file)
+{
+    template_drop(template);
+    if (fsync(file) < 0 || !link_unnamed_file(file, template->folder, template->name))
+        return false;
+    AUTO_FREE char *name = stamp_name(template);
+    AUTO_FREE char *stamp = stamp_of(template, file);
+    return symlinkat(stamp, template->folder, name) == 0;
+}
+
+bool templates_remove_all(struct error *error)
+{
+    AUTO_CLOSE int folder = open_folder(error);
+    AUTO_STRINGS struct string_list names = {0};
+    if (folder < 0)
+        return false;
+    bool removed = list_folder(folder, &names);
+    for (size_t i = 0; removed && i < names.count; i++)
+        removed = remove_tree(folder, names.items[i]);
+    return removed || fail_errno(error, "cannot remove the templates");
+}

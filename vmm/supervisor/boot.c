@@ -1,0 +1,199 @@
+#include "supervisor/boot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/param.h>
+#include <sys/random.h>
+
+#include "base/descriptor.h"
+#include "base/meeting.h"
+#include "image/scratch_disk.h"
+#include "protocol/sparse.h"
+#include "snapshot/template.h"
+#include "supervisor/jobs.h"
+
+_Static_assert((int)POLICY_SECTIONS_MAX <= (int)SETUP_INPUTS_MAX, "every input reaches the guest");
+
+/* Only a guest that is stuck takes this long, even in an emulated host under load. */
+enum { BOOT_SECONDS_MAX = 120 };
+
+/* How long to wait for another process that is making a template, and how often to look. */
+#define TEMPLATE_WAIT (30 * SECOND)
+#define TEMPLATE_LOOK (10 * MILLISECOND)
+
+/* Waits for the job to finish or, without one, for the agent's greeting. */
+static bool await_step(struct sandbox *sandbox, const struct remote_job *job,
+                       struct outcome *failure)
+{
+    int64_t deadline = deadline_after(BOOT_SECONDS_MAX * SECOND);
+    while (job ? !job->finished : !sandbox->vm.greeted) {
+        int number = 0;
+        if (vm_has_ended(&sandbox->vm))
+            *failure = sandbox->vm.end;
+        else if (clock_now() >= sandbox->deadline)
+            *failure = outcome_of_life_limit(sandbox);
+        else if (clock_now() >= deadline)
+            *failure = outcome_of_host(
+                OUTCOME_GUEST_CRASH, "the guest did not start within %d seconds", BOOT_SECONDS_MAX);
+        else if (signal_stops(number = sandbox_turn(sandbox, MIN(sandbox->deadline, deadline))))
+            *failure = outcome_of_stop(number);
+        else
+            continue;
+        return false;
+    }
+    return true;
+}
+
+static void encode_setup(const struct sandbox *sandbox, struct buffer *body)
+{
+    const struct policy *policy = sandbox->policy;
+    struct setup_request request = {.wall_clock = clock_read(CLOCK_REALTIME),
+                                    .user = sandbox_user(sandbox),
+                                    .input_count = (uint32_t)policy->input_count};
+    INVARIANT(getrandom(request.seed, sizeof request.seed, 0) == sizeof request.seed);
+    for (size_t i = 0; i < policy->input_count; i++)
+        request.inputs[i] =
+            (struct setup_input){policy->inputs[i].path, policy->inputs[i].owner ?: request.user};
+    for (size_t i = 0; i < policy->output_count; i++)
+        if (policy->outputs[i].path)
+            string_list_add(&request.output_folders, policy->outputs[i].path);
+    setup_request_encode(&request, body);
+    string_list_free(&request.output_folders);
+}
+
+static bool set_up(struct sandbox *sandbox, struct outcome *failure)
+{
+    AUTO_BUFFER struct buffer body = {0};
+    struct remote_job job;
+    encode_setup(sandbox, &body);
+    sandbox_begin_job(sandbox, &job, MESSAGE_SETUP, &body, NO_ENDPOINTS);
+    bool answered = await_step(sandbox, &job, failure);
+    sandbox_end_job(sandbox, &job);
+    if (!answered)
+        return false;
+    sandbox_send_clock(sandbox);
+    job.result.end = job_result_status(&job.result) == 0 ? JOB_EXITED : JOB_FAILED;
+    *failure = outcome_of_job(&job.result, sandbox->policy->memory);
+    return job.result.end == JOB_EXITED;
+}
+
+static bool make_scratch_disk(struct sandbox *sandbox, struct error *error)
+{
+    const struct snapshot *snapshot = sandbox->options->snapshot;
+    descriptor_close(&sandbox->scratch_disk);
+    sandbox->scratch_disk =
+        snapshot ? scratch_file_make(error) : scratch_disk_make(sandbox->policy->disk, error);
+    return sandbox->scratch_disk >= 0 &&
+           (!snapshot || sparse_copy(snapshot->parts[PART_SCRATCH], sandbox->scratch_disk) ||
+            fail_errno(error, "cannot copy the writable disk"));
+}
+
+static bool start_vm(struct sandbox *sandbox, const char *from, int frozen, struct error *error)
+{
+    sandbox->booted_from = from;
+    if (!make_scratch_disk(sandbox, error) ||
+        !audit_log_write(&sandbox->audit, "boot", json_pack("{ss}", "from", from), error))
+        return false;
+    struct vm_files files = {sandbox->kvm,      &sandbox->kernel,      frozen,
+                             sandbox->image.fd, sandbox->scratch_disk, sandbox->input_disk};
+    sandbox->deadline = deadline_after(sandbox->policy->time_limit);
+    /* The log reaches the disk while the guest starts, and before it is given anything to do. */
+    return vm_start(&sandbox->vm, &sandbox->machine, &files, sandbox->options->name,
+                    sandbox->waivers, error) &&
+           audit_log_sync(&sandbox->audit, error);
+}
+
+static bool launch(struct sandbox *sandbox, const char *from, int frozen, struct outcome *failure)
+{
+    struct error error;
+    if (start_vm(sandbox, from, frozen, &error))
+        return await_step(sandbox, NULL, failure) && set_up(sandbox, failure);
+    *failure = outcome_of_host(OUTCOME_ERROR, "%s", error.message);
+    return false;
+}
+
+static void discard_vm(struct sandbox *sandbox)
+{
+    vm_close(&sandbox->vm);
+    sandbox->vm = NO_VM;
+    sandbox->job_count = 0;
+    sandbox->deadline = NEVER;
+}
+
+/* The machine that becomes a template has no disks behind its devices, is told nothing, and is gone
+ * before the file gets its name. So no task's data or doing can be in one. */
+static void make_template(struct sandbox *sandbox, const struct template *template,
+                          struct outcome *failure)
+{
+    AUTO_CLOSE int file = template_begin(template);
+    AUTO_CLOSE int empty = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    struct vm_files files = {sandbox->kvm, &sandbox->kernel, -1, empty, empty, empty};
+    struct error ignored; /* a cold boot follows, and explains whatever is really wrong */
+    bool saved =
+        file >= 0 && empty >= 0 &&
+        vm_start(&sandbox->vm, &sandbox->machine, &files, true, sandbox->waivers, &ignored) &&
+        await_step(sandbox, NULL, failure) && vm_save(&sandbox->vm, file, &ignored);
+    discard_vm(sandbox);
+    if (saved)
+        template_publish(template, file);
+}
+
+/* -1 if there is to be no template; `failure` then says whether the run was stopped. */
+static int obtain_template(struct sandbox *sandbox, const struct template *template,
+                           struct outcome *failure)
+{
+    int frozen = template_open(template);
+    for (int64_t deadline = deadline_after(TEMPLATE_WAIT); frozen < 0 && clock_now() < deadline;) {
+        AUTO_CLOSE int lock = folder_lock(template->folder, LOCK_EX | LOCK_NB);
+        if (lock < 0 && errno != EWOULDBLOCK)
+            break;
+        int number = lock < 0 ? sandbox_turn(sandbox, deadline_after(TEMPLATE_LOOK)) : 0;
+        if (signal_stops(number)) {
+            *failure = outcome_of_stop(number);
+            break;
+        }
+        frozen = template_open(template);
+        if (frozen < 0 && lock >= 0) {
+            make_template(sandbox, template, failure);
+            return failure->kind == OUTCOME_STOPPED ? -1 : template_open(template);
+        }
+    }
+    return frozen;
+}
+
+static bool may_be_damage(struct sandbox *sandbox, const struct outcome *failure)
+{
+    return failure->kind == OUTCOME_GUEST_CRASH ||
+           (vm_has_ended(&sandbox->vm) && failure->kind != OUTCOME_STOPPED);
+}
+
+static bool boot_from_template(struct sandbox *sandbox, struct outcome *failure)
+{
+    AUTO_TEMPLATE struct template template = template_for(&sandbox->machine, &sandbox->kernel);
+    for (bool second = false;; second = true) {
+        *failure = (struct outcome){0};
+        AUTO_CLOSE int frozen = obtain_template(sandbox, &template, failure);
+        if (frozen < 0)
+            return failure->kind != OUTCOME_STOPPED && launch(sandbox, "cold", -1, failure);
+        if (launch(sandbox, "template", frozen, failure))
+            return true;
+        struct error error;
+        if (second || !may_be_damage(sandbox, failure) ||
+            !audit_log_write(&sandbox->audit, "template_dropped", outcome_json(failure), &error))
+            return false;
+        discard_vm(sandbox);
+        template_drop(&template);
+    }
+}
+
+bool sandbox_boot(struct sandbox *sandbox, struct outcome *failure)
+{
+    const struct snapshot *snapshot = sandbox->options->snapshot;
+    if (snapshot)
+        return launch(sandbox, snapshot->path ? "snapshot" : "fork", snapshot->parts[PART_MACHINE],
+                      failure);
+    if (sandbox->options->cold || !sandbox->policy->shares_templates || sandbox->policy->kernel)
+        return launch(sandbox, "cold", -1, failure);
+    return boot_from_template(sandbox, failure);
+}

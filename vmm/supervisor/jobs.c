@@ -1,0 +1,117 @@
+#include "supervisor/jobs.h"
+
+#include <signal.h>
+
+#define AGENT_ANSWER_TIME (60 * SECOND)
+
+void sandbox_send_clock(struct sandbox *sandbox)
+{
+    AUTO_BUFFER struct buffer body = {0};
+    buffer_put_u64(&body, (uint64_t)clock_read(CLOCK_REALTIME));
+    channel_send_message(&sandbox->vm.channel, 0, MESSAGE_CLOCK, &body);
+}
+
+void sandbox_begin_job(struct sandbox *sandbox, struct remote_job *job, enum message message,
+                       const struct buffer *body, const struct endpoint endpoints[STREAM_COUNT])
+{
+    if (message == MESSAGE_EXEC)
+        sandbox_send_clock(sandbox);
+    *ARRAY_PUSH(sandbox->jobs, sandbox->job_count) =
+        (struct job_slot){++sandbox->last_job, job, NEVER};
+    remote_job_begin(job, &sandbox->vm.channel, sandbox->last_job, message, body, endpoints);
+}
+
+static struct job_slot *find_slot(const struct sandbox *sandbox, uint32_t id)
+{
+    for (size_t i = 0; i < sandbox->job_count; i++)
+        if (sandbox->jobs[i].id == id)
+            return &sandbox->jobs[i];
+    return NULL;
+}
+
+static void free_slot(struct sandbox *sandbox, struct job_slot *slot)
+{
+    *slot = sandbox->jobs[--sandbox->job_count];
+}
+
+void sandbox_end_job(struct sandbox *sandbox, struct remote_job *job)
+{
+    struct job_slot *slot = find_slot(sandbox, job->id);
+    INVARIANT(slot);
+    remote_job_close(job);
+    if (job->finished) {
+        free_slot(sandbox, slot);
+        return;
+    }
+    channel_abandon_job(&sandbox->vm.channel, job->id);
+    *slot = (struct job_slot){job->id, NULL, deadline_after(AGENT_ANSWER_TIME)};
+}
+
+void sandbox_set_paused(struct sandbox *sandbox, bool paused)
+{
+    sandbox->paused = paused;
+    vm_signal(&sandbox->vm, paused ? SIGSTOP : SIGCONT);
+    for (struct job_slot *slot = sandbox->jobs; slot < sandbox->jobs + sandbox->job_count; slot++)
+        if (!slot->job)
+            slot->answer_by = deadline_after(AGENT_ANSWER_TIME);
+}
+
+void sandbox_watch(struct sandbox *sandbox, struct turn *turn)
+{
+    bool running = !vm_has_ended(&sandbox->vm);
+    turn_watch(turn, sandbox->signals, POLLIN);
+    turn_watch(turn, sandbox->suspensions, POLLIN);
+    if (running)
+        vm_watch(&sandbox->vm, turn);
+    for (struct job_slot *slot = sandbox->jobs; slot < sandbox->jobs + sandbox->job_count; slot++) {
+        if (slot->job)
+            remote_job_watch(slot->job, turn);
+        else if (running && !sandbox->paused)
+            turn_wake_at(turn, slot->answer_by);
+    }
+}
+
+/* A stopped supervisor keeps no deadline, so its guest must not run on. */
+static void suspend(struct sandbox *sandbox)
+{
+    bool paused = sandbox->paused;
+    sandbox_set_paused(sandbox, true);
+    raise(SIGSTOP);
+    sandbox_set_paused(sandbox, paused);
+}
+
+static void hear(struct sandbox *sandbox, struct frame *frame)
+{
+    struct job_slot *slot = find_slot(sandbox, frame->job);
+    if (!slot)
+        channel_reject(&sandbox->vm.channel, "it spoke of a job that was not running");
+    else if (slot->job)
+        remote_job_handle(slot->job, frame);
+    else if (frame->message == MESSAGE_FINISHED)
+        free_slot(sandbox, slot);
+}
+
+int sandbox_advance(struct sandbox *sandbox, const struct turn *turn)
+{
+    if (turn_ready(turn, sandbox->suspensions, POLLIN) && signals_next(sandbox->suspensions))
+        suspend(sandbox);
+    vm_advance(&sandbox->vm, turn);
+    for (struct frame frame; vm_receive(&sandbox->vm, &frame);)
+        hear(sandbox, &frame);
+    for (struct job_slot *slot = sandbox->jobs; slot < sandbox->jobs + sandbox->job_count; slot++) {
+        if (slot->job)
+            remote_job_advance(slot->job, turn);
+        else if (!sandbox->paused && clock_now() >= slot->answer_by)
+            channel_reject(&sandbox->vm.channel, "it did not end a job that it was told to kill");
+    }
+    return turn_ready(turn, sandbox->signals, POLLIN) ? signals_next(sandbox->signals) : 0;
+}
+
+int sandbox_turn(struct sandbox *sandbox, int64_t deadline)
+{
+    TURN(turn);
+    turn_wake_at(&turn, deadline);
+    sandbox_watch(sandbox, &turn);
+    turn_wait(&turn);
+    return sandbox_advance(sandbox, &turn);
+}
