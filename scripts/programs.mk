@@ -4,8 +4,12 @@ CFLAGS ?= -O2 -g
 WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wshadow -Wconversion -Wformat=2 -Wvla -Wundef \
 	-Wstrict-prototypes -Wmissing-prototypes -Wimplicit-fallthrough $(if $(CI),-Werror)
 COMMON = -std=gnu11 -D_GNU_SOURCE -Ivmm -Iguest -MMD -MP -ffunction-sections -fdata-sections $(WARNINGS)
+# With this flag, older versions of gcc clear the wrong bytes of a structure that holds an array of
+# padded ones.
+ZERO_LOCALS := $(shell [ "$$($(CC) -dumpversion | cut -d . -f 1)" -ge 15 ] && \
+	echo -ftrivial-auto-var-init=zero)
 HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection -fcf-protection=return \
-	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -ftrivial-auto-var-init=zero
+	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 $(ZERO_LOCALS)
 LINK = -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 BARE = -Ifirmware -Os -ffreestanding -fno-pie -fno-stack-protector -fcf-protection=none \

@@ -1,7 +1,8 @@
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "boxes")
 
+from boxes import stop_all  # noqa: E402
 from harness import Workspace  # noqa: E402
 
 
@@ -22,9 +23,13 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture
 def space(tmp_path):
-    return Workspace(tmp_path)
+    space = Workspace(tmp_path)
+    yield space
+    stop_all(space)
 
 
 @pytest.fixture(scope="class")
 def shared_space(tmp_path_factory):
-    return Workspace(tmp_path_factory.mktemp("shared"))
+    space = Workspace(tmp_path_factory.mktemp("shared"))
+    yield space
+    stop_all(space)

@@ -76,6 +76,7 @@ class Workspace:
     def __init__(self, folder):
         self.folder = folder
         self.program = CORDON
+        self.has_boxes = False
         self.env = {**os.environ, "CORDON_HOME": str(folder / "home")}
         self.env.pop("CORDON_EMULATE", None)
 
@@ -86,12 +87,17 @@ class Workspace:
         path.chmod(mode)
         return path
 
+    def chosen(self, policy):
+        return [] if policy is None else ["-p", self.write("policy.ini", policy).name]
+
+    def cordon(self, *words, **options):
+        return self.call([self.program, *words], **options)
+
     def command(self, task, policy=None, flags=(), wrapper=()):
         """A task is a shell script, or a list of words."""
         words = ["sh", "-c", task] if isinstance(task, str) else task
-        chosen = [] if policy is None else ["-p", self.write("policy.ini", policy).name]
-        run = [self.program, "run", "--result", "result.json", *chosen, *flags, "--", *words]
-        return [*wrapper, *run]
+        run = [self.program, "run", "--result", "result.json", *self.chosen(policy), *flags]
+        return [*wrapper, *run, "--", *words]
 
     def finished(self, status, stdout, stderr):
         path = self.folder / "result.json"
@@ -107,6 +113,7 @@ class Workspace:
 
     @contextmanager
     def spawn(self, command, **options):
+        self.has_boxes |= any(re.search(r"\b(start|restore)\b", str(word)) for word in command)
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         options = {**pipes, "cwd": self.folder, "env": self.env, "bufsize": 0, **options}
         with subprocess.Popen(command, **options) as process:
@@ -168,11 +175,11 @@ def helper_of(process, name="cordon-monitor"):
 
 
 def resident(pid):
-    """Resident bytes: of guest memory, and of all the rest."""
+    """Resident bytes: of guest memory, which alone is mapped with no reserve, and of the rest."""
     smaps = Path(f"/proc/{pid}/smaps").read_text()
     sizes = [0, 0]
-    for size, kilobytes in re.findall(r"^Size: +(\d+) kB$.*?^Rss: +(\d+)", smaps, re.M | re.S):
-        sizes[int(size) * 1024 < 64 * MIB] += int(kilobytes) * 1024
+    for kilobytes, flags in re.findall(r"^Rss: +(\d+).*?^VmFlags:(.*?)$", smaps, re.M | re.S):
+        sizes["nr" not in flags.split()] += int(kilobytes) * 1024
     return sizes
 
 

@@ -43,7 +43,7 @@ class TestOneRun:
     ):
         log = shared_space.folder / "home/audit" / f"{run.result['id']}.jsonl"
         events = [record["event"] for record in read_audit(log)]
-        assert events == ["start", "input", "exec", "exit", "output", "end"]
+        assert events == ["start", "input", "boot", "exec", "exit", "output", "end"]
         assert (run.result["audit_log"], run.result["audit_hash"]) == (
             str(log),
             run.audit[-1]["hash"],

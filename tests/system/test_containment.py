@@ -11,18 +11,19 @@ DECLARED = [
     {"kind": "console"},
     {"kind": "rng"},
     {"kind": "vsock", "host_ports": [1]},
+    {"kind": "balloon"},
     {"kind": "block", "name": "image", "read_only": True},
     {"kind": "block", "name": "scratch", "read_only": False},
 ]
 INPUT_DISK = {"kind": "block", "name": "inputs", "read_only": True}
-CONSOLE, RNG, VSOCK, BLOCK = "0x0003", "0x0004", "0x0013", "0x0002"
+CONSOLE, RNG, VSOCK, BALLOON, BLOCK = "0x0003", "0x0004", "0x0013", "0x0005", "0x0002"
 
 
 @pytest.mark.parametrize("policy", [None, "", "# [egress web]\n; public = yes\n"])
 def test_with_nothing_declared_linux_finds_only_loopback(space, policy):
     space.write("cordon.ini", "[egress web]\npublic = yes\n")
     run = space.run("ls /sys/class/net; cat /sys/bus/virtio/devices/*/device", policy).ok()
-    assert run.out.split() == ["lo", CONSOLE, RNG, VSOCK, BLOCK, BLOCK]
+    assert run.out.split() == ["lo", CONSOLE, RNG, VSOCK, BALLOON, BLOCK, BLOCK]
     assert (run.audit[0]["devices"], run.audit[0]["network"]) == (DECLARED, "none")
 
 

@@ -93,3 +93,8 @@ def test_a_kernel_panic_is_a_guest_crash_with_the_last_lines(space):
 @pytest.mark.parametrize("command", ["poweroff", "reboot"])
 def test_a_guest_that_shuts_itself_down_does_not_hang_the_run(space, command):
     assert space.run([command, "-f"]).ending == (125, "guest_crash", "host")
+
+
+def test_the_kernel_gets_the_command_line_that_the_log_names(space):
+    run = space.run(["cat", "/proc/cmdline"], flags=["--cold"]).ok()
+    assert run.out == run.audit[0]["kernel"]["command_line"] + "\n"

@@ -21,6 +21,11 @@ from harness import (
 
 WAITING = "echo up; read x"
 NAMESPACES = ["mnt", "net", "pid", "ipc", "uts", "cgroup"]
+MONITOR_CALLS = (
+    "ioctl:KVM_RUN readv writev preadv pwritev io_uring_enter ppoll futex getrandom close "
+    "madvise:MADV_DONTNEED restart_syscall exit_group"
+)
+SAVING_CALLS = "ioctl:KVM_GET_REGS tgkill:SIGURG rt_sigreturn"
 HELPER_CALLS = "read readv writev close brk mmap mremap munmap getrandom restart_syscall exit_group"
 
 
@@ -52,15 +57,13 @@ def assert_jailed(pid):
 @pytest.mark.parametrize(
     ("helper", "calls"),
     [
-        (
-            "monitor",
-            "ioctl:KVM_RUN readv writev preadv pwritev io_uring_enter ppoll futex getrandom close "
-            "restart_syscall exit_group",
-        ),
+        ("monitor", MONITOR_CALLS),
+        ("savable_monitor", f"{MONITOR_CALLS} {SAVING_CALLS}"),
+        ("restoring_monitor", f"{MONITOR_CALLS} {SAVING_CALLS} ioctl:KVM_SET_REGS lseek mmap"),
         ("copyout", f"{HELPER_CALLS} openat2 mkdirat symlinkat unlinkat utimensat"),
         ("patch", f"{HELPER_CALLS} preadv futex"),
     ],
-    ids=["monitor", "copyout", "patch"],
+    ids=lambda value: "" if " " in value else value,
 )
 def test_a_filter_lets_through_exactly_these_calls(space, helper, calls):
     # The kernel itself exempts these two from every filter; they work only from its trampolines.
@@ -73,8 +76,14 @@ def test_landlock_alone_keeps_a_helper_to_its_folder(space):
     assert space.call([TOOLS / "probe-jail", "landlock", "target"]).ok().out == "write-inside\n"
 
 
-@pytest.mark.parametrize("call", [["openat", "-100", "0", "0"], ["socket", "1", "1", "0"]], ids=str)
-def test_the_live_monitor_is_killed_if_it_opens_a_file_or_makes_a_socket(space, call):
+@pytest.mark.parametrize(
+    "call",
+    [["openat", "-100", "0", "0"], ["socket", "1", "1", "0"], ["lseek", "0", "0", "0"]],
+    ids=str,
+)
+def test_the_live_monitor_is_killed_if_it_opens_a_file_makes_a_socket_or_restores_again(
+    space, call
+):
     with space.start(WAITING, flags=["-i"]) as process:
         read_until(process.stdout, b"up\n")
         inject = [TOOLS / "inject", str(helper_of(process))]

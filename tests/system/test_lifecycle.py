@@ -1,6 +1,7 @@
 """However a run ends, it ends whole, and says how."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -129,4 +130,8 @@ def test_nothing_outlives_a_killed_run(space, phase):
     wait_for(lambda: not any(map(is_running, helpers)))
     assert read_audit(space.folder / "log")[-1]["event"] != "end"
     assert not (space.folder / "results/big").exists()
-    assert [path for path in space.folder.glob("home/cache/*") if "blank" not in path.name] == []
+    assert [
+        path
+        for path in space.folder.glob("home/cache/*")
+        if not re.match("blank|templates", path.name)
+    ] == []

@@ -1,10 +1,11 @@
-/* Usage: probe-jail monitor|copyout|patch   prints each system call that gets past that filter
+/* Usage: probe-jail FILTER                  prints each system call that gets past that filter
  *        probe-jail landlock FOLDER         prints what Landlock alone lets a helper do */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/kvm.h>
 #include <linux/seccomp.h>
 #include <seccomp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -51,6 +52,11 @@ static void probe_filter(const struct sock_fprog *filter)
         long call, second, third;
     } special[] = {
         {"ioctl:KVM_RUN", SYS_ioctl, KVM_RUN, 0},
+        {"ioctl:KVM_GET_REGS", SYS_ioctl, (long)KVM_GET_REGS, 0},
+        {"ioctl:KVM_SET_REGS", SYS_ioctl, KVM_SET_REGS, 0},
+        {"ioctl:KVM_SET_CPUID2", SYS_ioctl, KVM_SET_CPUID2, 0},
+        {"madvise:MADV_DONTNEED", SYS_madvise, 0, MADV_DONTNEED},
+        {"tgkill:SIGURG", SYS_tgkill, 0, SIGURG},
         {"ioctl:KVM_CREATE_VM", SYS_ioctl, KVM_CREATE_VM, 0},
         {"ioctl:KVM_SET_USER_MEMORY_REGION", SYS_ioctl, KVM_SET_USER_MEMORY_REGION, 0},
         {"mmap:PROT_EXEC", SYS_mmap, 0, PROT_READ | PROT_EXEC},
@@ -78,11 +84,18 @@ static void probe_landlock(const char *program, const char *folder)
 
 int main(int argc, char **argv)
 {
+    static const struct {
+        const char *name;
+        const struct sock_fprog *filter;
+    } filters[] = {{"monitor", &monitor_filter},
+                   {"savable_monitor", &savable_monitor_filter},
+                   {"restoring_monitor", &restoring_monitor_filter},
+                   {"copyout", &copyout_filter},
+                   {"patch", &patch_filter}};
     if (argc == 3)
         probe_landlock(argv[0], argv[2]);
-    else if (argc == 2)
-        probe_filter(strcmp(argv[1], "monitor") == 0 ? &monitor_filter
-                     : strcmp(argv[1], "patch") == 0 ? &patch_filter
-                                                     : &copyout_filter);
+    for (size_t i = 0; argc == 2 && i < COUNT_OF(filters); i++)
+        if (strcmp(argv[1], filters[i].name) == 0)
+            probe_filter(filters[i].filter);
     return argc < 2;
 }

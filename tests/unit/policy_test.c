@@ -101,9 +101,9 @@ Test(policy, refuses_with_file_line_cause_and_fix)
 
 Test(policy, refuses_each_section_that_it_cannot_enforce_even_an_empty_one)
 {
-    static const char *const texts[] = {
-        "[egress]",      "[egress web]", "[EGRESS all]\nhost = *", "[link db]",
-        "[expose site]", "[secret KEY]", "[canary answers]",       "[tripwire leak]"};
+    static const char *const texts[] = {"[egress]",       "[egress web]", "[EGRESS all]\nhost = *",
+                                        "[link db]",      "[secret KEY]", "[canary answers]",
+                                        "[tripwire leak]"};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         assert_refused(texts[i], "p.ini:1: this version of Cordon cannot enforce");
 }
@@ -238,4 +238,21 @@ Test(policy, when_damaged_is_refused_at_a_line_or_still_within_bounds)
             cr_assert_fail("%s\nin:\n%s", good ? "accepted" : error.message, buffer_text(&text));
     }
     cr_assert(refused > 5000 && refused < 20000);
+}
+
+Test(policy, an_exposed_port_is_found_by_its_name_before_its_number)
+{
+    AUTO_POLICY struct policy policy =
+        parse("[expose site]\nport = 3000\n[Expose 3000]\nPORT = \"80\" # web");
+    cr_assert(policy_find_expose(&policy, "site")->port == 3000 &&
+              policy_find_expose(&policy, "80")->port == 80);
+    cr_assert(policy_find_expose(&policy, "3000")->port == 80 &&
+              !policy_find_expose(&policy, "22"));
+    assert_refused("[expose site]", "p.ini:1: [expose site] has no `port`");
+    static const char *const ports[] = {"0",       "65536", "4294967376", "-1",
+                                        "8080:80", "80-90", "any"};
+    for (size_t i = 0; i < COUNT_OF(ports); i++) {
+        AUTO_FREE char *text = heap_format("[expose site]\nport = %s", ports[i]);
+        assert_refused(text, "is not a TCP port");
+    }
 }

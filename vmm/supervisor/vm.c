@@ -33,7 +33,10 @@ bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_file
     vm->save_pipe = save[0];
     AUTO_CLOSE int save_writer = save[1];
 
-    struct monitor_job job = {*machine, files->frozen >= 0, savable};
+    static struct monitor_job job; /* so that its padding holds nothing of our stack */
+    job.machine = *machine;
+    job.restoring = files->frozen >= 0;
+    job.savable = savable;
     enum { FIRST = MONITOR_FD_KVM, DEVICES = MONITOR_FD_FIRST_DEVICE - FIRST };
     const int fds[] = {
         [MONITOR_FD_KVM - FIRST] = files->kvm,

@@ -1,0 +1,78 @@
+"""Sandboxes that last, driven as a user would drive them."""
+
+import json
+import os
+import socket
+from pathlib import Path
+
+from harness import PATIENCE, read_audit
+
+
+class Box:
+    def __init__(self, space, name):
+        self.space = space
+        self.name = name
+
+    def command(self, task, *flags):
+        """A task is a shell script, or a list of words."""
+        words = ["sh", "-c", task] if isinstance(task, str) else task
+        return [self.space.program, "exec", *flags, self.name, "--", *words]
+
+    def exec(self, task, *flags, **options):
+        command = self.command(task, "--result", "result.json", *flags)
+        return self.space.call(command, **options)
+
+    def out(self, task, *flags):
+        return self.exec(task, *flags).ok().out
+
+    def spawn(self, task, *flags, **options):
+        return self.space.spawn(self.command(task, *flags), **options)
+
+    def stop(self):
+        return self.space.cordon("stop", "--result", "result.json", self.name)
+
+    @property
+    def entry(self):
+        return next((entry for entry in listed(self.space) if entry["name"] == self.name), None)
+
+    def records(self, event):
+        return [
+            record for record in read_audit(self.entry["audit_log"]) if record["event"] == event
+        ]
+
+    @property
+    def folder(self):
+        """Its folder in the registry, which its supervisor holds open."""
+        held = (fd.resolve() for fd in Path(f"/proc/{self.entry['pid']}/fd").iterdir())
+        return next(path for path in held if path.name == self.name)
+
+    def connect(self):
+        connection = socket.socket(socket.AF_UNIX)
+        connection.settimeout(PATIENCE)
+        folder = os.open(self.folder, os.O_PATH)
+        connection.connect(f"/proc/self/fd/{folder}/socket")
+        os.close(folder)
+        return connection
+
+
+def listed(space):
+    return json.loads(space.cordon("ls", "--json").ok().out)
+
+
+def start(space, policy=None, *flags):
+    return Box(space, space.cordon("start", *space.chosen(policy), *flags).ok().out.strip())
+
+
+def restore(space, file, policy=None, *flags):
+    return Box(space, space.cordon("restore", *space.chosen(policy), *flags, file).ok().out.strip())
+
+
+def fork(box, count):
+    names = box.space.cordon("fork", "-n", str(count), box.name).ok().out.split()
+    return [Box(box.space, name) for name in names]
+
+
+def stop_all(space):
+    names = space.has_boxes and space.cordon("ls", "-q").out.split()
+    if names:
+        space.cordon("stop", *names)
