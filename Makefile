@@ -34,7 +34,7 @@ lint format:
 
 measure: setup
 	@+$(MAKE) all
-	@scripts/on-kvm scripts/measure.py
+	@scripts/on-kvm /usr/bin/python3 -Bu scripts/measure
 
 clean:
 	rm -rf build

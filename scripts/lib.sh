@@ -68,7 +68,7 @@ cached() {
 	) 9>"$cache/$1.lock"
 	for file in "$entry"/*; do
 		rm -f "$dest/${file##*/}"
-		ln "$file" "$dest/" 2>/dev/null || cp "$file" "$dest/"
+		cp --reflink=auto "$file" "$dest/"
 	done
 }
 

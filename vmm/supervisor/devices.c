@@ -5,7 +5,7 @@
 /* A panic resets the machine at once, by a triple fault, which ends the monitor. */
 #define COMMAND_LINE \
     "console=hvc0 quiet panic=-1 reboot=t cpu_init_udelay=0 noreplace-smp tsc=reliable " \
-    "swiotlb=noforce " \
+    "swiotlb=noforce page_reporting.page_reporting_order=9 " \
     "printk.devkmsg=on rcupdate.rcu_expedited=1"
 
 struct machine machine_for_policy(const struct policy *policy, bool has_inputs)
