@@ -21,9 +21,10 @@ ALLOWED = {
     "vmm/monitor/virtio": {"base", "protocol", "monitor/guest_memory.h"},
     "vmm/monitor/x86": BOTTOM | {"monitor"},
     "vmm/copyout": BOTTOM | {"image"},
+    "vmm/import": MIDDLE,
     "vmm/emulate": MIDDLE,
     "vmm/supervisor": MIDDLE,
-    "vmm/cli": MIDDLE | {"supervisor", "emulate"},
+    "vmm/cli": MIDDLE | {"supervisor", "emulate", "import"},
     "guest/init": {"base", "protocol"},
     "guest/emulated-host": {"base", "protocol", "init"},
 }

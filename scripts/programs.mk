@@ -20,7 +20,7 @@ ENTRY_POINTS = %main.c vmm/emulate/keeper.c
 define archive
 build/objects/$(1).a: $$(call objects,$$(filter-out $$(ENTRY_POINTS),$$(call sources,$(2))))
 endef
-FOLDERS = base protocol jail policy audit image supervisor emulate copyout
+FOLDERS = base protocol jail policy audit image supervisor emulate copyout import
 $(foreach folder,$(FOLDERS),$(eval $(call archive,$(folder),vmm/$(folder))))
 $(eval $(call archive,init,guest/init))
 $(eval $(call archive,monitor,vmm/monitor $(addprefix vmm/monitor/,kvm virtio $(ARCH))))
@@ -32,7 +32,7 @@ GUEST_PROGRAMS = build/guest/cordon-init build/emulated-host/cordon-init
 FIRMWARE = build/firmware/inventory.elf build/firmware/exercises.elf
 
 build/cordon: $(call objects,$(call sources,vmm/cli)) \
-	$(call archives,supervisor emulate policy audit image jail protocol base)
+	$(call archives,supervisor emulate import policy audit image jail protocol base)
 build/cordon-monitor: $(call objects,vmm/monitor/main.c) $(call archives,monitor jail base)
 build/cordon-copyout: $(call objects,vmm/copyout/extract_main.c) \
 	$(call archives,copyout jail protocol base)
@@ -73,6 +73,8 @@ build/objects/%.o: %.c scripts/programs.mk
 
 build/filters.c: build/compile-filters
 	@$< >$@
+
+include scripts/import.mk
 
 # Firmware
 

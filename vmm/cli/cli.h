@@ -29,7 +29,7 @@ struct command_spec {
     int (*run)(const struct invocation *);
 };
 
-extern const struct command_spec run_command, doctor_command, emulate_command;
+extern const struct command_spec run_command, image_command, doctor_command, emulate_command;
 
 /* Flags end at "--" or at the first word that is not one; what follows goes in `operands`. --help
  * prints the help and exits. */

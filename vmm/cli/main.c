@@ -10,7 +10,7 @@
 #include "base/version.h"
 #include "cli/cli.h"
 
-static const struct command_spec *const commands[] = {&run_command, &doctor_command,
+static const struct command_spec *const commands[] = {&run_command, &image_command, &doctor_command,
                                                       &emulate_command};
 
 static void print_help(FILE *to)

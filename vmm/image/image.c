@@ -1,13 +1,15 @@
 #include "image/image.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <jansson.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/descriptor.h"
 #include "base/path.h"
 #include "base/places.h"
+#include "image/name.h"
+#include "image/store.h"
 
 enum { MANIFEST_FORMAT = 1, MANIFEST_SIZE_MAX = 1024 * 1024 };
 
@@ -51,36 +53,80 @@ static json_t *read_manifest(const char *folder, struct digest *digest, struct e
     return NULL;
 }
 
-static char *manifest_text(const json_t *manifest, const char *key)
+/* A built-in image's manifest has the keys of a record in the store. */
+static json_t *open_builtin_image(const char *name, int *fd, struct error *error)
 {
-    return heap_string(json_string_value(json_object_get(manifest, key)) ?: "");
+    for (size_t i = 0; i < COUNT_OF(builtin_images); i++) {
+        AUTO_FREE char *canonical = heap_format("%s:latest", builtin_images[i].name);
+        if (strcmp(canonical, name) != 0)
+            continue;
+        json_auto_t *manifest = read_manifest(builtin_images[i].folder, &(struct digest){0}, error);
+        if (!manifest || (*fd = open_builtin(builtin_images[i].folder, "root.squashfs", error)) < 0)
+            return NULL;
+        return json_incref(manifest);
+    }
+    error_set(error, "there is no image named %s; use", name);
+    for (size_t i = 0; i < COUNT_OF(builtin_images); i++)
+        error_append(error, "%s %s", i ? " or" : "", builtin_images[i].name);
+    return NULL;
 }
 
-static void manifest_texts(const json_t *manifest, const char *key, struct string_list *list)
+static json_t *open_record(const char *name, int *fd, struct error *error)
 {
-    const json_t *array = json_object_get(manifest, key);
+    AUTO_FREE char *canonical = image_name_canonical(name, error);
+    if (!canonical)
+        return NULL;
+    if (image_name_is_reserved(canonical))
+        return open_builtin_image(canonical, fd, error);
+    AUTO_FREE char *store = store_place(error);
+    json_t *record = store ? store_open(store, canonical, fd, error) : NULL;
+    if (store && !record && errno == ENOENT)
+        error_set(error,
+                  "there is no image named %s; get it with `cordon image pull %s`, or see `cordon "
+                  "image ls`",
+                  name, name);
+    return record;
+}
+
+static char *optional_text(const json_t *record, const char *key)
+{
+    return *record_text(record, key) ? heap_string(record_text(record, key)) : NULL;
+}
+
+static void add_texts(const json_t *record, const char *key, struct string_list *list)
+{
+    const json_t *array = json_object_get(record, key);
     for (size_t i = 0; i < json_array_size(array); i++)
         string_list_add(list, json_string_value(json_array_get(array, i)) ?: "");
 }
 
 bool image_open(struct image *image, const char *name, struct error *error)
 {
+    json_auto_t *record = open_record(name, &image->fd, error);
+    if (!record)
+        return false;
+    digest_parse(record_text(record, "sha256"), &image->digest);
+    image->source = heap_string(record_text(record, "source"));
+    add_texts(record, "env", &image->environment);
+    add_texts(record, "entrypoint", &image->entrypoint);
+    add_texts(record, "cmd", &image->command);
+    image->user = optional_text(record, "user");
+    image->folder = optional_text(record, "workdir");
+    return true;
+}
+
+void image_list_builtin(json_t *records)
+{
     for (size_t i = 0; i < COUNT_OF(builtin_images); i++) {
-        if (strcmp(builtin_images[i].name, name) != 0)
+        AUTO_CLOSE int fd = -1;
+        json_auto_t *record = open_record(builtin_images[i].name, &fd, &(struct error){0});
+        struct stat status;
+        if (!record || fstat(fd, &status) < 0)
             continue;
-        json_auto_t *manifest = read_manifest(builtin_images[i].folder, &image->digest, error);
-        if (!manifest)
-            return false;
-        image->source = manifest_text(manifest, "source");
-        manifest_texts(manifest, "env", &image->environment);
-        manifest_texts(manifest, "cmd", &image->command);
-        image->fd = open_builtin(builtin_images[i].folder, "root.squashfs", error);
-        return image->fd >= 0;
+        json_object_set_new(record, "name", json_string(builtin_images[i].name));
+        json_object_set_new(record, "size", json_integer(status.st_size));
+        json_array_append(records, record);
     }
-    error_set(error, "there is no image named %s; use", name);
-    for (size_t i = 0; i < COUNT_OF(builtin_images); i++)
-        error_append(error, "%s %s", i ? " or" : "", builtin_images[i].name);
-    return false;
 }
 
 void image_close(struct image *image)
@@ -116,7 +162,7 @@ bool kernel_open(struct kernel *kernel, const char *path, struct error *error)
     json_auto_t *manifest = read_manifest("kernel", &kernel->digest, error);
     if (!manifest)
         return false;
-    kernel->release = manifest_text(manifest, "release");
+    kernel->release = heap_string(record_text(manifest, "release"));
     kernel->fd = open_builtin("kernel", "vmlinux", error);
     return kernel->fd >= 0;
 }

@@ -1,6 +1,8 @@
 /* What a machine boots from: a kernel, an initramfs and a root image. */
 #pragma once
 
+#include <jansson.h>
+
 #include "base/digest.h"
 #include "base/heap.h"
 
@@ -25,8 +27,11 @@ struct kernel {
 #define NO_IMAGE ((struct image){.fd = -1})
 #define NO_KERNEL ((struct kernel){.fd = -1, .initramfs = -1})
 
+/* A built-in image, or one from the store. Its content is neither read nor copied. */
 bool image_open(struct image *image, const char *name, struct error *error);
 void image_close(struct image *image);
+/* Appends a record, like those of store.h, for each built-in image that has been built. */
+void image_list_builtin(json_t *records);
 
 /* A NULL path means Cordon's own. */
 bool kernel_open(struct kernel *kernel, const char *path, struct error *error);

@@ -3,7 +3,7 @@
 
 #include "jail/filters/rules.h"
 
-/* What each copy-out helper needs: its streams, and a heap. */
+/* What each of them needs: its streams, and a heap. */
 static const struct rule helper[] = {
     ALLOW(read),
     ALLOW(readv),
@@ -34,8 +34,17 @@ static const struct rule patch[] = {
     END,
 };
 
+static const struct rule import[] = {
+    ALLOW(preadv),  /* the source and the spool */
+    ALLOW(pwritev), /* the spool and the image */
+    ALLOW(recvmsg), /* a folder's files, which the supervisor opens */
+    ALLOW(futex),   /* the C library's one-time set-ups */
+    END,
+};
+
 const struct filter helper_filters[] = {
     {"copyout", copyout, helper},
     {"patch", patch, helper},
+    {"import", import, helper},
     {0},
 };

@@ -1,0 +1,12 @@
+/* How `cordon image` shows images. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+
+/* A record with every documented field, and no other. */
+json_t *image_describe(const json_t *record);
+
+/* Prints all that can be read, and fails if that is not everything. */
+bool image_print_list(bool json, struct error *error);

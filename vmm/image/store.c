@@ -1,0 +1,106 @@
+#include "image/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/descriptor.h"
+#include "base/path.h"
+#include "base/places.h"
+
+enum { RECORD_SIZE_MAX = 4 * 1024 * 1024, OPEN_ATTEMPTS = 8 };
+
+char *store_place(struct error *error)
+{
+    AUTO_FREE char *state = place_of_state(error);
+    return state ? path_join(state, "images") : NULL;
+}
+
+/* A name may be longer than a file's may. */
+char *store_record_path(const char *store, const char *name)
+{
+    return heap_format("%s/names/%s.json", store, digest_of(name, strlen(name)).hex);
+}
+
+char *store_blob_path(const char *store, const json_t *record)
+{
+    return heap_format("%s/blobs/%s.squashfs", store, record_text(record, "sha256"));
+}
+
+const char *record_text(const json_t *record, const char *key)
+{
+    return json_string_value(json_object_get(record, key)) ?: "";
+}
+
+/* On failure, errno is ENOENT only if there is no such file. */
+static json_t *read_record(const char *path, struct error *error)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    if (!read_file(AT_FDCWD, path, RECORD_SIZE_MAX, &text)) {
+        error_set_errno(error, "cannot read %s", path);
+        return NULL;
+    }
+    json_auto_t *record = json_loads(buffer_text(&text), JSON_REJECT_DUPLICATES, NULL);
+    json_int_t format = json_integer_value(json_object_get(record, "format"));
+    struct digest digest;
+    if (format == STORE_FORMAT && *record_text(record, "name") &&
+        digest_parse(record_text(record, "sha256"), &digest))
+        return json_incref(record);
+    if (format > STORE_FORMAT)
+        error_set(error, "%s is in a newer format (%lld); use a newer Cordon", path, format);
+    else
+        error_set(error, "%s is damaged; delete it, and import or pull its image again", path);
+    errno = EINVAL;
+    return NULL;
+}
+
+bool store_open_blob(const char *store, const json_t *record, int *blob, struct error *error)
+{
+    AUTO_FREE char *path = store_blob_path(store, record);
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (file < 0 || fstat(file, &status) < 0) {
+        error_set_errno(error, "cannot read %s", path);
+    } else if (status.st_size != json_integer_value(json_object_get(record, "size"))) {
+        error_set(error, "%s is damaged", path);
+    } else {
+        *blob = descriptor_take(&file);
+        return true;
+    }
+    return fail_remedy(error, "import or pull %s again", record_text(record, "name"));
+}
+
+json_t *store_open(const char *store, const char *name, int *blob, struct error *error)
+{
+    AUTO_FREE char *path = store_record_path(store, name);
+    /* Between the two steps, a writer may give the name another blob and remove this one. */
+    for (int attempt = 0; attempt < OPEN_ATTEMPTS; attempt++) {
+        json_t *record = read_record(path, error);
+        if (!record || store_open_blob(store, record, blob, error))
+            return record;
+        json_decref(record);
+    }
+    errno = EIO;
+    return NULL;
+}
+
+bool store_list(const char *store, json_t *records, struct error *error)
+{
+    AUTO_FREE char *path = path_join(store, "names");
+    AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_STRINGS struct string_list files = {0};
+    if (folder < 0 || !list_folder(folder, &files))
+        return errno == ENOENT || fail_errno(error, "cannot read %s", path);
+    bool complete = true;
+    for (size_t i = 0; i < files.count; i++) {
+        AUTO_FREE char *file = path_join(path, files.items[i]);
+        struct error cause;
+        json_t *record = read_record(file, &cause);
+        if (record)
+            json_array_append_new(records, record);
+        else if (errno != ENOENT)
+            complete = fail(error, "%s", cause.message);
+    }
+    return complete;
+}

@@ -1,0 +1,136 @@
+#include "import/conversion.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "audit/json.h"
+#include "base/cursor.h"
+#include "base/descriptor.h"
+#include "base/path.h"
+#include "import/folder.h"
+#include "import/job.h"
+
+#define PROGRAM "cordon-import"
+
+static uint64_t size_of(int file)
+{
+    struct stat status;
+    return fstat(file, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+bool import_hash(struct import *import, int file, const char *step, struct digest *digest,
+                 struct error *error)
+{
+    static uint8_t block[256 << 10];
+    struct hasher hasher = hasher_start();
+    for (uint64_t at = 0, total = size_of(file); at < total; at += sizeof block) {
+        size_t size = MIN(sizeof block, total - at);
+        import_show_progress(import, step, at, total);
+        if (!import_await(import, -1, error))
+            return false;
+        if (!read_exact_at(file, block, size, at))
+            return fail_errno(error, "cannot read it");
+        hasher_add(&hasher, block, size);
+    }
+    *digest = hasher_finish(&hasher);
+    return true;
+}
+
+int import_scratch_file(const struct import *import, struct error *error)
+{
+    int file = open_unnamed_file(import->work.path);
+    if (file < 0)
+        store_cannot_write(error);
+    return file;
+}
+
+static bool lend(const struct helper *helper, int folder, const char *path, struct error *error)
+{
+    AUTO_CLOSE int file = folder_lend(folder, path, error);
+    if (file < 0)
+        return false;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof file)] = {0};
+    struct msghdr answer = {.msg_iov = &(struct iovec){"", 1},
+                            .msg_iovlen = 1,
+                            .msg_control = control,
+                            .msg_controllen = sizeof control};
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&answer);
+    *rights = (struct cmsghdr){CMSG_LEN(sizeof file), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(CMSG_DATA(rights), &file, sizeof file);
+    return sendmsg(helper->control, &answer, MSG_DONTWAIT | MSG_NOSIGNAL) == 1 ||
+           fail_errno(error, "cannot answer " PROGRAM);
+}
+
+static bool serve(struct import *import, struct helper *helper, int folder, struct error *error)
+{
+    while (import_await(import, helper->control, error)) {
+        struct import_message message = {0};
+        if (recv(helper->control, &message, sizeof message - 1, 0) <= 0) {
+            helper_explain_death(PROGRAM, helper_end(helper), error);
+            return false;
+        }
+        if (message.kind == IMPORT_PROGRESS)
+            import_show_progress(import, message.text, message.done, message.total);
+        else if (message.kind != IMPORT_BORROW)
+            return message.kind == IMPORT_DONE || fail(error, "%s", message.text);
+        else if (!lend(helper, folder, message.text, error))
+            return false;
+    }
+    return false;
+}
+
+static bool read_settings(int file, json_t *record, struct error *error)
+{
+    static const char *const lists[] = {"env", "entrypoint", "cmd"};
+    static const char *const texts[] = {"user", "workdir"};
+    size_t size = MIN(size_of(file), IMPORT_SETTINGS_MAX);
+    AUTO_FREE void *bytes = heap_zeroed(size);
+    struct cursor cursor = cursor_over(bytes, read_exact_at(file, bytes, size, 0) ? size : 0);
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        AUTO_STRINGS struct string_list list = {0};
+        cursor_strings(&cursor, &list);
+        json_object_set_new(record, lists[i], json_texts(&list));
+    }
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        const char *text = cursor_string(&cursor);
+        json_object_set_new(record, texts[i], json_text(*text ? text : NULL));
+    }
+    const char *folder = record_text(record, "workdir");
+    return (cursor_finished(&cursor) && (!*folder || *folder == '/')) ||
+           fail(error, PROGRAM " gave a malformed answer");
+}
+
+static bool run_helper(struct import *import, const struct source *source, int blob, int settings,
+                       struct error *error)
+{
+    struct import_job job = {.is_folder = source->folder >= 0,
+                             .source_size = size_of(source->file)};
+    snprintf(job.ref, sizeof job.ref, "%s", source->ref ?: "");
+    AUTO_CLOSE int spool = import_scratch_file(import, error);
+    const int fds[] = {source->file, spool, blob, settings};
+    struct helper helper = NO_HELPER;
+    bool done = spool >= 0 &&
+                helper_start(&helper,
+                             &(struct helper_spec){PROGRAM, import->waivers, &job, sizeof job, fds,
+                                                   COUNT_OF(fds)},
+                             error) &&
+                serve(import, &helper, source->folder, error);
+    helper_end(&helper);
+    return done;
+}
+
+bool conversion_run(struct import *import, const struct source *source, struct error *error)
+{
+    AUTO_CLOSE int blob = store_create_blob(&import->work, error);
+    AUTO_CLOSE int settings = blob < 0 ? -1 : import_scratch_file(import, error);
+    struct digest digest;
+    if (settings < 0 || !run_helper(import, source, blob, settings, error) ||
+        !import_hash(import, blob, "storing the image", &digest, error))
+        return false;
+    json_object_set_new(import->record, "sha256", json_string(digest.hex));
+    json_object_set_new(import->record, "size", json_integer((json_int_t)size_of(blob)));
+    return read_settings(settings, import->record, error);
+}

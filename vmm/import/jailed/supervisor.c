@@ -1,0 +1,68 @@
+#include "import/jailed/supervisor.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/status.h"
+#include "import/job.h"
+#include "jail/spawn.h"
+
+enum { BYTES_BETWEEN_REPORTS = 8 << 20 };
+
+static struct import_message step = {.kind = IMPORT_PROGRESS};
+
+static void send_message(const struct import_message *message)
+{
+    size_t size = offsetof(struct import_message, text) + strlen(message->text) + 1;
+    if (!write_all(HELPER_FD_CONTROL, message, size))
+        _exit(STATUS_FAILED);
+}
+
+void supervisor_step(uint64_t total, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(step.text, sizeof step.text, format, arguments);
+    va_end(arguments);
+    step.done = 0;
+    step.total = total;
+    send_message(&step);
+}
+
+void supervisor_advance(uint64_t bytes)
+{
+    bool due = step.done % BYTES_BETWEEN_REPORTS + bytes >= BYTES_BETWEEN_REPORTS;
+    step.done += bytes;
+    if (due)
+        send_message(&step);
+}
+
+int supervisor_borrow(const char *path)
+{
+    struct import_message request = {.kind = IMPORT_BORROW};
+    snprintf(request.text, sizeof request.text, "%s", path);
+    send_message(&request);
+
+    int file;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof file)];
+    struct msghdr answer = {.msg_iov = &(struct iovec){&(char){0}, 1},
+                            .msg_iovlen = 1,
+                            .msg_control = control,
+                            .msg_controllen = sizeof control};
+    if (recvmsg(HELPER_FD_CONTROL, &answer, MSG_CMSG_CLOEXEC) != 1 || !CMSG_FIRSTHDR(&answer))
+        supervisor_finish(&(struct error){"too many files are open; raise `ulimit -n`"});
+    memcpy(&file, CMSG_DATA(CMSG_FIRSTHDR(&answer)), sizeof file);
+    return file;
+}
+
+void supervisor_finish(const struct error *error)
+{
+    struct import_message report = {.kind = error ? IMPORT_FAILED : IMPORT_DONE};
+    snprintf(report.text, sizeof report.text, "%s", error ? error->message : "");
+    send_message(&report);
+    _exit(0);
+}
