@@ -83,6 +83,8 @@ static ssize_t read_gzip(struct stream *stream, const void **bytes)
 static ssize_t read_other(struct stream *stream, const void **bytes)
 {
     *bytes = stream->output;
+    if (archive_format(stream->other) == ARCHIVE_FORMAT_EMPTY)
+        return 0;
     ssize_t size = archive_read_data(stream->other, stream->output, BLOCK_SIZE);
     if (size < 0)
         stream_is_damaged(stream, archive_error_string(stream->other));
@@ -102,9 +104,11 @@ static bool open_other(struct stream *stream)
     archive_read_support_filter_xz(other);
     archive_read_support_filter_bzip2(other);
     archive_read_support_format_raw(other);
-    return (archive_read_open(other, stream, NULL, feed_other, NULL) == ARCHIVE_OK &&
-            archive_read_next_header(other, &entry) == ARCHIVE_OK) ||
-           stream_is_damaged(stream, archive_error_string(other));
+    archive_read_support_format_empty(other);
+    int result = archive_read_open(other, stream, NULL, feed_other, NULL);
+    if (result == ARCHIVE_OK)
+        result = archive_read_next_header(other, &entry);
+    return result >= ARCHIVE_OK || stream_is_damaged(stream, archive_error_string(other));
 }
 
 bool stream_open(struct stream *stream, struct content *content, struct error *error)

@@ -1,0 +1,86 @@
+"""Imported images, on real guests. tests/images has all that needs no guest."""
+
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, TOOLS, helper_of, read_until
+from images.making import NET_RAW, file, folder, tar
+from images.samples import make_sample
+from images.store import Store, needs_root
+
+DESCRIBE = TOOLS / "describe"
+AS_ROOT = ["--image", "test", "-u", "0", "-w", "/"]
+
+# The files that the emulated host shares with the machine have no extended attributes.
+OWN_DISK = Path("/run/cordon-emulated")
+
+
+def parse_tree(text):
+    """Of a file's several names, the first stands for its inode."""
+    rows = [line.split("\t") for line in text.splitlines()]
+    first_names = {}
+    tree = {path: (first_names.setdefault(inode, path), rest) for path, inode, rest in rows}
+    # A sandbox has a root folder and a hosts file of its own, and making that touches /etc.
+    return {path: tree[path] for path in tree.keys() - {"", "/etc", "/etc/hosts"}}
+
+
+@needs_root
+class TestAnImageMadeByUmoci:
+    """It has no shell and no libc."""
+
+    @pytest.fixture(scope="class")
+    def unpacked(self, shared_space):
+        program = DESCRIBE.read_bytes()
+        capable = {"security.capability": NET_RAW}
+        programs = [
+            file("usr/bin/describe", program, mode=0o755),
+            file("usr/bin/setuid", program, mode=0o4755, uid=77),
+            file("usr/bin/capable", program, mode=0o755, attributes=capable),
+        ]
+        with tempfile.TemporaryDirectory(dir=OWN_DISK if OWN_DISK.exists() else None) as work:
+            layout, root = make_sample(Path(work), programs)
+            Store(shared_space).add(layout)
+            yield root
+
+    def test_shows_the_tree_that_umoci_unpacks(self, shared_space, unpacked):
+        expected = parse_tree(subprocess.check_output([DESCRIBE, "tree", unpacked], text=True))
+        run = shared_space.run(["describe", "tree", "/"], flags=AS_ROOT).ok()
+        assert parse_tree(run.out) == expected
+        assert {"/opt/app/sub/new", "/usr/lib/through-a-link"} <= expected.keys()
+        assert not {"/opt/app/sub/old", "/etc/doomed", "/usr/lib/one"} & expected.keys()
+        assert expected["/usr/lib/two"][0] == "/usr/lib/three"
+        assert Store(shared_space).images()["test:latest"]["sha256"] in json.dumps(run.audit[0])
+
+    @pytest.mark.parametrize(
+        ("program", "rights"),
+        [("setuid", "euid=77 capabilities=0"), ("capable", "euid=1000 capabilities=2000")],
+    )
+    def test_gives_its_programs_their_rights(self, shared_space, unpacked, program, rights):
+        run = shared_space.run([program, "rights"], flags=["--image", "test", "-u", "dev"])
+        assert run.ok().out == f"uid=1000 {rights}\n"
+
+
+def test_a_sandbox_reads_the_stored_file_itself_and_outlives_its_removal(space):
+    busybox = ["unsquashfs", "-cat", BUILD / "images/base/root.squashfs", "bin/busybox"]
+    names = [f"many/{number}-{'x' * 50}" for number in range(600)]
+    store = Store(space)
+    entries = [folder("bin"), file("bin/sh", subprocess.check_output(busybox), mode=0o755)]
+    image = store.add(tar(*entries, *(file(name, name) for name in names)))
+    stored = store.blob(image).stat()
+    script = f'echo up; read _; read text <{names[555]}; set many/*; echo "$text" $#'
+    with space.start(["/bin/sh", "-c", script], flags=[*AS_ROOT, "-i"]) as process:
+        read_until(process.stdout, b"up\n")
+        if os.geteuid() == 0:
+            held = os.scandir(f"/proc/{helper_of(process)}/fd")
+            assert any(os.path.samestat(fd.stat(), stored) for fd in held)
+        store.call("rm", "test").ok()
+        assert not store.blob(image).exists()
+        assert space.finish(process, b"\n").ok().out == f"{names[555]} 600\n"
+    run = space.run("true", flags=AS_ROOT)
+    assert run.status == 125
+    assert "there is no image named test; get it with `cordon image pull test`" in run.err
