@@ -110,8 +110,8 @@ def named(descriptor, ref):
     return {**descriptor, "annotations": {REF: ref}}
 
 
-def on(descriptor, architecture, os="linux"):
-    return {**descriptor, "platform": {"architecture": architecture, "os": os}}
+def on(descriptor, architecture, os="linux", **more):
+    return {**descriptor, "platform": {"architecture": architecture, "os": os, **more}}
 
 
 def layout(*layers, **options):

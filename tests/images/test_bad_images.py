@@ -43,6 +43,7 @@ TRUNCATED = {
     "zstd": zstd(LAYER)[:-3],
     "xz": lzma.compress(LAYER)[:90_000],
     "a header's checksum": flip(LAYER, 512 + len(NOISE)),
+    "a file with less data than its size": tar(file("f", pax_headers={"SCHILY.realsize": "600"})),
     "docker save": docker_save(LAYER)[:60_000],
     "an OCI archive": layout(LAYER).archive()[:60_000],
     "a layer, before it was hashed": layout(LAYER[:50_000]).archive(),
@@ -191,6 +192,12 @@ def too_much_metadata():
 )
 def test_an_image_past_a_limit(store, refused, make, words):
     refused(store.try_import(make()), words)
+
+
+def test_too_little_memory(store, refused):
+    source = store.space.write("source.tar", too_many_entries())
+    run = store.call("import", source, "test", wrapper=["prlimit", f"--as={200 * MIB}"])
+    refused(run, "out of memory")
 
 
 @pytest.mark.parametrize("case", ["the image", "the spool", "stdin", "the record"])

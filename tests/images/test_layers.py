@@ -105,6 +105,12 @@ def test_a_folder_over_a_folder_gets_the_new_mode_and_attributes(store):
     assert (tree["d"]["mode"], tree["d"]["attributes"], "d/f" in tree) == ("0o40750", {}, True)
 
 
+def test_a_file_may_have_hundreds_of_attributes(store):
+    attributes = {f"user.{number}": b"" for number in range(150)}
+    root = store.unpack(store.add(tar(file("f", attributes=attributes))))
+    assert describe(root)["f"]["attributes"] == attributes
+
+
 def test_a_large_folder_and_whole_blocks_of_attribute_sets_survive(store):
     names = [f"{number}-{'x' * 50}" for number in range(3 * 512)]
     image = store.add(tar(*(file(n, n, attributes={"user.name": n.encode()}) for n in names)))

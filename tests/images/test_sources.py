@@ -91,6 +91,9 @@ def test_newer_dockers_save_has_both_lists(store, indexed):
     made = layout(LOWER, UPPER, pack=bytes)
     item = {"Config": blob_path(made.config), "Layers": [*map(blob_path, made.layers)]}
     made.files["manifest.json"] = json.dumps([{**item, "RepoTags": None}]).encode()
+    subject = {"io.containerd.manifest.subject": made.manifest["digest"]}
+    attestation = {**made.blob("manifest.v1+json", {}), "annotations": subject}
+    made.listing(named(made.manifest, "1"), named(made.manifest, "2"), attestation)
     if not indexed:
         made.files["index.json"] = b'{"schemaVersion":2,"manifests":null}'
     assert store.files(store.add(made.archive())) == MERGED
@@ -105,7 +108,8 @@ def test_this_platform_is_taken_from_an_index_even_if_the_others_are_absent(stor
         on(absent, "amd64", "windows"),
         on(absent, "unknown", "unknown"),
     ]
-    variants += [on(made.image([LOWER, UPPER]), "amd64"), on(absent, "amd64")]
+    variants += [on(absent, "amd64", variant="v3"), on(made.image([LOWER, UPPER]), "amd64")]
+    variants += [on(absent, "amd64")]
     made.listing(*([made.index(*variants)] if nested else variants))
     assert store.files(store.add(made.archive())) == MERGED
 
@@ -155,10 +159,11 @@ def test_a_sparse_file_keeps_its_holes(store, flags):
         sparse.seek(3 * MIB)
         sparse.write(b"middle")
         sparse.truncate(9 * MIB)
+    os.truncate(store.space.write("root/hole", ""), MIB)
     store.space.write("root/then", "more")
     root = store.space.folder / "root"
-    image = store.add(subprocess.check_output(["tar", "-C", root, *flags, "-cS", "sparse", "then"]))
-    assert store.files(image) == {name: (root / name).read_text() for name in ("sparse", "then")}
+    image = store.add(subprocess.check_output(["tar", "-C", root, *flags, "-cS", "."]))
+    assert store.files(image) == {path.name: path.read_text() for path in root.iterdir()}
     assert image["size"] == 4096
 
 

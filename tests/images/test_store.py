@@ -4,7 +4,8 @@ import json
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from fcntl import F_GETPIPE_SZ, fcntl
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,11 @@ def blobs(store):
 
 def work_folders(store):
     return list((store.path / "work").iterdir())
+
+
+def has_open(process, path):
+    with suppress(FileNotFoundError):
+        return any(fd.samefile(path) for fd in Path(f"/proc/{process.pid}/fd").iterdir())
 
 
 @contextmanager
@@ -197,6 +203,21 @@ def test_an_interrupted_import_leaves_nothing(store, number):
         process.send_signal(number)
         assert process.wait(PATIENCE) == -number
     assert store.snapshot() == before
+
+
+def test_an_archive_that_changes_during_its_import_is_refused(store, refused):
+    source = store.space.write("source.tar", ONE)
+    # A full pipe holds the import at its first line of progress, when it has opened the archive.
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl(writer, F_GETPIPE_SZ)))
+    with store.space.spawn(store.command("import", source, "x"), stderr=writer) as process:
+        os.close(writer)
+        wait_for(lambda: has_open(process, source))
+        source.write_bytes(TWO)
+        os.utime(source, (1, 1))
+        with open(reader, "rb") as pipe:
+            said = pipe.read()
+        refused(store.space.finished(process.wait(), b"", said), "changed while it was read")
 
 
 def test_a_helper_that_dies_fails_the_import(store, refused):

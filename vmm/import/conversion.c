@@ -5,11 +5,13 @@
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "audit/json.h"
 #include "base/cursor.h"
 #include "base/descriptor.h"
 #include "base/path.h"
+#include "base/status.h"
 #include "import/folder.h"
 #include "import/job.h"
 
@@ -69,8 +71,10 @@ static bool serve(struct import *import, struct helper *helper, int folder, stru
     while (import_await(import, helper->control, error)) {
         struct import_message message = {0};
         if (recv(helper->control, &message, sizeof message - 1, 0) <= 0) {
-            helper_explain_death(PROGRAM, helper_end(helper), error);
-            return false;
+            int status = helper_end(helper);
+            helper_explain_death(PROGRAM, status, error);
+            return WIFEXITED(status) && WEXITSTATUS(status) == STATUS_FAILED &&
+                   fail(error, PROGRAM " ran out of memory; free some, or make the image smaller");
         }
         if (message.kind == IMPORT_PROGRESS)
             import_show_progress(import, message.text, message.done, message.total);

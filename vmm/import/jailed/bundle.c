@@ -5,8 +5,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "image/name.h"
 #include "image/store.h"
+#include "import/jailed/choice.h"
 #include "import/jailed/layer.h"
 
 #define AGAIN "; get or make the image again"
@@ -18,19 +18,6 @@ bool digest_from_json(const json_t *text, struct digest *digest, struct error *e
     const char *value = json_string_value(text) ?: "nothing";
     return (strncmp(value, "sha256:", 7) == 0 && digest_parse(value + 7, digest)) ||
            fail(error, "%.200s stands where a SHA-256 digest should" AGAIN, value);
-}
-
-bool platform_check(const json_t *platform, struct error *error)
-{
-    const char *os = record_text(platform, "os");
-    const char *architecture = record_text(platform, "architecture");
-    if ((!*os || strcmp(os, GUEST_OS) == 0) &&
-        (!*architecture || strcmp(architecture, GUEST_ARCHITECTURE) == 0))
-        return true;
-    return fail(error,
-                "the image is for %.40s/%.40s, the wrong architecture or system; get or build one "
-                "for " GUEST_OS "/" GUEST_ARCHITECTURE,
-                os, architecture);
 }
 
 /* `docker save` and its like name a file after its digest, if that is the digest of its bytes. */
@@ -99,77 +86,6 @@ static json_t *read_described(struct tree *files, const json_t *descriptor, cons
                                                                : NULL;
 }
 
-/* The names of an index's descriptor, or of an item of manifest.json. */
-static void add_refs(const json_t *item, struct string_list *refs)
-{
-    static const char *const keys[] = {"io.containerd.image.name",
-                                       "org.opencontainers.image.ref.name"};
-    const json_t *annotations = json_object_get(item, "annotations");
-    const json_t *tags = json_object_get(item, "RepoTags");
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (*record_text(annotations, keys[i]))
-            string_list_add(refs, record_text(annotations, keys[i]));
-    for (size_t i = 0; i < json_array_size(tags); i++)
-        string_list_add(refs, json_string_value(json_array_get(tags, i)) ?: "");
-    if (refs->count == 0)
-        string_list_add(refs,
-                        record_text(item, json_object_get(item, "Config") ? "Config" : "digest"));
-}
-
-static bool has_ref(const struct string_list *refs, const char *ref)
-{
-    AUTO_FREE char *canonical = image_name_canonical(ref, &(struct error){0});
-    for (size_t i = 0; i < refs->count; i++)
-        if (strcmp(refs->items[i], ref) == 0 ||
-            (canonical && strcmp(refs->items[i], canonical) == 0))
-            return true;
-    return false;
-}
-
-/* Items that name their platform are variants of one image, of which the first that fits is best.
- * So are those with the same names. */
-static bool is_same_image(const json_t *left, const json_t *right)
-{
-    AUTO_STRINGS struct string_list lefts = {0}, rights = {0};
-    add_refs(left, &lefts);
-    add_refs(right, &rights);
-    bool unnamed = strcmp(lefts.items[0], record_text(left, "digest")) == 0 &&
-                   strcmp(rights.items[0], record_text(right, "digest")) == 0;
-    return json_equal(json_object_get(left, "digest"), json_object_get(right, "digest")) ||
-           strcmp(lefts.items[0], rights.items[0]) == 0 ||
-           (unnamed && json_object_get(left, "platform") && json_object_get(right, "platform"));
-}
-
-static const json_t *choose(const json_t *items, const char *ref, struct error *error)
-{
-    const json_t *chosen = NULL;
-    bool several = false, matched = false;
-    struct error offer = {""};
-    for (size_t i = 0; i < json_array_size(items); i++) {
-        const json_t *item = json_array_get(items, i);
-        AUTO_STRINGS struct string_list refs = {0};
-        add_refs(item, &refs);
-        error_append(&offer, "%s%s", i ? ", " : "", refs.items[0]);
-        if (*ref && !has_ref(&refs, ref))
-            continue;
-        /* The first misfit is the one to name: those after it may be attestations. */
-        bool fits =
-            platform_check(json_object_get(item, "platform"), matched ? &(struct error){0} : error);
-        matched = true;
-        if (fits && chosen)
-            several |= !is_same_image(chosen, item);
-        else if (fits)
-            chosen = item;
-    }
-    if (json_array_size(items) == 0)
-        error_set(error, "it lists no image" AGAIN);
-    else if (several || !matched)
-        error_set(error, "it holds %s%s; choose with --ref among %s",
-                  several ? "several images" : "no image named ", several ? "" : ref,
-                  offer.message);
-    return several ? NULL : chosen;
-}
-
 static bool count_layers(struct bundle *bundle, const json_t *layers, struct error *error)
 {
     bundle->layer_count = json_array_size(layers);
@@ -180,7 +96,7 @@ static bool count_layers(struct bundle *bundle, const json_t *layers, struct err
 static bool open_index(struct bundle *bundle, struct tree *files, const json_t *index,
                        const char *ref, int depth, struct error *error)
 {
-    const json_t *descriptor = choose(json_object_get(index, "manifests"), ref, error);
+    const json_t *descriptor = choose_image(json_object_get(index, "manifests"), ref, error);
     json_auto_t *manifest =
         descriptor ? read_described(files, descriptor, "the manifest", error) : NULL;
     if (!manifest)
@@ -204,7 +120,7 @@ static bool open_saved(struct bundle *bundle, struct tree *files, const char *re
                        struct error *error)
 {
     json_auto_t *items = read_named(files, "manifest.json", error);
-    const json_t *item = items ? choose(items, ref, error) : NULL;
+    const json_t *item = items ? choose_image(items, ref, error) : NULL;
     const json_t *layers = json_object_get(item, "Layers");
     if (!item || !(bundle->config = read_named(files, record_text(item, "Config"), error)) ||
         !platform_check(bundle->config, error) || !count_layers(bundle, layers, error))

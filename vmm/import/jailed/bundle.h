@@ -6,10 +6,6 @@
 #include "import/jailed/tree.h"
 #include "import/job.h"
 
-/* What images call the one platform that guests have. */
-#define GUEST_OS "linux"
-#define GUEST_ARCHITECTURE "amd64"
-
 struct blob {
     struct content *content;
     struct digest digest; /* empty if nothing says what it should be */
@@ -28,5 +24,3 @@ bool bundle_open(struct bundle *bundle, struct tree *files, const char *ref, str
 
 /* Reads "sha256:HEX". */
 bool digest_from_json(const json_t *text, struct digest *digest, struct error *error);
-/* Takes what has an `os` and an `architecture`: a config, or a descriptor's platform. */
-bool platform_check(const json_t *platform, struct error *error);

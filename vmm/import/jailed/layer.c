@@ -80,6 +80,8 @@ static bool keep_file(struct reader *reader, struct archive_entry *header, struc
     if (in_place) {
         if (archive_read_data_skip(reader->tar) != ARCHIVE_OK)
             return damaged(reader);
+        if (position(reader) - start < size)
+            return stream_is_damaged(reader->stream, "a file has less data than its size");
         *content = (struct content){.fd = whole->fd, .offset = whole->offset + start, .size = size};
     } else if (!spool_file(reader, size, content)) {
         return false;
@@ -148,10 +150,9 @@ static bool read_tar(struct reader *reader, bool needs_end_mark, struct error *e
     }
     /* What follows the end mark counts for the digest, and for the compression's own check. */
     const void *ignored;
-    ssize_t size = 0;
-    while (!reader->padded && (size = stream_read(reader->stream, &ignored)) > 0)
+    while (!reader->padded && stream_read(reader->stream, &ignored) > 0)
         ;
-    if (size < 0)
+    if (reader->stream->failed)
         return false;
     uint64_t needed = reader->data_end;
     if (needs_end_mark)

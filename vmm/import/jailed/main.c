@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "image/store_writer.h"
 #include "import/jailed/bundle.h"
+#include "import/jailed/choice.h"
 #include "import/jailed/layer.h"
 #include "import/jailed/squash.h"
 #include "import/jailed/supervisor.h"

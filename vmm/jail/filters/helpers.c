@@ -35,10 +35,12 @@ static const struct rule patch[] = {
 };
 
 static const struct rule import[] = {
-    ALLOW(preadv),  /* the source and the spool */
-    ALLOW(pwritev), /* the spool and the image */
-    ALLOW(recvmsg), /* a folder's files, which the supervisor opens */
-    ALLOW(futex),   /* the C library's one-time set-ups */
+    ALLOW(preadv),                     /* the source and the spool */
+    ALLOW(pwritev),                    /* the spool and the image */
+    ALLOW(recvmsg),                    /* a folder's files, which the supervisor opens */
+    ALLOW(futex),                      /* the C library's one-time set-ups */
+    ALLOW(sysinfo),                    /* qsort asks how much memory there is */
+    ALLOW_IF(write, 0, UINT64_MAX, 2), /* its last words when memory runs out, to /dev/null */
     END,
 };
 
