@@ -115,6 +115,7 @@ BAD_LAYERS = {
     "a hard link to a host's file": ([hard_link("link", "/etc/passwd")], "no such file"),
     "a hard link to what is hidden": ([file(".wh.last"), hard_link("l", "last")], "no such file"),
     "a hard link to a folder": ([folder("d"), hard_link("d/loop", "d")], "no such file"),
+    "a hard link to nothing": ([hard_link("link", "")], "no kind of file"),
     "a loop": ([symlink("a", "b"), symlink("b", "a"), file("a/f")], "loop of symlinks"),
     "beneath a file": ([file("last/f")], "not a folder"),
     "a root that is a link": ([symlink(".", "/")], "the root is not a folder"),
@@ -174,6 +175,10 @@ def too_many_bytes():
     return header.tobuf()
 
 
+def too_many_owners():
+    return tar(*(file(str(number), uid=2 * number, gid=2 * number + 1) for number in range(32768)))
+
+
 def too_much_metadata():
     header, _ = file("f", attributes={f"user.{key}": b"x" * 65536 for key in range(8)})
     return zstd(header.tobuf()) * 1025
@@ -184,6 +189,7 @@ def too_much_metadata():
     [
         (too_many_entries, "more than 4000000 entries"),
         (too_many_bytes, "more than 128G"),
+        (too_many_owners, "more than 65535 owners"),
         (too_much_metadata, "names and attributes take more than 512M"),
         (lambda: layout(*[tar()] * 257).archive(), "more than 256 layers"),
         (lambda: layout(settings={"Cmd": ["x" * 300_000]}).archive(), "more than 256K"),
@@ -204,7 +210,8 @@ def test_too_little_memory(store, refused):
 def test_a_full_disk(store, case):
     large = tar(file("noise", random.Random(2).randbytes(2 * MIB)))
     store.space.write("small.tar", LAYER)
-    store.space.write("large.tar", gzip.compress(large) if case == "the spool" else large)
+    fits_only_compressed = gzip.compress(tar(file("text", "text" * MIB)))
+    store.space.write("large.tar", fits_only_compressed if case == "the spool" else large)
     prepare, source = {
         "stdin": ("", "-"),
         "the record": ("cat /dev/zero >home/fill || true", "small.tar"),

@@ -167,6 +167,15 @@ def test_a_sparse_file_keeps_its_holes(store, flags):
     assert image["size"] == 4096
 
 
+@needs_root
+def test_an_ordinary_user_imports_a_folder_with_its_owners_if_all_is_readable(users_store):
+    path = users_store.space.write("root/file", "text")
+    os.chown(path, 7, 8)
+    assert describe(users_store.unpack(users_store.add(path.parent)))["file"]["owner"] == (7, 8)
+    path.chmod(0o600)
+    assert "cannot read file: Permission denied; import" in users_store.try_import(path.parent).err
+
+
 def test_a_folders_links_are_not_followed_nor_its_mounts_entered(store):
     outside = store.space.write("outside/secret", "secret").parent
     root = store.space.write("root/.wh.name", "a plain file").parent

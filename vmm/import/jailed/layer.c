@@ -115,6 +115,8 @@ static bool add_entry(struct reader *reader, struct archive_entry *header, struc
     reader->data_end = position(reader);
     if (entry.uid != archive_entry_uid(header) || entry.gid != archive_entry_gid(header))
         return fail(error, "its owner's number does not fit in 32 bits; make the image again");
+    if (!*entry.hard_link && !(entry.mode & S_IFMT))
+        return fail(error, "it is no kind of file; make the image again");
     AUTO_FREE char *clean = path_clean(entry.path);
     if (strncmp(path_name(clean), WHITEOUT, strlen(WHITEOUT)) == 0)
         return tree_add_whiteout(reader->tree, &entry, error);
