@@ -223,7 +223,7 @@ def test_a_full_disk(store, case):
         look >before; status=0; "$@" || status=$?; look >after; exit $status
     """
     run = store.call("import", source, "test", wrapper=with_mounts(script), input=large)
-    assert run.status == 125
+    assert (run.status, "large.tar: text: " in run.err) == (125, case == "the spool")
     assert "image store: No space left on device; make room" in run.err
     assert (store.space.folder / "before").read_text() == (store.space.folder / "after").read_text()
 

@@ -122,7 +122,9 @@ static bool convert(const struct import_job *job, struct error *error)
 static void prepare_libraries(void)
 {
     json_object_seed(0);
-    iconv_open(nl_langinfo(CODESET), "UTF-8");
+    iconv_t converter = iconv_open(nl_langinfo(CODESET), "UTF-8");
+    if (converter != (iconv_t)-1)
+        iconv_close(converter);
     tzset();
 }
 
