@@ -23,8 +23,11 @@ ALLOWED = {
     "vmm/copyout": BOTTOM | {"image"},
     "vmm/import": MIDDLE,
     "vmm/emulate": MIDDLE,
-    "vmm/supervisor": MIDDLE,
-    "vmm/cli": MIDDLE | {"supervisor", "emulate", "import"},
+    "vmm/snapshot": MIDDLE,
+    "vmm/control": MIDDLE,
+    "vmm/supervisor": MIDDLE | {"snapshot"},
+    "vmm/service": MIDDLE | {"snapshot", "control", "supervisor"},
+    "vmm/cli": MIDDLE | {"snapshot", "control", "supervisor", "service", "emulate", "import"},
     "guest/init": {"base", "protocol"},
     "guest/emulated-host": {"base", "protocol", "init"},
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, TOOLS, helper_of, read_until
-from images.making import NET_RAW, file, folder, tar
+from images.making import NET_RAW, file, layout, tar
 from images.samples import make_sample
 from images.store import Store, needs_root
 
@@ -43,8 +43,8 @@ class TestAnImageMadeByUmoci:
             file("usr/bin/capable", program, mode=0o755, attributes=capable),
         ]
         with tempfile.TemporaryDirectory(dir=OWN_DISK if OWN_DISK.exists() else None) as work:
-            layout, root = make_sample(Path(work), programs)
-            Store(shared_space).add(layout)
+            source, root = make_sample(Path(work), programs)
+            Store(shared_space).add(source)
             yield root
 
     def test_shows_the_tree_that_umoci_unpacks(self, shared_space, unpacked):
@@ -61,16 +61,31 @@ class TestAnImageMadeByUmoci:
         [("setuid", "euid=77 capabilities=0"), ("capable", "euid=1000 capabilities=2000")],
     )
     def test_gives_its_programs_their_rights(self, shared_space, unpacked, program, rights):
-        run = shared_space.run([program, "rights"], flags=["--image", "test", "-u", "dev"])
+        run = shared_space.run([program, "rights"], flags=["--image", "test"])
         assert run.ok().out == f"uid=1000 {rights}\n"
 
 
+def shell():
+    unpack = ["unsquashfs", "-cat", BUILD / "images/base/root.squashfs", "bin/busybox"]
+    return file("bin/sh", subprocess.check_output(unpack), mode=0o755)
+
+
+def test_an_images_settings_apply_to_its_task(space):
+    settings = {
+        "Entrypoint": ["sh", "-c", 'echo "$0 $WORD $PWD $(id -u):$(id -g)"'],
+        "Cmd": ["default"],
+        "Env": ["WORD=grüß dich"],
+        "User": "7:8",
+        "WorkingDir": "/work",
+    }
+    Store(space).add(layout(tar(shell()), settings=settings).archive())
+    assert space.run([], flags=["--image", "test"]).ok().out == "default grüß dich /work 7:8\n"
+
+
 def test_a_sandbox_reads_the_stored_file_itself_and_outlives_its_removal(space):
-    busybox = ["unsquashfs", "-cat", BUILD / "images/base/root.squashfs", "bin/busybox"]
     names = [f"many/{number}-{'x' * 50}" for number in range(600)]
     store = Store(space)
-    entries = [folder("bin"), file("bin/sh", subprocess.check_output(busybox), mode=0o755)]
-    image = store.add(tar(*entries, *(file(name, name) for name in names)))
+    image = store.add(tar(shell(), *(file(name, name) for name in names)))
     stored = store.blob(image).stat()
     script = f'echo up; read _; read text <{names[555]}; set many/*; echo "$text" $#'
     with space.start(["/bin/sh", "-c", script], flags=[*AS_ROOT, "-i"]) as process:

@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "audit/json.h"
 #include "base/status.h"
 #include "cli/cli.h"
 #include "cli/image_list.h"
@@ -47,21 +46,11 @@ static const struct flag build_flags[] = {
     {0},
 };
 
-static void print_json(const json_t *value)
+static bool report_stored(struct import *import, const struct values *values, struct error *error)
 {
-    AUTO_FREE char *line = json_line(value);
-    puts(line);
-}
-
-static bool report_stored(struct import *import, const struct values *values)
-{
-    json_auto_t *description = image_describe(import->record);
     import_clear_progress(import);
-    if (values->json)
-        print_json(description);
-    else
-        puts(import->name);
-    return true;
+    return values->json ? print_json(image_describe(import->record), error)
+                        : print_line(import->name, error);
 }
 
 static bool import_image(const struct values *values, char **operands, struct error *error)
@@ -70,7 +59,7 @@ static bool import_image(const struct values *values, char **operands, struct er
     import.quiet = values->quiet;
     return import_begin(&import, operands[1], false, error) &&
            import_from_path(&import, operands[0], values->ref, error) &&
-           report_stored(&import, values);
+           report_stored(&import, values, error);
 }
 
 static bool pull_image(const struct values *values, char **operands, struct error *error)
@@ -78,7 +67,7 @@ static bool pull_image(const struct values *values, char **operands, struct erro
     IMPORT(import);
     import.quiet = values->quiet;
     return import_begin(&import, operands[0], true, error) &&
-           import_from_registry(&import, error) && report_stored(&import, values);
+           import_from_registry(&import, error) && report_stored(&import, values, error);
 }
 
 static bool build_image(const struct values *values, char **operands, struct error *error)
@@ -87,12 +76,13 @@ static bool build_image(const struct values *values, char **operands, struct err
     import.quiet = values->quiet;
     return import_begin(&import, operands[1], false, error) &&
            import_from_build(&import, operands[0], &values->build, error) &&
-           report_stored(&import, values);
+           report_stored(&import, values, error);
 }
 
 static bool list_images(const struct values *values, char **operands, struct error *error)
 {
-    return image_print_list(values->json, error);
+    return operands ? fail(error, "`cordon image ls` takes no arguments")
+                    : image_print_list(values->json, error);
 }
 
 static bool remove_one(const char *name, json_t *removed, struct error *error)
@@ -118,78 +108,63 @@ static bool remove_images(const struct values *values, char **operands, struct e
             refuse(error);
         all = fail(error, "%s", cause.message);
     }
-    json_auto_t *report = json_pack("{sO}", "removed", removed);
     if (values->json)
-        print_json(report);
-    for (size_t i = 0; !values->json && i < json_array_size(removed); i++)
-        puts(json_string_value(json_array_get(removed, i)));
+        return print_json(json_pack("{sO}", "removed", removed), error) && all;
+    for (size_t i = 0; i < json_array_size(removed); i++)
+        all &= print_line(json_string_value(json_array_get(removed, i)), error);
     return all;
 }
 
 static const struct action {
     const char *word;
-    struct command_spec spec;
-    size_t least_operands, most_operands;
     bool (*run)(const struct values *, char **operands, struct error *);
+    struct command_spec spec;
 } actions[] = {
     {"import",
-     {"image import", "[FLAGS] SOURCE NAME",
-      "Store an OCI layout or archive, a `docker save` archive, a root tarball or a folder",
-      import_flags, NULL},
-     2,
-     2,
-     import_image},
+     import_image,
+     {.name = "image import",
+      .usage = "[FLAGS] SOURCE NAME",
+      .summary = "Store an OCI layout or archive, a `docker save` archive, a tarball or a folder",
+      .flags = import_flags,
+      .operands = {2, 2}}},
     {"pull",
-     {"image pull", "[FLAGS] REF", "Store an image from a registry; skopeo fetches it, on the host",
-      pull_flags, NULL},
-     1,
-     1,
-     pull_image},
+     pull_image,
+     {.name = "image pull",
+      .usage = "[FLAGS] REF",
+      .summary = "Store an image from a registry; skopeo fetches it, on the host",
+      .flags = pull_flags,
+      .operands = {1, 1}}},
     {"build",
-     {"image build", "[FLAGS] DIR NAME",
-      "Store what a Dockerfile builds; its steps run on the host, outside any sandbox", build_flags,
-      NULL},
-     2,
-     2,
-     build_image},
-    {"ls", {"image ls", "[--json]", "List the images", report_flags, NULL}, 0, 0, list_images},
+     build_image,
+     {.name = "image build",
+      .usage = "[FLAGS] DIR NAME",
+      .summary = "Store what a Dockerfile builds; its steps run on the host, outside any sandbox",
+      .flags = build_flags,
+      .operands = {2, 2}}},
+    {"ls",
+     list_images,
+     {.name = "image ls",
+      .usage = "[--json]",
+      .summary = "List the images",
+      .flags = report_flags}},
     {"rm",
-     {"image rm", "[--json] NAME...", "Remove images", report_flags, NULL},
-     1,
-     SIZE_MAX,
-     remove_images},
+     remove_images,
+     {.name = "image rm",
+      .usage = "[--json] NAME...",
+      .summary = "Remove images",
+      .flags = report_flags,
+      .operands = {1, SIZE_MAX}}},
 };
-
-/* As with Docker, flags may follow operands. */
-static bool parse(const struct action *action, char **words, struct values *values,
-                  struct string_list *operands, struct error *error)
-{
-    char **end = words;
-    while (*end)
-        end++;
-    for (;;) {
-        AUTO_STRINGS struct string_list rest = {0};
-        if (!flags_parse(&action->spec, &(struct invocation){.words = words}, values, &rest, error))
-            return false;
-        if (rest.count == 0)
-            break;
-        words = end - rest.count;
-        string_list_add(operands, *words);
-    }
-    return (operands->count >= action->least_operands &&
-            operands->count <= action->most_operands) ||
-           fail(error, "write `cordon %s %s`", action->spec.name, action->spec.usage);
-}
 
 static int run_action(const struct action *action, char **words)
 {
     struct values values = {0};
     AUTO_STRINGS struct string_list operands = {0};
     struct error error;
-    bool done = parse(action, words, &values, &operands, &error) &&
+    bool done = flags_parse(&action->spec, &(struct invocation){.words = words}, &values, &operands,
+                            &error) &&
                 action->run(&values, operands.items, &error);
     string_list_free(&values.build.arguments);
-    fflush(stdout);
     return done ? 0 : refuse(&error);
 }
 

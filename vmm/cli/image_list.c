@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "audit/json.h"
+#include "cli/cli.h"
 #include "image/image.h"
 #include "image/name.h"
 #include "import/import.h"
@@ -49,7 +49,7 @@ static json_t *describe_in_order(const json_t *records)
     return images;
 }
 
-static void print_table(const json_t *images)
+static bool print_table(const json_t *images, struct error *error)
 {
     size_t width = strlen("NAME");
     for (size_t i = 0; i < json_array_size(images); i++)
@@ -63,8 +63,10 @@ static void print_table(const json_t *images)
                         record_text(image, "sha256"), rounded_size(size).text,
                         json_string_value(json_object_get(image, "stored")) ?: "built in");
         AUTO_FREE char *escaped = text_escape(row, strlen(row), ESCAPE_CONTROLS);
-        puts(escaped);
+        if (!print_line(escaped, error))
+            return false;
     }
+    return true;
 }
 
 bool image_print_list(bool json, struct error *error)
@@ -74,10 +76,5 @@ bool image_print_list(bool json, struct error *error)
     bool complete = store && store_list(store, records, error);
     image_list_builtin(records);
     json_auto_t *images = describe_in_order(records);
-    AUTO_FREE char *line = json_line(images);
-    if (json)
-        puts(line);
-    else
-        print_table(images);
-    return complete;
+    return (json ? print_json(json_incref(images), error) : print_table(images, error)) && complete;
 }

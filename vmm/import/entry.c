@@ -8,12 +8,7 @@ static void put_bytes(struct buffer *to, struct cursor bytes)
 
 static struct cursor take_bytes(struct cursor *from)
 {
-    uint64_t size = cursor_u64(from);
-    from->failed |= size > from->left;
-    struct cursor bytes = cursor_over(from->bytes, from->failed ? 0 : size);
-    from->bytes += bytes.left;
-    from->left -= bytes.left;
-    return bytes;
+    return cursor_part(from, cursor_u64(from));
 }
 
 void entry_encode(const struct layer_entry *entry, struct buffer *to)

@@ -144,13 +144,12 @@ int folder_lend(int folder, const char *path, struct error *error)
 {
     /* Even to open a device may do something. */
     AUTO_CLOSE int found = open_resolved(folder, path, O_PATH, 0, NO_ESCAPE);
-    AUTO_FREE char *again = heap_format("/proc/self/fd/%d", found);
     struct stat status;
     if (found >= 0 && fstat(found, &status) == 0 && !S_ISREG(status.st_mode)) {
         error_set(error, "%s changed while it was read; import it when it is at rest", path);
         return -1;
     }
-    int file = found < 0 ? -1 : open(again, O_RDONLY | O_CLOEXEC);
+    int file = found < 0 ? -1 : reopen_read_only(found);
     if (file < 0)
         cannot_read(path, error);
     return file;

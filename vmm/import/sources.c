@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "audit/json.h"
+#include "base/clock.h"
 #include "base/descriptor.h"
 #include "base/path.h"
 #include "base/version.h"
@@ -29,7 +29,8 @@ bool import_identify(struct import *import, const char *source, const char *iden
     /* Another version may convert the same source better. */
     AUTO_FREE char *origin = heap_format(CORDON_VERSION " %s", identity);
     char now[32];
-    strftime(now, sizeof now, "%Y-%m-%dT%H:%M:%SZ", gmtime(&(time_t){time(NULL)}));
+    struct tm calendar = calendar_of(clock_read(CLOCK_REALTIME));
+    strftime(now, sizeof now, "%Y-%m-%dT%H:%M:%SZ", &calendar);
     import->record = json_pack("{si ss so ss ss}", "format", STORE_FORMAT, "name", import->name,
                                "source", json_text(source), "stored", now, "origin",
                                digest_of(origin, strlen(origin)).hex);
