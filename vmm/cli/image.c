@@ -1,0 +1,205 @@
+/* None of these needs KVM, so they run where they are given, even with --emulate. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/status.h"
+#include "cli/cli.h"
+#include "cli/image_list.h"
+#include "image/name.h"
+#include "import/sources.h"
+
+struct values {
+    bool json, quiet;
+    const char *ref;
+    struct build_options build;
+};
+
+#define AT(field) offsetof(struct values, field)
+#define JSON_FLAG \
+    { \
+        0, "json", NULL, "Print JSON", FLAG_SWITCH, AT(json) \
+    }
+#define QUIET_FLAG \
+    { \
+        'q', "quiet", NULL, "Show no progress", FLAG_SWITCH, AT(quiet) \
+    }
+
+static const struct flag report_flags[] = {JSON_FLAG, {0}};
+static const struct flag pull_flags[] = {JSON_FLAG, QUIET_FLAG, {0}};
+
+static const struct flag import_flags[] = {
+    {0, "ref", "NAME", "Which of the source's images to take", FLAG_VALUE, AT(ref)},
+    JSON_FLAG,
+    QUIET_FLAG,
+    {0},
+};
+
+static const struct flag build_flags[] = {
+    {'f', "file", "FILE", "In place of DIR's Dockerfile", FLAG_VALUE, AT(build.file)},
+    {0, "build-arg", "NAME[=VALUE]", "Set an ARG; repeatable", FLAG_LIST, AT(build.arguments)},
+    {0, "target", "STAGE", "Build this stage", FLAG_VALUE, AT(build.target)},
+    {0, "no-cache", NULL, "Run every step afresh", FLAG_SWITCH, AT(build.no_cache)},
+    {0, "engine", "NAME", "buildah, podman or docker; default: the first there is", FLAG_VALUE,
+     AT(build.engine)},
+    JSON_FLAG,
+    QUIET_FLAG,
+    {0},
+};
+
+static bool report_stored(struct import *import, const struct values *values, struct error *error)
+{
+    import_clear_progress(import);
+    return values->json ? print_json(image_describe(import->record), error)
+                        : print_line(import->name, error);
+}
+
+static bool import_image(const struct values *values, char **operands, struct error *error)
+{
+    IMPORT(import);
+    import.quiet = values->quiet;
+    return import_begin(&import, operands[1], false, error) &&
+           import_from_path(&import, operands[0], values->ref, error) &&
+           report_stored(&import, values, error);
+}
+
+static bool pull_image(const struct values *values, char **operands, struct error *error)
+{
+    IMPORT(import);
+    import.quiet = values->quiet;
+    return import_begin(&import, operands[0], true, error) &&
+           import_from_registry(&import, error) && report_stored(&import, values, error);
+}
+
+static bool build_image(const struct values *values, char **operands, struct error *error)
+{
+    IMPORT(import);
+    import.quiet = values->quiet;
+    return import_begin(&import, operands[1], false, error) &&
+           import_from_build(&import, operands[0], &values->build, error) &&
+           report_stored(&import, values, error);
+}
+
+static bool list_images(const struct values *values, char **operands, struct error *error)
+{
+    return operands ? fail(error, "`cordon image ls` takes no arguments")
+                    : image_print_list(values->json, error);
+}
+
+static bool remove_one(const char *name, json_t *removed, struct error *error)
+{
+    AUTO_FREE char *canonical = image_name_canonical(name, error);
+    if (canonical && image_name_is_reserved(canonical))
+        return fail(error, "names under cordon/ are kept for built-in images, which cannot be "
+                           "removed");
+    return canonical && store_remove(canonical, error) &&
+           json_array_append_new(removed, json_string(canonical)) == 0;
+}
+
+/* One that fails does not hold up the rest. */
+static bool remove_images(const struct values *values, char **operands, struct error *error)
+{
+    json_auto_t *removed = json_array();
+    bool all = true;
+    for (; *operands; operands++) {
+        struct error cause;
+        if (remove_one(*operands, removed, &cause))
+            continue;
+        if (!all)
+            refuse(error);
+        all = fail(error, "%s", cause.message);
+    }
+    if (values->json)
+        return print_json(json_pack("{sO}", "removed", removed), error) && all;
+    for (size_t i = 0; i < json_array_size(removed); i++)
+        all &= print_line(json_string_value(json_array_get(removed, i)), error);
+    return all;
+}
+
+static const struct action {
+    const char *word;
+    bool (*run)(const struct values *, char **operands, struct error *);
+    struct command_spec spec;
+} actions[] = {
+    {"import",
+     import_image,
+     {.name = "image import",
+      .usage = "[FLAGS] SOURCE NAME",
+      .summary = "Store an OCI layout or archive, a `docker save` archive, a tarball or a folder",
+      .flags = import_flags,
+      .operands = {2, 2}}},
+    {"pull",
+     pull_image,
+     {.name = "image pull",
+      .usage = "[FLAGS] REF",
+      .summary = "Store an image from a registry; skopeo fetches it, on the host",
+      .flags = pull_flags,
+      .operands = {1, 1}}},
+    {"build",
+     build_image,
+     {.name = "image build",
+      .usage = "[FLAGS] DIR NAME",
+      .summary = "Store what a Dockerfile builds; its steps run on the host, outside any sandbox",
+      .flags = build_flags,
+      .operands = {2, 2}}},
+    {"ls",
+     list_images,
+     {.name = "image ls",
+      .usage = "[--json]",
+      .summary = "List the images",
+      .flags = report_flags}},
+    {"rm",
+     remove_images,
+     {.name = "image rm",
+      .usage = "[--json] NAME...",
+      .summary = "Remove images",
+      .flags = report_flags,
+      .operands = {1, SIZE_MAX}}},
+};
+
+static int run_action(const struct action *action, char **words)
+{
+    struct values values = {0};
+    AUTO_STRINGS struct string_list operands = {0};
+    struct error error;
+    bool done = flags_parse(&action->spec, &(struct invocation){.words = words}, &values, &operands,
+                            &error) &&
+                action->run(&values, operands.items, &error);
+    string_list_free(&values.build.arguments);
+    return done ? 0 : refuse(&error);
+}
+
+static void print_help(FILE *to)
+{
+    fprintf(to, "Usage: cordon image %s\n\n", image_command.usage);
+    for (size_t i = 0; i < COUNT_OF(actions); i++)
+        fprintf(to, "  %-7s %s\n", actions[i].word, actions[i].spec.summary);
+    fputs("\n`cordon image COMMAND --help` lists a command's flags.\n", to);
+}
+
+static int image_main(const struct invocation *invocation)
+{
+    const char *word = invocation->words[1];
+    if (!word || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+        print_help(word ? stdout : stderr);
+        return word ? 0 : STATUS_FAILED;
+    }
+    struct suggestion suggestion = {.typed = word};
+    for (size_t i = 0; i < COUNT_OF(actions); i++) {
+        if (strcmp(actions[i].word, word) == 0)
+            return run_action(&actions[i], invocation->words + 1);
+        suggestion_offer(&suggestion, actions[i].word);
+    }
+    if (suggestion.best)
+        say("there is no command `image %s`; did you mean %s?", word, suggestion.best);
+    else
+        say("there is no command `image %s`; write `cordon image %s`", word, image_command.usage);
+    return STATUS_FAILED;
+}
+
+const struct command_spec image_command = {
+    .name = "image",
+    .usage = "import SOURCE NAME | pull REF | build DIR NAME | ls | rm NAME...",
+    .summary = "Import, pull, build, list and remove images",
+    .flags = report_flags,
+    .run = image_main,
+};
