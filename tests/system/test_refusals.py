@@ -24,7 +24,11 @@ NO_KVM = with_mounts("mount --bind /dev/null /dev/kvm")
         ),
         ("[output o]\npath = /o\nto = o", ["--audit", "o/log"], "which is Cordon's own"),
         (None, ["-p", "missing.ini"], "cannot read missing.ini: No such file"),
-        (None, ["--image", "ubuntu"], "there is no image named ubuntu; use cordon/base or"),
+        (
+            None,
+            ["--image", "ubuntu"],
+            "there is no image named ubuntu; get it with `cordon image pull ubuntu`",
+        ),
         (None, ["--input", "repo=."], "the policy has no [input repo]"),
         (None, ["--timeout", "soon"], "--timeout: soon is not a duration"),
         (None, ["-w", "work"], "-w work is not an absolute path"),

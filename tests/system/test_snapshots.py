@@ -44,9 +44,9 @@ def machine_state(content):
     """Where the CPUs' state starts in the file, as docs/snapshots.md lays it out."""
     _, _, described, machine, *_ = HEAD.unpack_from(content)
     at = HEAD.size + described
-    while (run := struct.unpack_from("<QQ", content, at))[0] != machine - MIB:
+    while sum(run := struct.unpack_from("<QQ", content, at)) <= machine - MIB:
         at += 16 + run[1]
-    return at + 16 + 4
+    return at + 16 + (machine - MIB - run[0]) + 4
 
 
 def shape(content):
@@ -197,7 +197,7 @@ def test_a_fork_has_its_parents_policy_and_outputs_of_its_own_and_outlives_it(sp
 def test_snapshots_of_a_busy_sandbox_cost_its_streams_and_its_disk_no_byte(space):
     box = boxes.start(space, "[machine]\ncpus = 2\nmemory = 96M")
     given = space.write("given", os.urandom(MIB) * 12)
-    writer = "n=0; until [ -e /enough ]; do dd if=/bin/busybox of=/copy$((n += 1)) bs=64k oflag=direct; done; touch /done"
+    writer = "n=0; until [ -e /enough ]; do dd if=/bin/busybox of=/copy$((n = (n + 1) % 3)) bs=64k oflag=direct; done; touch /done"
     box.out(f"({writer}) 2>/dev/null &")
     with given.open() as source, (space.folder / "back").open("w") as sink:
         with box.spawn(

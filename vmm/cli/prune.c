@@ -1,7 +1,9 @@
 #include "base/descriptor.h"
 #include "base/path.h"
+#include "base/places.h"
 #include "cli/cli.h"
 #include "control/registry.h"
+#include "image/store_writer.h"
 #include "snapshot/template.h"
 
 struct values {
@@ -44,6 +46,9 @@ static int prune_main(const struct invocation *invocation)
     if (operands.count > 0)
         return refuse(&(struct error){
             "`cordon prune` takes no arguments; `cordon stop NAME` removes one sandbox"});
+    uint64_t freed = 0;
+    if (!in_emulated_host() && !image_prune(&freed, &error))
+        return refuse(&error);
     if (invocation->emulate)
         return run_in_emulated_host(invocation);
     return prune(&values, &error) ? 0 : refuse(&error);

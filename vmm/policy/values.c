@@ -6,7 +6,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/units.h"
+#include "policy/policy.h"
 #include "protocol/machine.h"
 
 bool value_text(const char *value, void *field, const struct ini_file *file, struct error *error)
@@ -113,12 +113,12 @@ static bool parse_mebibytes(const char *value, uint64_t *bytes, uint64_t least, 
 
 bool value_memory(const char *value, void *field, const struct ini_file *file, struct error *error)
 {
-    return parse_mebibytes(value, field, 64 * MIB, 256 * GIB, error);
+    return parse_mebibytes(value, field, POLICY_MEMORY_MIN, POLICY_MEMORY_MAX, error);
 }
 
 bool value_disk(const char *value, void *field, const struct ini_file *file, struct error *error)
 {
-    return parse_mebibytes(value, field, 16 * MIB, TIB, error);
+    return parse_mebibytes(value, field, POLICY_DISK_MIN, POLICY_DISK_MAX, error);
 }
 
 bool value_size(const char *value, void *field, const struct ini_file *file, struct error *error)
