@@ -20,6 +20,8 @@ ALLOWED = {
     "vmm/monitor": BOTTOM,
     "vmm/monitor/virtio": {"base", "protocol", "monitor/guest_memory.h"},
     "vmm/monitor/x86": BOTTOM | {"monitor"},
+    "vmm/gateway/packets": BOTTOM | {"policy"},
+    "vmm/gateway/dial": BOTTOM | {"policy"},
     "vmm/copyout": BOTTOM | {"image"},
     "vmm/import": MIDDLE,
     "vmm/emulate": MIDDLE,

@@ -80,7 +80,8 @@ build/objects/%.o: %.c scripts/programs.mk
 build/filters.c: build/compile-filters
 	@$< >$@
 
-include scripts/import.mk
+# Each of these may add to ALSO_TESTED and TEST_LIBRARIES.
+include scripts/import.mk scripts/packets.mk scripts/dial.mk
 
 # Firmware
 
@@ -103,12 +104,13 @@ build/bare/%.o: % scripts/programs.mk
 
 TESTED = $(filter-out $(ENTRY_POINTS) vmm/jail/% vmm/copyout/helper.c,\
 	$(call sources,$(addprefix vmm/,base protocol policy audit image snapshot control copyout monitor/virtio))) \
-	vmm/monitor/guest_memory.c vmm/monitor/loader.c guest/init/account.c
+	vmm/monitor/guest_memory.c vmm/monitor/loader.c guest/init/account.c $(ALSO_TESTED)
 
 build/tests/unit: $(patsubst %.c,build/sanitized/%.o,$(TESTED) $(call sources,tests/unit))
 	@mkdir -p $(@D)
 	@echo "  linking $@"
-	@$(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $^ -lcriterion -ljansson -lcrypto -lgit2 -lseccomp -l:liburing.a
+	@$(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $^ -lcriterion -ljansson -lcrypto -lgit2 -lseccomp -l:liburing.a \
+		$(TEST_LIBRARIES)
 
 build/sanitized/%.o: %.c scripts/programs.mk
 	@mkdir -p $(@D)

@@ -33,6 +33,9 @@ struct helper {
 
 /* The helper dies with the calling thread. */
 bool helper_start(struct helper *helper, const struct helper_spec *spec, struct error *error);
+/* The same for the one helper that stays in the host's network namespace. */
+bool helper_start_on_network(struct helper *helper, const struct helper_spec *spec,
+                             struct error *error);
 /* Kills it, if it runs, and waits. Returns its wait status. */
 int helper_end(struct helper *helper);
 /* Says how a helper ended that did so without a report. */

@@ -1,6 +1,7 @@
 /* A policy: all that a sandbox is given. docs/policy.md is the reference. */
 #pragma once
 
+#include "policy/network.h"
 #include "policy/schema.h"
 #include "policy/units.h"
 
@@ -54,6 +55,7 @@ struct policy {
     size_t output_count;
     struct policy_expose *exposes;
     size_t expose_count;
+    struct network_policy network;
 };
 
 #define AUTO_POLICY __attribute__((cleanup(policy_free)))

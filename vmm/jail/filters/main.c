@@ -46,6 +46,7 @@ static bool print_filters(const struct filter *filter)
 int main(void)
 {
     puts("/* Generated from vmm/jail/filters. */\n#include \"jail/jail.h\"");
-    bool printed = print_filters(monitor_filters) && print_filters(helper_filters);
+    bool printed = print_filters(monitor_filters) && print_filters(helper_filters) &&
+                   print_filters(packets_filters) && print_filters(dial_filters);
     return printed && fflush(stdout) == 0 ? 0 : 1;
 }

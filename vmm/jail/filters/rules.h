@@ -35,4 +35,4 @@ struct filter {
 };
 
 /* Each ends with a nameless one. */
-extern const struct filter monitor_filters[], helper_filters[];
+extern const struct filter monitor_filters[], helper_filters[], packets_filters[], dial_filters[];

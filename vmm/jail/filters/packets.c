@@ -1,0 +1,6 @@
+/* What the gateway's packet half may call. */
+#include "jail/filters/rules.h"
+
+const struct filter packets_filters[] = {
+    {0},
+};

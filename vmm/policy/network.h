@@ -1,0 +1,98 @@
+/* The part of a policy that grants connectivity: its [egress], [link] and [secret] sections.
+ * Nothing here touches a file or a socket. IPv4 addresses are in host byte order. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+
+enum { HOST_NAME_SIZE = 254 };
+
+enum rule_protocol { PROTOCOL_BY_PORT, PROTOCOL_TCP, PROTOCOL_HTTP, PROTOCOL_TLS };
+
+struct host_pattern {
+    enum { PATTERN_NAME, PATTERN_SUFFIX, PATTERN_RANGE } kind;
+    char *name;       /* canonical; for a suffix, what follows "*." */
+    uint32_t address; /* for a range, of which one address is the narrowest */
+    unsigned bits;
+};
+
+struct egress_rule {
+    char *name;
+    unsigned line;
+    struct host_pattern *hosts;
+    size_t host_count;
+    bool is_public; /* in place of hosts */
+    uint16_t *ports;
+    size_t port_count;
+    bool any_port;
+    enum rule_protocol protocol;
+    char *dial_host;    /* from `address`: an IPv4 or IPv6 address, with no brackets; or NULL */
+    uint16_t dial_port; /* 0: the port that the guest asked for */
+    struct string_list methods;  /* in upper case */
+    struct string_list prefixes; /* normal, as http_path_normalise leaves them */
+    char *ca;                    /* a host path, or NULL */
+    uint64_t send;               /* 0: no limit */
+    bool starts_closed;
+};
+
+struct policy_link {
+    char *name;
+    unsigned line;
+    char *host_name; /* canonical; NULL if the section has no `name` */
+};
+
+struct policy_secret {
+    char *name;
+    unsigned line;
+    char *variable; /* one of these */
+    char *file;     /* two is set */
+    char *egress;   /* the name of a rule of this policy */
+    char *header;
+};
+
+struct network_policy {
+    struct egress_rule *rules;
+    size_t rule_count;
+    struct policy_link *links;
+    size_t link_count;
+    struct policy_secret *secrets;
+    size_t secret_count;
+};
+
+/* Whether the machine has a network device. */
+static inline bool network_is_declared(const struct network_policy *network)
+{
+    return network->rule_count > 0 || network->link_count > 0;
+}
+
+/* The one form of a name that is matched, dialled and logged: lower case, with no dot at its end.
+ * False for anything odd: an empty or long label, a byte that no host name has, or a number in any
+ * notation. */
+bool host_name_canonical(const void *name, size_t size, char canonical[HOST_NAME_SIZE]);
+
+/* The one rule that decides, whether or not it is closed or spent; NULL if none matches. A `public`
+ * rule matches an address only if that is public, and any name: the caller classifies what the name
+ * resolves to. */
+const struct egress_rule *network_rule_for_name(const struct network_policy *network,
+                                                const char *canonical, uint16_t port);
+const struct egress_rule *network_rule_for_address(const struct network_policy *network,
+                                                   uint32_t address, uint16_t port);
+/* The most specific rule that has the name, on whatever port. */
+const struct egress_rule *network_rule_for_lookup(const struct network_policy *network,
+                                                  const char *canonical);
+const struct egress_rule *network_find_rule(const struct network_policy *network, const char *name);
+
+/* Never PROTOCOL_BY_PORT. */
+enum rule_protocol rule_protocol_on(const struct egress_rule *rule, uint16_t port);
+/* Whether it has a method, a prefix or a secret, so that the gateway ends its TLS. */
+bool rule_reads_requests(const struct network_policy *network, const struct egress_rule *rule);
+
+/* A new string: what the guest has in the secret's place. It depends only on the secret's name, so
+ * it holds in a fork or a restore. It has only letters, digits, dashes and underscores, and no
+ * secret's is a part of another's. */
+char *secret_placeholder(const struct policy_secret *secret);
+
+/* For the gateway, which gets no host path and no variable's name. */
+void network_policy_encode(const struct network_policy *network, struct buffer *bytes);
+bool network_policy_decode(struct cursor *bytes, struct network_policy *network);
+void network_policy_free(struct network_policy *network);

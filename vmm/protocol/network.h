@@ -1,0 +1,31 @@
+/* What a guest with a network device finds there. Addresses are in host byte order, and from the
+ * range that is set aside for benchmarks, which no rule may name.
+ *
+ * Each guest is alone on its wire with its gateway, which answers ARP for every other address. So
+ * all guests have the same hardware address, and a template suits any of them. */
+#pragma once
+
+#include <stdint.h>
+
+#define NETWORK_RANGE UINT32_C(0xc6120000) /* 198.18.0.0/15 */
+#define NETWORK_RANGE_BITS 15
+#define NETWORK_GATEWAY UINT32_C(0xc6120001)     /* also the DNS server */
+#define NETWORK_FIRST_GUEST UINT32_C(0xc6120002) /* a group's members follow it */
+#define NETWORK_MASK UINT32_C(0xffffff00)
+#define NETWORK_MADE_UP UINT32_C(0xc6130000) /* a /16: the addresses that names are given */
+
+#define NETWORK_GUEST_HARDWARE \
+    { \
+        0x02, 0x43, 0x52, 0x44, 0x4e, 0x02 \
+    }
+#define NETWORK_GATEWAY_HARDWARE \
+    { \
+        0x02, 0x43, 0x52, 0x44, 0x4e, 0x01 \
+    }
+
+enum {
+    /* Large frames take the place of offloads, so every frame is whole and has its checksums. */
+    NETWORK_MTU = 32000,
+    NETWORK_FRAME_MAX = NETWORK_MTU + 14,
+    GROUP_MEMBERS_MAX = 16,
+};
