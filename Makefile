@@ -32,7 +32,8 @@ lint format:
 	@scripts/packages install build test lint
 	@scripts/$@
 
-measure: setup
+measure:
+	@scripts/packages install build measure
 	@+$(MAKE) all
 	@scripts/on-kvm /usr/bin/python3 -Bu scripts/measure
 

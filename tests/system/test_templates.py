@@ -117,7 +117,7 @@ def test_a_template_that_is_stale_or_damaged_is_made_again(space):
     def damage_unseen():
         overwrite(template, (132 << 20) + 4)
         seconds, nanoseconds = divmod(template.stat().st_ctime_ns, 10**9)
-        restamp(template, r"[^-]*$", f"{seconds}.{nanoseconds}")
+        restamp(template, r"[^-]+$", f"{seconds}.{nanoseconds}")
 
     for damage, expected in (
         (lambda: overwrite(template, 100 << 20), ["template"]),

@@ -86,16 +86,23 @@ int template_begin(const struct template *template)
     return openat(template->folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0400);
 }
 
-void template_drop(const struct template *template)
+static void remove_files(const struct template *template)
 {
     AUTO_FREE char *name = stamp_name(template);
     remove_tree(template->folder, name);
     remove_tree(template->folder, template->name);
 }
 
+void template_drop(const struct template *template, int file)
+{
+    struct stat status;
+    if (fstat(file, &status) == 0 && status.st_nlink > 0)
+        remove_files(template);
+}
+
 bool template_publish(const struct template *template, int file)
 {
-    template_drop(template);
+    remove_files(template);
     if (fsync(file) < 0 || !link_unnamed_file(file, template->folder, template->name))
         return false;
     AUTO_FREE char *name = stamp_name(template);

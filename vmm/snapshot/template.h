@@ -26,6 +26,7 @@ int template_open(const struct template *template);
 int template_begin(const struct template *template);
 /* The caller holds the folder's lock. A sandbox that has the old one mapped keeps it. */
 bool template_publish(const struct template *template, int file);
-void template_drop(const struct template *template);
+/* Unless another process has replaced `file` already. */
+void template_drop(const struct template *template, int file);
 
 bool templates_remove_all(struct error *error);

@@ -18,9 +18,10 @@ _Static_assert((int)POLICY_SECTIONS_MAX <= (int)SETUP_INPUTS_MAX, "every input r
 /* Only a guest that is stuck takes this long, even in an emulated host under load. */
 enum { BOOT_SECONDS_MAX = 120 };
 
-/* How long to wait for another process that is making a template, and how often to look. */
+/* How long to wait for another process that is making a template, and how long between looks. */
 #define TEMPLATE_WAIT (30 * SECOND)
-#define TEMPLATE_LOOK (10 * MILLISECOND)
+#define FIRST_PAUSE (5 * MILLISECOND)
+#define LONGEST_PAUSE (250 * MILLISECOND)
 
 /* Waits for the job to finish or, without one, for the agent's greeting. */
 static bool await_step(struct sandbox *sandbox, const struct remote_job *job,
@@ -144,11 +145,13 @@ static int obtain_template(struct sandbox *sandbox, const struct template *templ
                            struct outcome *failure)
 {
     int frozen = template_open(template);
+    int64_t pause = FIRST_PAUSE;
     for (int64_t deadline = deadline_after(TEMPLATE_WAIT); frozen < 0 && clock_now() < deadline;) {
         AUTO_CLOSE int lock = folder_lock(template->folder, LOCK_EX | LOCK_NB);
         if (lock < 0 && errno != EWOULDBLOCK)
             break;
-        int number = lock < 0 ? sandbox_turn(sandbox, deadline_after(TEMPLATE_LOOK)) : 0;
+        int number = lock < 0 ? sandbox_turn(sandbox, deadline_after(pause)) : 0;
+        pause = MIN(pause * 3 / 2, LONGEST_PAUSE);
         if (signal_stops(number)) {
             *failure = outcome_of_stop(number);
             break;
@@ -183,7 +186,7 @@ static bool boot_from_template(struct sandbox *sandbox, struct outcome *failure)
             !audit_log_write(&sandbox->audit, "template_dropped", outcome_json(failure), &error))
             return false;
         discard_vm(sandbox);
-        template_drop(&template);
+        template_drop(&template, frozen);
     }
 }
 

@@ -17,6 +17,7 @@
 bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_files *files,
               bool savable, struct waivers waivers, struct error *error)
 {
+    *vm = NO_VM;
     int console[2], stream[2];
     if (pipe2(console, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno(error, "cannot make a pipe");
