@@ -82,7 +82,8 @@ static pid_t try_launch(struct launch *launch, int namespaces)
     return pid;
 }
 
-bool helper_start(struct helper *helper, const struct helper_spec *spec, struct error *error)
+static bool start_in(int namespaces, struct helper *helper, const struct helper_spec *spec,
+                     struct error *error)
 {
     AUTO_FREE char *path = place_of_builtin(spec->program);
     AUTO_CLOSE int program = open(path, O_PATH | O_CLOEXEC);
@@ -109,10 +110,10 @@ bool helper_start(struct helper *helper, const struct helper_spec *spec, struct 
     snprintf(launch.uid_map, sizeof launch.uid_map, "0 %u 1", geteuid());
     snprintf(launch.gid_map, sizeof launch.gid_map, "0 %u 1", getegid());
 
-    pid_t pid = try_launch(&launch, spec->waivers.namespaces ? 0 : NAMESPACES | CLONE_NEWUSER);
+    pid_t pid = try_launch(&launch, spec->waivers.namespaces ? 0 : namespaces | CLONE_NEWUSER);
     /* Root needs no user namespace to make the others. */
     if (launch.result == NO_NAMESPACES && geteuid() == 0)
-        pid = try_launch(&launch, NAMESPACES);
+        pid = try_launch(&launch, namespaces);
     errno = launch.cause;
     if (launch.result == NO_NAMESPACES)
         return jail_lacks_namespaces("make", error);
@@ -120,6 +121,17 @@ bool helper_start(struct helper *helper, const struct helper_spec *spec, struct 
         return fail_errno(error, "cannot start %s", path);
     *helper = (struct helper){pid, descriptor_take(&ours)};
     return true;
+}
+
+bool helper_start(struct helper *helper, const struct helper_spec *spec, struct error *error)
+{
+    return start_in(NAMESPACES, helper, spec, error);
+}
+
+bool helper_start_on_network(struct helper *helper, const struct helper_spec *spec,
+                             struct error *error)
+{
+    return start_in(NAMESPACES & ~CLONE_NEWNET, helper, spec, error);
 }
 
 int helper_end(struct helper *helper)
