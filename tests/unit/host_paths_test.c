@@ -76,7 +76,7 @@ Test(host_paths, the_ceiling_waives_only_what_it_names_and_fails_closed)
               waivers.landlock);
     put_file("ceiling.ini", "[host]\nwaive = seccomp");
     cr_assert(!ceiling_read("ceiling.ini", &waivers, &error));
-    put_file("ceiling.ini", "[machine]\ncpus = 1");
+    put_file("ceiling.ini", "[tripwire leak]");
     cr_assert(!ceiling_read("ceiling.ini", &waivers, &error));
     cr_assert(symlink("nowhere", "dangling.ini") == 0 &&
               !ceiling_read("dangling.ini", &waivers, &error));

@@ -101,9 +101,7 @@ Test(policy, refuses_with_file_line_cause_and_fix)
 
 Test(policy, refuses_each_section_that_it_cannot_enforce_even_an_empty_one)
 {
-    static const char *const texts[] = {"[egress]",       "[egress web]", "[EGRESS all]\nhost = *",
-                                        "[link db]",      "[secret KEY]", "[canary answers]",
-                                        "[tripwire leak]"};
+    static const char *const texts[] = {"[canary]", "[CANARY answers]", "[tripwire leak]"};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         assert_refused(texts[i], "p.ini:1: this version of Cordon cannot enforce");
 }

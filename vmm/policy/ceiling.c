@@ -4,9 +4,27 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#include "policy/schema.h"
+#include "base/text.h"
+#include "policy/ceiling_rules.h"
+#include "policy/network_sections.h"
+#include "policy/values.h"
 
-static bool parse_waiver(const char *value, void *field, const struct ini_file *file,
+struct ceiling {
+    struct policy most; /* first, as add_egress takes a policy. A maximum of 0 is none */
+    struct waivers waivers;
+    struct string_list binds;
+    unsigned host_line;
+};
+
+#define AUTO_CEILING __attribute__((cleanup(ceiling_free)))
+
+static void ceiling_free(struct ceiling *ceiling)
+{
+    policy_free(&ceiling->most);
+    string_list_free(&ceiling->binds);
+}
+
+static bool value_waiver(const char *value, void *field, const struct ini_file *file,
                          struct error *error)
 {
     struct waivers *waivers = field;
@@ -21,25 +39,104 @@ static bool parse_waiver(const char *value, void *field, const struct ini_file *
     return true;
 }
 
+static bool value_bind(const char *value, void *field, const struct ini_file *file,
+                       struct error *error)
+{
+    if (value[0] != '/')
+        return fail(error, "%s is not an absolute path; start it with /", value);
+    string_list_add(field, value);
+    return true;
+}
+
+static void *add_host(void *document, const char *name, unsigned line, struct error *error)
+{
+    ((struct ceiling *)document)->host_line = line;
+    return document;
+}
+
 static const struct key_spec host_keys[] = {
-    {.name = "waive", .parse = parse_waiver, .repeatable = true},
+    LIST(ceiling, "waive", waivers, value_waiver),
+    LIST(ceiling, "bind", binds, value_bind),
+    {0},
+};
+
+static const struct key_spec machine_keys[] = {
+    KEY(ceiling, "cpus", most.cpus, value_cpus),
+    KEY(ceiling, "memory", most.memory, value_memory),
+    KEY(ceiling, "disk", most.disk, value_disk),
     {0},
 };
 
 static const struct section_spec sections[] = {
-    {.kind = "host", .keys = host_keys},
-    {.kind = "egress"},
-    {.kind = "machine"},
+    {.kind = "host", .keys = host_keys, .add = add_host},
+    {.kind = "machine", .keys = machine_keys},
+    {.kind = "egress", .named = true, .keys = egress_keys, .add = add_egress},
     {.kind = "tripwire"},
     {0},
 };
 
-bool ceiling_read(const char *path, struct waivers *waivers, struct error *error)
+/* A dangling link, or a folder that cannot be searched, is a file that cannot be read. */
+static bool is_absent(const char *path)
 {
     struct stat status;
+    return lstat(path, &status) < 0 && errno == ENOENT;
+}
+
+static bool load(struct ceiling *ceiling, const char *path, struct error *error)
+{
+    struct ini_file *file = &ceiling->most.file;
+    return ini_file_read(file, path, error) && schema_parse(file, sections, ceiling, error) &&
+           network_sections_finish(&ceiling->most.network, file, error);
+}
+
+bool ceiling_read(const char *path, struct waivers *waivers, struct error *error)
+{
+    AUTO_CEILING struct ceiling ceiling = {0};
     *waivers = (struct waivers){0};
-    if (lstat(path, &status) < 0 && errno == ENOENT)
+    if (!is_absent(path) && !load(&ceiling, path, error))
+        return false;
+    *waivers = ceiling.waivers;
+    return true;
+}
+
+static bool check_size(const char *key, uint64_t size, uint64_t most, const char *path,
+                       struct error *error)
+{
+    return !most || size <= most ||
+           fail(error,
+                "%s = %s is above the ceiling in %s; write `%s = %s` or less under [machine]", key,
+                size_text(size).text, path, key, size_text(most).text);
+}
+
+static bool check_machine(const struct policy *policy, const struct policy *most,
+                          struct error *error)
+{
+    const char *path = most->file.path;
+    if (most->cpus && policy->cpus > most->cpus)
+        return fail(
+            error,
+            "cpus = %u is above the ceiling in %s; write `cpus = %u` or less under [machine]",
+            policy->cpus, path, most->cpus);
+    return check_size("memory", policy->memory, most->memory, path, error) &&
+           check_size("disk", policy->disk, most->disk, path, error);
+}
+
+bool ceiling_check(const char *path, bool is_operators, const struct policy *policy, char **text,
+                   struct error *error)
+{
+    AUTO_CEILING struct ceiling ceiling = {0};
+    if (is_operators && is_absent(path))
         return true;
-    __attribute__((cleanup(ini_file_free))) struct ini_file file = {0};
-    return ini_file_read(&file, path, error) && schema_parse(&file, sections, waivers, error);
+    if (!load(&ceiling, path, error))
+        return false;
+    if (ceiling.host_line && !is_operators) {
+        error_set(error, "[host] counts only in " CEILING_PATH "; remove the section");
+        return fail_at(error, &ceiling.most.file, ceiling.host_line);
+    }
+    if (!check_machine(policy, &ceiling.most, error))
+        return fail_within(error, "%s", policy->file.path ? policy->file.path : "the empty policy");
+    if (!ceiling_rules_check(policy, &ceiling.most, error))
+        return false;
+    *text = heap_string(buffer_text(&ceiling.most.file.text));
+    return true;
 }

@@ -34,6 +34,32 @@ static bool check_input(struct policy_input *input, struct error *error)
            fail(error, "%s is not a file or a folder; name one that is", input->from);
 }
 
+static bool check_secret(const struct policy *policy, struct policy_secret *secret,
+                         struct error *error)
+{
+    if (!resolve_in_place(&secret->file, error))
+        return false;
+    for (size_t i = 0; i < policy->input_count; i++)
+        if (!policy->inputs_are_held && path_within(secret->file, policy->inputs[i].from))
+            return fail(error,
+                        "[input %s] holds %s, so the guest would get the secret; keep the file "
+                        "outside every input",
+                        policy->inputs[i].name, secret->file);
+    return true;
+}
+
+/* A `ca` or a secret's file that lies in `folder`; or NULL. */
+static const char *network_file_within(const struct network_policy *network, const char *folder)
+{
+    for (size_t i = 0; i < network->rule_count; i++)
+        if (network->rules[i].ca && path_within(network->rules[i].ca, folder))
+            return network->rules[i].ca;
+    for (size_t i = 0; i < network->secret_count; i++)
+        if (network->secrets[i].file && path_within(network->secrets[i].file, folder))
+            return network->secrets[i].file;
+    return NULL;
+}
+
 static bool check_new_or_empty(const struct policy_output *output, struct error *error)
 {
     struct stat status;
@@ -76,6 +102,11 @@ static bool check_output(const struct policy *policy, struct policy_output *outp
         if (overlaps(output->to, other->to))
             return fail(error, "%s overlaps the `to` of [output %s]; give each a place of its own",
                         output->to, other->name);
+    const char *named = network_file_within(&policy->network, output->to);
+    if (named)
+        return fail(error,
+                    "the task could write %s, which the policy trusts; keep `to` apart from it",
+                    named);
     /* That also keeps it from holding the policy or the kernel, which exist. */
     return check_new_or_empty(output, error);
 }
@@ -88,6 +119,17 @@ bool policy_check_paths(struct policy *policy, const struct string_list *reserve
         if (!policy->inputs_are_held && !check_input(input, error))
             return fail_within(error, "%s:%u: [input %s]", policy->file.path, input->line,
                                input->name);
+    struct network_policy *network = &policy->network;
+    for (struct egress_rule *rule = network->rules; rule < network->rules + network->rule_count;
+         rule++)
+        if (rule->ca && !resolve_in_place(&rule->ca, error))
+            return fail_within(error, "%s:%u: [egress %s]", policy->file.path, rule->line,
+                               rule->name);
+    for (struct policy_secret *secret = network->secrets;
+         secret < network->secrets + network->secret_count; secret++)
+        if (secret->file && !check_secret(policy, secret, error))
+            return fail_within(error, "%s:%u: [secret %s]", policy->file.path, secret->line,
+                               secret->name);
     for (struct policy_output *output = policy->outputs;
          output < policy->outputs + policy->output_count; output++)
         if (!check_output(policy, output, reserved, error))

@@ -82,8 +82,20 @@ const struct egress_rule *network_rule_for_lookup(const struct network_policy *n
                                                   const char *canonical);
 const struct egress_rule *network_find_rule(const struct network_policy *network, const char *name);
 
+/* How closely one rule's hosts match, on whatever port: more is closer, and 0 is not at all. A
+ * range takes in a special address only as address_bits_needed has it. */
+unsigned rule_rank_for_name(const struct egress_rule *rule, const char *canonical);
+unsigned rule_rank_for_address(const struct egress_rule *rule, uint32_t address);
+/* Whether the address stands alone on a `host` line, as one of the host's own must. */
+bool rule_spells_address(const struct egress_rule *rule, uint32_t address);
+bool rule_has_port(const struct egress_rule *rule, uint16_t port);
+/* Each is true for a rule that has no such key. The path is normal. */
+bool rule_allows_method(const struct egress_rule *rule, const char *method);
+bool rule_allows_path(const struct egress_rule *rule, const char *path);
+
 /* Never PROTOCOL_BY_PORT. */
 enum rule_protocol rule_protocol_on(const struct egress_rule *rule, uint16_t port);
+const char *rule_protocol_name(enum rule_protocol protocol);
 /* Whether it has a method, a prefix or a secret, so that the gateway ends its TLS. */
 bool rule_reads_requests(const struct network_policy *network, const struct egress_rule *rule);
 

@@ -3,17 +3,9 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "policy/network_sections.h"
 #include "policy/units.h"
 #include "policy/values.h"
-
-#define KEY(structure, name, field, parser) \
-    { \
-        name, parser, offsetof(struct structure, field), false \
-    }
-#define LIST(structure, name, field, parser) \
-    { \
-        name, parser, offsetof(struct structure, field), true \
-    }
 
 static const struct key_spec machine_keys[] = {
     KEY(policy, "image", image, value_image_name),
@@ -104,10 +96,9 @@ static const struct section_spec sections[] = {
     {.kind = "input", .named = true, .keys = input_keys, .add = add_input},
     {.kind = "output", .named = true, .keys = output_keys, .add = add_output},
     {.kind = "expose", .named = true, .keys = expose_keys, .add = add_expose},
-    {.kind = "egress"},
-    {.kind = "link"},
-
-    {.kind = "secret"},
+    {.kind = "egress", .named = true, .keys = egress_keys, .add = add_egress},
+    {.kind = "link", .named = true, .keys = link_keys, .add = add_link},
+    {.kind = "secret", .named = true, .keys = secret_keys, .add = add_secret},
     {.kind = "canary"},
     {.kind = "tripwire"},
     {0},
@@ -205,7 +196,7 @@ bool policy_parse(struct policy *policy, struct error *error)
             return fail_at(error, &policy->file, policy->exposes[i].line);
         }
     }
-    return true;
+    return network_sections_finish(&policy->network, &policy->file, error);
 }
 
 bool policy_read(struct policy *policy, const char *path, struct error *error)
@@ -273,6 +264,7 @@ void policy_free(struct policy *policy)
     }
     for (size_t i = 0; i < policy->expose_count; i++)
         free(policy->exposes[i].name);
+    network_policy_free(&policy->network);
     free(policy->exposes);
     free(policy->inputs);
     free(policy->outputs);

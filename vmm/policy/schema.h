@@ -18,6 +18,15 @@ struct key_spec {
     bool repeatable;
 };
 
+#define KEY(structure, name, field, parser) \
+    { \
+        name, parser, offsetof(struct structure, field), false \
+    }
+#define LIST(structure, name, field, parser) \
+    { \
+        name, parser, offsetof(struct structure, field), true \
+    }
+
 struct section_spec {
     const char *kind;
     bool named;

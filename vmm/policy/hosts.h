@@ -1,0 +1,15 @@
+/* The values that name a host: a rule's `host` and `address`, and a link's `name`. */
+#pragma once
+
+#include "policy/network.h"
+#include "policy/values.h"
+
+bool host_pattern_parse(const char *text, struct host_pattern *pattern, struct error *error);
+/* A new string: the pattern as a policy would spell it. */
+char *host_pattern_text(const struct host_pattern *pattern);
+bool host_pattern_equal(const struct host_pattern *left, const struct host_pattern *right);
+
+/* Into a struct egress_rule. */
+value_parser value_dial_address;
+/* Into a char *. */
+value_parser value_host_name;

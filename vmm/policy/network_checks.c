@@ -1,0 +1,112 @@
+/* What the network's sections must satisfy as a whole. */
+#include "policy/addresses.h"
+#include "policy/hosts.h"
+#include "policy/network_sections.h"
+
+static bool ever_speaks(const struct egress_rule *rule, enum rule_protocol protocol)
+{
+    for (size_t i = 0; i < rule->port_count; i++)
+        if (rule_protocol_on(rule, rule->ports[i]) == protocol)
+            return true;
+    return rule->any_port && (rule->protocol == PROTOCOL_BY_PORT || rule->protocol == protocol);
+}
+
+static bool share_a_port(const struct egress_rule *left, const struct egress_rule *right)
+{
+    for (size_t i = 0; i < left->port_count; i++)
+        if (rule_has_port(right, left->ports[i]))
+            return true;
+    return left->any_port;
+}
+
+/* A new string, or NULL. Two patterns that differ never match a host equally well. */
+static char *shared_host(const struct egress_rule *left, const struct egress_rule *right)
+{
+    for (size_t i = 0; i < left->host_count; i++)
+        for (size_t j = 0; j < right->host_count; j++)
+            if (host_pattern_equal(&left->hosts[i], &right->hosts[j]))
+                return host_pattern_text(&left->hosts[i]);
+    return left->is_public && right->is_public ? heap_string("`public = yes`") : NULL;
+}
+
+static bool finish_rule(const struct network_policy *network, struct egress_rule *rule,
+                        struct error *error)
+{
+    if (!rule->any_port && rule->port_count == 0)
+        *ARRAY_PUSH(rule->ports, rule->port_count) = 443;
+    if (!rule->is_public && rule->host_count == 0)
+        return fail(error,
+                    "[egress %s] has no `host`; add one, or `public = yes` for every public "
+                    "address",
+                    rule->name);
+    if (rule->is_public && rule->host_count > 0)
+        return fail(error,
+                    "[egress %s] has both `host` and `public = yes`; keep one, or make two rules",
+                    rule->name);
+    if ((rule->methods.count > 0 || rule->prefixes.count > 0) && ever_speaks(rule, PROTOCOL_TCP))
+        return fail(error,
+                    "[egress %s] has a `%s`, but on some port it is plain TCP, which is not looked "
+                    "into; write `protocol = tls` or `protocol = http`",
+                    rule->name, rule->methods.count > 0 ? "method" : "prefix");
+    for (const struct egress_rule *other = network->rules; other < rule; other++) {
+        AUTO_FREE char *host = share_a_port(rule, other) ? shared_host(rule, other) : NULL;
+        if (host)
+            return fail(error,
+                        "[egress %s] and [egress %s] both have %s on the same port, so neither "
+                        "would decide; merge them, or take it out of one",
+                        other->name, rule->name, host);
+    }
+    return true;
+}
+
+static bool check_carrier(const struct egress_rule *rule, struct error *error)
+{
+    if (rule->is_public)
+        return fail(error,
+                    "[egress %s] would send it to any public host; name a rule with a `host`",
+                    rule->name);
+    if (ever_speaks(rule, PROTOCOL_TCP))
+        return fail(error,
+                    "on some port [egress %s] is plain TCP, which is not looked into; write "
+                    "`protocol = tls` there",
+                    rule->name);
+    if (ever_speaks(rule, PROTOCOL_HTTP) &&
+        !(rule->dial_host && address_is_loopback(rule->dial_host)))
+        return fail(error,
+                    "[egress %s] would send it unencrypted; keep that rule to TLS, or give it a "
+                    "loopback `address`",
+                    rule->name);
+    return true;
+}
+
+static bool finish_secret(const struct network_policy *network, struct policy_secret *secret,
+                          struct error *error)
+{
+    if (!secret->header)
+        secret->header = heap_string("Authorization");
+    if (!secret->variable && !secret->file)
+        return fail(error, "[secret %s] has no `from`; add one, as in `from = env:%s`",
+                    secret->name, secret->name);
+    if (!secret->egress)
+        return fail(error, "[secret %s] has no `egress`; name the rule that it may travel by",
+                    secret->name);
+    const struct egress_rule *rule = network_find_rule(network, secret->egress);
+    if (!rule)
+        return fail(error,
+                    "[secret %s] has `egress = %s`, but there is no [egress %s]; a secret grants "
+                    "no host, so name a rule of this policy",
+                    secret->name, secret->egress, secret->egress);
+    return check_carrier(rule, error) || fail_within(error, "[secret %s]", secret->name);
+}
+
+bool network_sections_finish(struct network_policy *network, const struct ini_file *file,
+                             struct error *error)
+{
+    for (size_t i = 0; i < network->rule_count; i++)
+        if (!finish_rule(network, &network->rules[i], error))
+            return fail_at(error, file, network->rules[i].line);
+    for (size_t i = 0; i < network->secret_count; i++)
+        if (!finish_secret(network, &network->secrets[i], error))
+            return fail_at(error, file, network->secrets[i].line);
+    return true;
+}

@@ -1,0 +1,17 @@
+/* How [egress], [link] and [secret] are read. The document that each is added to is a policy. */
+#pragma once
+
+#include "policy/network.h"
+#include "policy/schema.h"
+
+enum { RULE_VALUES_MAX = 256 }; /* of each repeatable key */
+
+extern const struct key_spec egress_keys[], link_keys[], secret_keys[];
+
+void *add_egress(void *document, const char *name, unsigned line, struct error *error);
+void *add_link(void *document, const char *name, unsigned line, struct error *error);
+void *add_secret(void *document, const char *name, unsigned line, struct error *error);
+
+/* Once the whole file is read: fills in defaults, and refuses what does not go together. */
+bool network_sections_finish(struct network_policy *network, const struct ini_file *file,
+                             struct error *error);
