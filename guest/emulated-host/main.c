@@ -1,13 +1,9 @@
 /* PID 1 of the emulated host. It makes the machine's own root, shared over virtiofs, the root here
  * too, with the system's folders thrown away, and then runs commands as a sandbox's agent does. */
-#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
-#include <net/if.h>
-#include <net/route.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -73,33 +69,12 @@ static bool mount_root(struct error *error)
     return system_switch_root(ROOT, error);
 }
 
-static struct sockaddr address_of(const char *text)
-{
-    struct sockaddr address = {0};
-    struct sockaddr_in inet = {.sin_family = AF_INET, .sin_addr.s_addr = inet_addr(text)};
-    memcpy(&address, &inet, sizeof inet);
-    return address;
-}
-
-/* These are the fixed addresses of QEMU's user networking. */
+/* These are the fixed addresses of QEMU's user networking, in 10.0.2.0/24. */
 static bool raise_uplink(struct error *error)
 {
-    static const char resolver[] = "nameserver 10.0.2.3\n";
-    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    struct ifreq address = {.ifr_name = "eth0", .ifr_addr = address_of("10.0.2.15")};
-    struct ifreq mask = {.ifr_name = "eth0", .ifr_netmask = address_of("255.255.255.0")};
-    struct ifreq up = {.ifr_name = "eth0", .ifr_flags = IFF_UP};
-    struct rtentry route = {.rt_dst = address_of("0.0.0.0"),
-                            .rt_genmask = address_of("0.0.0.0"),
-                            .rt_gateway = address_of("10.0.2.2"),
-                            .rt_flags = RTF_UP | RTF_GATEWAY};
-    unlink("/etc/resolv.conf");
-    AUTO_CLOSE int file = open("/etc/resolv.conf", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    if (ioctl(fd, SIOCSIFADDR, &address) < 0 || ioctl(fd, SIOCSIFNETMASK, &mask) < 0 ||
-        ioctl(fd, SIOCSIFFLAGS, &up) < 0 || ioctl(fd, SIOCADDRT, &route) < 0 ||
-        !write_all(file, resolver, strlen(resolver)))
-        return fail_errno(error, "cannot bring up the uplink");
-    return true;
+    enum { SUBNET = 0x0a000200, OWN = 15, ROUTER = 2, RESOLVER = 3 };
+    return system_raise_ethernet(SUBNET + OWN, 0xffffff00, SUBNET + ROUTER, SUBNET + RESOLVER,
+                                 error);
 }
 
 static int open_agent_port(struct error *error)

@@ -10,6 +10,7 @@
 #include "base/descriptor.h"
 #include "init/agent.h"
 #include "init/cgroup.h"
+#include "init/network.h"
 #include "init/pack.h"
 #include "init/refresh.h"
 #include "init/relay.h"
@@ -30,7 +31,8 @@ static int jobs_cgroup = -1;
 
 static bool set_up(const struct setup_request *request, struct error *error)
 {
-    return refresh_guest(request, error) && root_assemble(request, error);
+    return refresh_guest(request, error) && root_assemble(request, error) &&
+           network_set_up(request, error);
 }
 
 static bool transfer(enum message message, struct cursor *body, struct error *error)

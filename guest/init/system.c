@@ -3,7 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <net/if.h>
+#include <net/route.h>
+#include <netinet/in.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/reboot.h>
@@ -13,6 +16,7 @@
 
 #include "base/descriptor.h"
 #include "base/path.h"
+#include "base/text.h"
 
 enum { NO_PROGRAMS = MS_NOSUID | MS_NODEV | MS_NOEXEC };
 
@@ -79,6 +83,43 @@ bool system_raise_loopback(struct error *error)
     struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
     return (fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &request) == 0) ||
            fail_errno(error, "cannot bring up loopback");
+}
+
+bool system_write_file(const char *path, const char *text, struct error *error)
+{
+    AUTO_FREE char *folder = path_parent(path);
+    unlink(path);
+    AUTO_CLOSE int file = make_folders(folder, 0755)
+                              ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644)
+                              : -1;
+    return (file >= 0 && write_all(file, text, strlen(text))) ||
+           fail_errno(error, "cannot write %s in the guest", path);
+}
+
+static struct sockaddr address_of(uint32_t number)
+{
+    struct sockaddr address = {0};
+    struct sockaddr_in inet = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(number)};
+    memcpy(&address, &inet, sizeof inet);
+    return address;
+}
+
+bool system_raise_ethernet(uint32_t address, uint32_t mask, uint32_t router, uint32_t resolver,
+                           struct error *error)
+{
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq own = {.ifr_name = "eth0", .ifr_addr = address_of(address)};
+    struct ifreq subnet = {.ifr_name = "eth0", .ifr_netmask = address_of(mask)};
+    struct ifreq up = {.ifr_name = "eth0", .ifr_flags = IFF_UP | IFF_MULTICAST};
+    struct rtentry route = {.rt_dst = address_of(0),
+                            .rt_genmask = address_of(0),
+                            .rt_gateway = address_of(router),
+                            .rt_flags = RTF_UP | RTF_GATEWAY};
+    if (ioctl(fd, SIOCSIFADDR, &own) < 0 || ioctl(fd, SIOCSIFNETMASK, &subnet) < 0 ||
+        ioctl(fd, SIOCSIFFLAGS, &up) < 0 || (ioctl(fd, SIOCADDRT, &route) < 0 && errno != EEXIST))
+        return fail_errno(error, "cannot bring up eth0");
+    AUTO_FREE char *settings = heap_format("nameserver %s\n", ipv4_text(resolver).text);
+    return system_write_file("/etc/resolv.conf", settings, error);
 }
 
 void system_give_up(const struct error *error)

@@ -1,6 +1,8 @@
 /* What any Linux system needs from its init. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/error.h"
 
 /* Mounts /dev, /proc and /sys with all that belongs beneath them, in the initramfs. */
@@ -11,5 +13,10 @@ bool system_mount(const char *source, const char *target, const char *type, unsi
 /* Makes the file system mounted at `root` the root, and takes those folders along. */
 bool system_switch_root(const char *root, struct error *error);
 bool system_raise_loopback(struct error *error);
+/* Gives eth0 its address, a default route and a resolver, all in host byte order. */
+bool system_raise_ethernet(uint32_t address, uint32_t mask, uint32_t router, uint32_t resolver,
+                           struct error *error);
+/* Replaces whatever is there, a link too, and makes the folders above it. */
+bool system_write_file(const char *path, const char *text, struct error *error);
 /* Ends PID 1 with a line in the kernel's log, which the host shows. */
 _Noreturn void system_give_up(const struct error *error);

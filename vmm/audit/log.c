@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -75,28 +76,83 @@ static bool break_log(struct audit_log *log, struct error *error)
     return fail_errno(error, "cannot write the audit log %s", log->path);
 }
 
-bool audit_log_write(struct audit_log *log, const char *event, json_t *fields, struct error *error)
-{
-    json_auto_t *owned = fields;
-    INVARIANT(owned);
-    if (log->broken)
-        return fail(error, "cannot write the audit log %s", log->path);
+/* A writer puts the chain's next end beside its present one before it writes. The file's size then
+ * says which of them is true, also if that writer was killed. */
+struct shared_chain {
+    struct chain_end {
+        off_t size;
+        uint64_t count;
+        struct digest head;
+    } ends[2];
+};
 
+bool audit_log_share(struct audit_log *log, struct error *error)
+{
+    struct shared_chain *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        return fail_errno(error, "cannot share the audit log");
+    *shared = (struct shared_chain){{{.head = log->head}, {.size = -1}}};
+    log->shared = shared;
+    return true;
+}
+
+/* This kind of lock is a process's own, though the descriptor is shared. */
+static bool set_lock(const struct audit_log *log, short type)
+{
+    return !log->shared || fcntl(log->fd, F_SETLKW, &(struct flock){.l_type = type}) == 0;
+}
+
+static const struct chain_end *catch_up(struct audit_log *log)
+{
+    struct stat status;
+    errno = EIO;
+    for (size_t i = 0; i < COUNT_OF(log->shared->ends) && fstat(log->fd, &status) == 0; i++) {
+        if (log->shared->ends[i].size == status.st_size) {
+            log->count = log->shared->ends[i].count;
+            log->head = log->shared->ends[i].head;
+            return &log->shared->ends[i];
+        }
+    }
+    return NULL;
+}
+
+static bool append(struct audit_log *log, const char *event, json_t *fields)
+{
+    const struct chain_end *end = log->shared ? catch_up(log) : NULL;
+    if (log->shared && !end)
+        return false;
     json_auto_t *record =
         json_pack("{si sI so ss ss}", "format", AUDIT_FORMAT, "seq", (json_int_t)log->count, "time",
                   json_time(clock_read(CLOCK_REALTIME)), "run", log->run_id, "event", event);
-    json_object_update_missing(record, owned);
+    if (log->member)
+        json_object_set_new(record, "sandbox", json_string(log->member));
+    json_object_update_missing(record, fields);
     json_object_set_new(record, "prev", json_string(log->head.hex));
 
     AUTO_FREE char *hashed = json_line(record);
     hashed[strlen(hashed) - 1] = '\0';
     struct digest hash = digest_of(hashed, strlen(hashed));
     AUTO_FREE char *line = heap_format("%s,\"hash\":\"%s\"}\n", hashed, hash.hex);
+    if (end)
+        log->shared->ends[end == log->shared->ends] =
+            (struct chain_end){end->size + (off_t)strlen(line), log->count + 1, hash};
     if (!write_all(log->fd, line, strlen(line)))
-        return break_log(log, error);
+        return false;
     log->head = hash;
     log->count++;
     return true;
+}
+
+bool audit_log_write(struct audit_log *log, const char *event, json_t *fields, struct error *error)
+{
+    json_auto_t *owned = fields;
+    INVARIANT(owned);
+    if (log->broken)
+        return fail(error, "cannot write the audit log %s", log->path);
+    bool written = (set_lock(log, F_WRLCK) && append(log, event, owned)) || break_log(log, error);
+    set_lock(log, F_UNLCK);
+    return written;
 }
 
 bool audit_log_sync(struct audit_log *log, struct error *error)

@@ -7,6 +7,8 @@
 
 enum { AUDIT_FORMAT = 1 };
 
+struct shared_chain;
+
 struct audit_log {
     int fd;
     char *path; /* NULL until the log is open */
@@ -14,12 +16,17 @@ struct audit_log {
     uint64_t count;
     struct digest head; /* the last record's hash */
     bool broken;        /* a write failed, so nothing may follow */
+    struct shared_chain *shared;
+    const char *member; /* if set, each record has it as `sandbox` */
 };
 
 /* Gives the run its id. */
 struct audit_log audit_log_new(void);
 /* The file must be new or empty. A NULL path means one in the state folder. */
 bool audit_log_open(struct audit_log *log, const char *path, struct error *error);
+/* Lets the processes that are forked from here on write to one open log, each through its own copy.
+ */
+bool audit_log_share(struct audit_log *log, struct error *error);
 /* Takes ownership of `fields`. If this fails, the run must not go on. */
 bool audit_log_write(struct audit_log *log, const char *event, json_t *fields, struct error *error);
 bool audit_log_sync(struct audit_log *log, struct error *error);

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -99,6 +101,24 @@ bool write_setting(int folder, const char *path, const char *text)
 {
     AUTO_CLOSE int fd = openat(folder, path, O_WRONLY | O_CLOEXEC);
     return fd >= 0 && write(fd, text, strlen(text)) == (ssize_t)strlen(text);
+}
+
+int memory_file_of(const struct buffer *content)
+{
+    AUTO_CLOSE int file = memfd_create("cordon", MFD_CLOEXEC);
+    return file >= 0 && write_all_at(file, buffer_bytes(content), content->length, 0)
+               ? descriptor_take(&file)
+               : -1;
+}
+
+bool packet_socket_pair(int ends[2])
+{
+    enum { ROOM = 1024 * 1024 };
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
+        return false;
+    for (size_t i = 0; i < 2; i++)
+        setsockopt(ends[i], SOL_SOCKET, SO_SNDBUF, &(int){ROOM}, sizeof(int));
+    return true;
 }
 
 int reopen_read_only(int fd)

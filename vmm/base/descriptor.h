@@ -31,6 +31,10 @@ bool read_to_end(int fd, size_t limit, struct buffer *content);
 bool read_file(int folder, const char *path, size_t limit, struct buffer *content);
 /* Writes to an existing file, such as a setting under /proc or /sys. */
 bool write_setting(int folder, const char *path, const char *text);
+/* A file in memory that holds these bytes, to be read from its start. -1 on failure. */
+int memory_file_of(const struct buffer *content);
+/* Two ends that never block, with as much room for packets as the host allows. */
+bool packet_socket_pair(int ends[2]);
 /* Another descriptor for the same file, which cannot write. -1 on failure. */
 int reopen_read_only(int fd);
 /* Gives a file that was opened with O_TMPFILE a name. */

@@ -63,3 +63,11 @@ void string_list_free(struct string_list *list)
     free(list->items);
     *list = (struct string_list){0};
 }
+
+bool string_list_has(const struct string_list *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i], text) == 0)
+            return true;
+    return false;
+}

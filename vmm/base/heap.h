@@ -33,4 +33,5 @@ struct string_list {
 #define AUTO_STRINGS __attribute__((cleanup(string_list_free)))
 
 void string_list_add(struct string_list *list, const char *text);
+bool string_list_has(const struct string_list *list, const char *text);
 void string_list_free(struct string_list *list);

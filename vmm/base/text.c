@@ -118,3 +118,11 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate)
         suggestion->distance = distance;
     }
 }
+
+struct ipv4_text ipv4_text(uint32_t address)
+{
+    struct ipv4_text dotted;
+    snprintf(dotted.text, sizeof dotted.text, "%u.%u.%u.%u", address >> 24, address >> 16 & 0xff,
+             address >> 8 & 0xff, address & 0xff);
+    return dotted;
+}

@@ -30,6 +30,13 @@ struct size_text {
 };
 struct size_text size_text(uint64_t bytes);
 
+/* From host byte order. */
+struct ipv4_text {
+    char text[16];
+};
+
+struct ipv4_text ipv4_text(uint32_t address);
+
 /* Picks, among the candidates offered to it, the one that `typed` is most likely a slip for. */
 struct suggestion {
     const char *typed;

@@ -60,7 +60,13 @@ static int fork_all(struct options *options, const struct string_list *names, st
         !read_parents_policy(json_object_get(answer, "start"), &policy, options, &targets, error) ||
         !launch_adopt_snapshot(&policy, &snapshot, error))
         return refuse(error);
-    launch_shed_descriptors(&snapshot);
+    struct rule_state rules[POLICY_SECTIONS_MAX];
+    for (size_t i = 0; i < policy.network.rule_count; i++) {
+        const json_t *rule =
+            json_array_get(json_object_get(json_object_get(answer, "start"), "rules"), i);
+        rules[i] = (struct rule_state){!json_is_false(json_object_get(rule, "closed")),
+                                       (uint64_t)json_integer_value(json_object_get(rule, "sent"))};
+    }
 
     struct launch launches[FORKS_MAX];
     size_t launched = 0;
@@ -71,12 +77,13 @@ static int fork_all(struct options *options, const struct string_list *names, st
         struct start_options start = options->start;
         start.name = names->items[launched];
         start.snapshot = &snapshot;
+        start.rules = rules;
         if (!service_launch(&launches[launched], &policy, &start, error))
             break;
     }
     int status = launched < names->count ? refuse(error) : 0;
     for (size_t i = 0; i < launched; i++)
-        status = launch_report(&launches[i], names->items[i], options->json) ?: status;
+        status = service_await(&launches[i]) ?: launch_print(names->items[i], options->json) ?: status;
     return status;
 }
 

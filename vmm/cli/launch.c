@@ -1,30 +1,13 @@
 #include "cli/launch.h"
 
 #include <string.h>
-#include <sys/param.h>
-#include <unistd.h>
 
 #include "base/descriptor.h"
 #include "control/client.h"
 #include "control/registry.h"
 
-void launch_shed_descriptors(const struct snapshot *kept)
+int launch_print(const char *name, bool json)
 {
-    for (unsigned first = STDERR_FILENO + 1, next = 0; next != ~0U; first = next + 1) {
-        next = ~0U;
-        for (size_t i = 0; kept && i < PART_COUNT; i++)
-            if (kept->parts[i] >= (int)first)
-                next = MIN(next, (unsigned)kept->parts[i]);
-        if (next > first)
-            close_range(first, next - 1, 0);
-    }
-}
-
-int launch_report(struct launch *launch, const char *name, bool json)
-{
-    int status = service_await(launch);
-    if (status != 0)
-        return status;
     struct error error;
     AUTO_CLOSE int registry = json ? registry_open(&error) : -1;
     json_auto_t *entry =
@@ -42,9 +25,9 @@ int launch_one(const struct policy *policy, struct options *options)
     struct launch launch;
     struct error error;
     start.name = start.name ?: invented;
-    launch_shed_descriptors(start.snapshot);
+
     return service_launch(&launch, policy, &start, &error)
-               ? launch_report(&launch, start.name, options->json)
+               ? service_await(&launch) ?: launch_print(start.name, options->json)
                : refuse(&error);
 }
 
@@ -60,6 +43,13 @@ static bool holds_input(const struct snapshot *snapshot, const struct policy_inp
 bool launch_adopt_snapshot(struct policy *policy, const struct snapshot *snapshot,
                            struct error *error)
 {
+    if (snapshot->has_network && !network_is_declared(&policy->network))
+        return fail(error, "the snapshot's machine has a network device, and this policy declares "
+                           "no [egress] or [link]; restore it under one that does");
+    if (!snapshot->has_network && network_is_declared(&policy->network))
+        return fail(error, "the snapshot's machine has no network device, and none can be added; "
+                           "restore it under a policy with no [egress] or [link], or take it under "
+                           "one that has a rule with `start = closed`");
     for (struct policy_input *input = policy->inputs; input < policy->inputs + policy->input_count;
          input++) {
         free(input->from);

@@ -14,7 +14,8 @@
 
 void options_free(struct options *options)
 {
-    struct string_list *lists[] = {&options->inputs,         &options->outputs,
+    struct string_list *lists[] = {&options->policies,       &options->start.ceilings,
+                                   &options->inputs,         &options->outputs,
                                    &options->variables,      &options->start.labels,
                                    &options->start.reserved, &options->operands};
     command_options_free(&options->command);
@@ -85,7 +86,13 @@ static bool check_emulated_paths(const struct options *options, const struct pol
                                  struct error *error)
 {
     AUTO_FREE char *state = place_of_state(error);
-    if (!emulated_path_is_visible(options->policy, error) ||
+    for (size_t i = 0; i < options->start.ceilings.count; i++)
+        if (!emulated_path_is_visible(options->start.ceilings.items[i], error))
+            return false;
+    for (size_t i = 0; i < policy->network.secret_count; i++)
+        if (!emulated_path_is_visible(policy->network.secrets[i].file, error))
+            return false;
+    if (!emulated_path_is_visible(policy->file.path, error) ||
         !emulated_path_is_visible(policy->kernel, error) ||
         !emulated_path_lasts(options->start.audit_path ?: state, error))
         return false;
@@ -100,7 +107,10 @@ static bool check_emulated_paths(const struct options *options, const struct pol
 
 bool options_read_policy(const struct options *options, struct policy *policy, struct error *error)
 {
-    if (options->policy && !policy_read(policy, options->policy, error))
+    if (options->policies.count > 1)
+        return fail(error,
+                    "--policy is given twice; give it once, or start a group with `cordon start`");
+    if (options->policies.count > 0 && !policy_read(policy, options->policies.items[0], error))
         return false;
     if (options->image) {
         free(policy->image);
@@ -137,8 +147,12 @@ bool result_file_open(const struct options *options, bool emulate, int *fd, stru
     if (emulate && !is_standard_stream(options->result) &&
         !emulated_path_lasts(options->result, error))
         return false;
-    if (is_same_file(options->result, options->policy) ||
-        is_same_file(options->result, options->start.audit_path))
+    bool clashes = is_same_file(options->result, options->start.audit_path);
+    for (size_t i = 0; i < options->policies.count; i++)
+        clashes |= is_same_file(options->result, options->policies.items[i]);
+    for (size_t i = 0; i < options->start.ceilings.count; i++)
+        clashes |= is_same_file(options->result, options->start.ceilings.items[i]);
+    if (clashes)
         return fail(error,
                     "--result %s would overwrite the policy or the audit log; name another file",
                     options->result);

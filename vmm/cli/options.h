@@ -6,9 +6,9 @@
 #include "supervisor/command.h"
 
 struct options {
-    const char *policy, *image, *timeout, *result;
+    const char *image, *timeout, *result;
     bool json;
-    struct string_list inputs, outputs, variables, operands;
+    struct string_list policies, inputs, outputs, variables, operands;
     struct start_options start;
     struct command_options command;
 };
@@ -23,7 +23,8 @@ struct options {
 
 /* What a sandbox is given, wherever its machine comes from. */
 #define GRANT_FLAGS \
-    {'p', "policy", "FILE", "All that the task is given (default: the empty policy)", FLAG_VALUE, OPTION(policy)}, \
+    {'p', "policy", "FILE", "All that the task is given (default: the empty policy)", FLAG_LIST, OPTION(policies)}, \
+    {0, "ceiling", "FILE", "Refuse a policy that is above this one too", FLAG_LIST, OPTION(start.ceilings)}, \
     {0, "output", "NAME=PATH", "The host path of an [output] that the policy declares", FLAG_LIST, OPTION(outputs)}, \
     {0, "audit", "FILE", "Write the audit log here, not in the state folder", FLAG_VALUE, OPTION(start.audit_path)}, \
     {0, "label", "KEY=VALUE", "Mark the audit log and the result", FLAG_LIST, OPTION(start.labels)}

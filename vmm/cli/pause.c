@@ -11,6 +11,7 @@ static int tell_each(const struct command_spec *command, const struct invocation
         return refuse(&error);
     if (invocation->emulate)
         return run_in_emulated_host(invocation);
+    control_expand_groups(&names);
     int status = 0;
     for (size_t i = 0; i < names.count; i++)
         if (!control_tell(names.items[i], command->name, NULL, &error))

@@ -94,7 +94,10 @@ static int stop_main(const struct invocation *invocation)
     if (!flags_parse(&stop_command, invocation, &options, &options.operands, &error) ||
         !result_file_open(&options, invocation->emulate, &result_file, &error))
         return refuse(&error);
-    return invocation->emulate ? run_in_emulated_host(invocation) : stop_all(&options, result_file);
+    if (invocation->emulate)
+        return run_in_emulated_host(invocation);
+    control_expand_groups(&options.operands);
+    return stop_all(&options, result_file);
 }
 
 const struct command_spec stop_command = {

@@ -1,6 +1,7 @@
 #include "control/client.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
@@ -104,4 +105,29 @@ bool control_tell(const char *name, const char *request, json_t *fields, struct 
     AUTO_CONNECTION struct connection connection = NO_CONNECTION;
     json_auto_t *answer = control_ask(&connection, name, request, fields, error);
     return answer;
+}
+
+static bool is_member(int registry, const char *name, const char *group)
+{
+    json_auto_t *entry =
+        strncmp(name, group, strlen(group)) == 0 ? entry_read(registry, name) : NULL;
+    return strcmp(json_string_value(json_object_get(entry, "group")) ?: "/", group) == 0;
+}
+
+void control_expand_groups(struct string_list *names)
+{
+    struct error ignored;
+    AUTO_CLOSE int registry = registry_open(&ignored);
+    AUTO_STRINGS struct string_list all = {0};
+    AUTO_STRINGS struct string_list given = *names;
+    *names = (struct string_list){0};
+    list_folder(registry, &all);
+    for (size_t i = 0; i < given.count; i++) {
+        size_t before = names->count;
+        for (size_t j = string_list_has(&all, given.items[i]) ? all.count : 0; j < all.count; j++)
+            if (is_member(registry, all.items[j], given.items[i]))
+                string_list_add(names, all.items[j]);
+        if (names->count == before)
+            string_list_add(names, given.items[i]);
+    }
 }

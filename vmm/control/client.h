@@ -15,6 +15,9 @@ json_t *control_ask(struct connection *connection, const char *name, const char 
 /* The same, where only success matters. */
 bool control_tell(const char *name, const char *request, json_t *fields, struct error *error);
 
+/* Replaces each name that is a group's, and no sandbox's, by those of its members. */
+void control_expand_groups(struct string_list *names);
+
 /* The sandbox's entry (registry.h), once a supervisor that has hung up has quite gone. NULL if
  * there is none. Either way, the error says why the sandbox cannot be used. */
 json_t *control_explain_absence(const char *name, struct error *error);

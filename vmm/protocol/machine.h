@@ -17,6 +17,7 @@ enum device_kind {
     DEVICE_VSOCK,
     DEVICE_BLOCK,
     DEVICE_BALLOON,
+    DEVICE_NET,
     DEVICE_KIND_COUNT
 };
 
@@ -76,7 +77,7 @@ static inline const char *device_kind_name(enum device_kind kind)
 {
     static const char *const names[] = {
         [DEVICE_CONSOLE] = "console", [DEVICE_RNG] = "rng",         [DEVICE_VSOCK] = "vsock",
-        [DEVICE_BLOCK] = "block",     [DEVICE_BALLOON] = "balloon",
+        [DEVICE_BLOCK] = "block",     [DEVICE_BALLOON] = "balloon", [DEVICE_NET] = "net",
     };
     return names[kind];
 }

@@ -15,6 +15,8 @@ void setup_request_encode(const struct setup_request *request, struct buffer *bo
         buffer_put_string(body, request->inputs[i].owner);
     }
     buffer_put_strings(body, &request->output_folders);
+    buffer_put_u32(body, request->address);
+    buffer_put_string(body, request->ca);
 }
 
 bool setup_request_decode(struct cursor *body, struct setup_request *request)
@@ -30,6 +32,8 @@ bool setup_request_decode(struct cursor *body, struct setup_request *request)
         request->inputs[i].owner = cursor_string(body);
     }
     cursor_strings(body, &request->output_folders);
+    request->address = cursor_u32(body);
+    request->ca = cursor_string(body);
     return cursor_finished(body);
 }
 

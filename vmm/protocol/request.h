@@ -10,6 +10,10 @@
  * followed by the same index. */
 #define INPUT_ENTRY_PREFIX ".cordon-input-"
 
+/* Where a guest keeps its gateway's CA: alone, and after the image's own certificates. */
+#define GUEST_CA_FILE "/etc/cordon/ca.pem"
+#define GUEST_CA_BUNDLE "/etc/cordon/ca-bundle.pem"
+
 enum { SETUP_INPUTS_MAX = 64 };
 
 struct setup_input {
@@ -24,6 +28,8 @@ struct setup_request {
     uint32_t input_count;
     struct setup_input inputs[SETUP_INPUTS_MAX];
     struct string_list output_folders;
+    uint32_t address; /* on its network; 0 if it has none */
+    const char *ca;   /* a certificate to trust, as PEM */
 };
 
 struct terminal_size {

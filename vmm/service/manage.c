@@ -1,6 +1,5 @@
 /* The requests that are about the sandbox as a whole. */
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/descriptor.h"
 #include "control/exact.h"
@@ -35,6 +34,33 @@ static bool begin_pause_or_resume(struct session *session, const json_t *request
     return true;
 }
 
+static bool begin_egress(struct session *session, const json_t *request, struct error *error)
+{
+    struct sandbox *sandbox = session->sandbox;
+    const struct network_policy *network = &sandbox->policy->network;
+    const char *name;
+    int opening;
+    if (json_unpack((json_t *)request, "{ss sb}", "rule", &name, "open", &opening) < 0)
+        return session_malformed("rule` or `open", error);
+    const struct egress_rule *rule = network_find_rule(network, name);
+    if (!rule) {
+        error_set(error, "the policy of %s has no [egress %s], and no rule can be added%s",
+                  sandbox->options->name, name, network->rule_count ? "; use one of" : "");
+        for (size_t i = 0; i < network->rule_count; i++)
+            error_append(error, " %s", network->rules[i].name);
+        return false;
+    }
+    struct gateway_order order = {opening ? ORDER_OPEN_RULE : ORDER_CLOSE_RULE,
+                                  (int32_t)(rule - network->rules), 0};
+    if (!audit_log_write(&sandbox->audit, "egress",
+                         json_pack("{ss sb}", "rule", name, "open", opening), error) ||
+        !sandbox_order(sandbox, order, error))
+        return false;
+    sandbox->gateway.rules[order.rule].closed = !opening;
+    session_answer(session, NULL);
+    return true;
+}
+
 /* The service answers it, with the result. */
 static bool begin_stop(struct session *session, const json_t *request, struct error *error)
 {
@@ -51,10 +77,26 @@ static json_t *describe_start(const struct sandbox *sandbox)
     json_t *outputs = json_array();
     for (size_t i = 0; i < policy->output_count; i++)
         json_array_append_new(outputs, exact_json(policy->outputs[i].to));
-    return json_pack("{so so so so so}", "path", exact_json(policy->file.path), "folder",
-                     exact_json(policy->file.folder), "text",
+    json_t *rules = json_array();
+    for (size_t i = 0; i < policy->network.rule_count; i++)
+        json_array_append_new(rules,
+                              json_pack("{sb sI}", "closed", sandbox->gateway.rules[i].closed,
+                                        "sent", (json_int_t)sandbox->gateway.rules[i].sent));
+    return json_pack("{so so so so so so}", "rules", rules, "path", exact_json(policy->file.path),
+                     "folder", exact_json(policy->file.folder), "text",
                      exact_json(buffer_text(&policy->file.text)), "outputs", outputs, "labels",
                      exact_json_list(&sandbox->options->labels));
+}
+
+/* A fork gets only what is left of each budget. */
+static bool learn_spending(struct sandbox *sandbox, struct error *error)
+{
+    const struct network_policy *network = &sandbox->policy->network;
+    for (size_t i = 0; i < network->rule_count; i++)
+        if (network->rules[i].send &&
+            !sandbox_order(sandbox, (struct gateway_order){ORDER_TELL_RULE, (int32_t)i, 0}, error))
+            return false;
+    return true;
 }
 
 static bool begin_snapshot(struct session *session, const json_t *request, struct error *error)
@@ -75,11 +117,12 @@ static bool begin_snapshot(struct session *session, const json_t *request, struc
 
     AUTO_BUFFER struct buffer description = {0};
     struct descriptor_set *files = &session->connection.unsent;
-    *files = (struct descriptor_set){{memfd_create("description", MFD_CLOEXEC), -1, -1, -1, -1},
-                                     1 + PART_COUNT};
-    if (!sandbox_capture(sandbox, files->fds + 1, &description, error))
+    *files = (struct descriptor_set){{-1, -1, -1, -1, -1}, 1 + PART_COUNT};
+    if (!sandbox_capture(sandbox, files->fds + 1, &description, error) ||
+        !learn_spending(sandbox, error))
         return false;
-    if (!write_all_at(files->fds[0], buffer_bytes(&description), description.length, 0))
+    files->fds[0] = memory_file_of(&description);
+    if (files->fds[0] < 0)
         return fail_errno(error, "cannot hand over the snapshot");
     if (files->fds[1 + PART_INPUTS] < 0) {
         files->fds[1 + PART_INPUTS] = files->fds[1 + PART_IMAGE];
@@ -123,3 +166,5 @@ const struct request_kind record_kind = {
     .name = "record",
     .keys = (const char *[]){"job", "sha256", "files", "bytes", NULL},
     .begin = begin_record};
+const struct request_kind egress_kind = {
+    .name = "egress", .keys = (const char *[]){"rule", "open", NULL}, .begin = begin_egress};

@@ -100,7 +100,7 @@ static void notice_end(struct service *service)
     if (vm_has_ended(&sandbox->vm))
         service_end(service, sandbox->vm.end);
     else if (clock_now() >= sandbox->deadline)
-        service_end(service, outcome_of_life_limit(sandbox));
+        service_end(service, outcome_of_deadline(sandbox));
     else if (sandbox->audit.broken)
         service_end(service, outcome_of_host(OUTCOME_ERROR, "cannot write the audit log %s",
                                              sandbox->audit.path));

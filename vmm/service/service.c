@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -23,15 +24,16 @@ bool service_publish(struct service *service, const char *state, json_t *result,
 {
     const struct sandbox *sandbox = &service->run.sandbox;
     const struct policy *policy = sandbox->policy;
-    return entry_publish(
-        service->entry,
-        json_pack("{ss ss ss si so so so si sI so so so?}", "name", sandbox->options->name, "state",
-                  state, "id", sandbox->audit.run_id, "pid", getpid(), "started",
-                  json_time(service->started), "image", json_text(policy->image), "policy",
-                  json_text(policy->file.path), "cpus", (int)policy->cpus, "memory",
-                  (json_int_t)policy->memory, "labels", labels_json(&sandbox->options->labels),
-                  "audit_log", json_text(sandbox->audit.path), "result", result),
-        error);
+    return entry_publish(service->entry,
+                         json_pack("{ss? ss ss ss si so so so si sI so so so?}", "group",
+                                   sandbox->membership.group, "name", sandbox->options->name,
+                                   "state", state, "id", sandbox->audit.run_id, "pid", getpid(),
+                                   "started", json_time(service->started), "image",
+                                   json_text(policy->image), "policy", json_text(policy->file.path),
+                                   "cpus", (int)policy->cpus, "memory", (json_int_t)policy->memory,
+                                   "labels", labels_json(&sandbox->options->labels), "audit_log",
+                                   json_text(sandbox->audit.path), "result", result),
+                         error);
 }
 
 static bool open_entry(struct service *service, const char *name, struct error *error)
@@ -88,6 +90,8 @@ static int supervise(const struct policy *policy, const struct start_options *op
             snapshot_free(options->snapshot);
         malloc_trim(0);
         kernel_log_copy_to(&run->sandbox.vm.log, journal_add, &service.journal);
+        run->sandbox.gateway.traffic.listener = journal_add;
+        run->sandbox.gateway.traffic.context = &service.journal;
         service_serve(&service);
     }
 
@@ -104,6 +108,28 @@ static int supervise(const struct policy *policy, const struct start_options *op
     if ((service_answer_stops(&service, result) || !ready) && service.entry >= 0)
         entry_release(service.registry, options->name);
     return result_explain(result);
+}
+
+/* A supervisor outlives its caller, and must hold none of the caller's pipes or locks, nor the ends
+ * of other members' links. */
+static void shed_descriptors(const struct start_options *options, int news)
+{
+    int kept[2 + PART_COUNT + GROUP_MEMBERS_MAX] = {news};
+    size_t count = 1;
+    for (size_t i = 0; options->snapshot && i < PART_COUNT; i++)
+        kept[count++] = options->snapshot->parts[i];
+    if (options->membership)
+        kept[count++] = options->membership->log->fd;
+    for (size_t i = 0; options->membership && i < options->membership->peer_count; i++)
+        kept[count++] = options->membership->peers[i].socket;
+    for (unsigned first = STDERR_FILENO + 1, next = 0; next != ~0U; first = next + 1) {
+        next = ~0U;
+        for (size_t i = 0; i < count; i++)
+            if (kept[i] >= (int)first)
+                next = MIN(next, (unsigned)kept[i]);
+        if (next > first)
+            close_range(first, next - 1, 0);
+    }
 }
 
 static void leave_caller(pid_t caller)
@@ -132,7 +158,7 @@ bool service_launch(struct launch *launch, const struct policy *policy,
     pid_t caller = getpid();
     pid_t pid = fork();
     if (pid == 0) {
-        descriptor_close(&news);
+        shed_descriptors(options, teller);
         leave_caller(caller);
         _exit(supervise(policy, options, teller));
     }

@@ -3,8 +3,8 @@
 #include <string.h>
 
 static const struct request_kind *const kinds[] = {
-    &exec_kind,   &copy_in_kind, &copy_out_kind, &forward_kind, &connect_kind, &pause_kind,
-    &resume_kind, &stop_kind,    &snapshot_kind, &record_kind,  &logs_kind,
+    &exec_kind,   &copy_in_kind, &copy_out_kind, &forward_kind,  &connect_kind, &pause_kind,
+    &resume_kind, &egress_kind,  &stop_kind,     &snapshot_kind, &record_kind,  &logs_kind,
 };
 
 static void send_answer(struct session *session, bool ok, json_t *fields)

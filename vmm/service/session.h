@@ -56,7 +56,7 @@ struct session {
 };
 
 extern const struct request_kind exec_kind, copy_in_kind, copy_out_kind, forward_kind, connect_kind,
-    pause_kind, resume_kind, stop_kind, snapshot_kind, record_kind, logs_kind;
+    pause_kind, resume_kind, egress_kind, stop_kind, snapshot_kind, record_kind, logs_kind;
 
 /* Reads the first line of a connection. */
 void session_take_request(struct session *session, const json_t *request);

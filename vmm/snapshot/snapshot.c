@@ -34,6 +34,7 @@ void snapshot_encode(const struct snapshot *snapshot, struct buffer *description
     buffer_put_u32(description, snapshot->cpus);
     buffer_put_u64(description, snapshot->memory);
     buffer_put_u64(description, snapshot->disk);
+    buffer_put_u32(description, snapshot->has_network);
     buffer_put_string(description, snapshot->kernel_release);
     buffer_put_string(description, snapshot->kernel_digest.hex);
     buffer_put_string(description, snapshot->image_name);
@@ -88,6 +89,7 @@ bool snapshot_decode(struct cursor *description, struct snapshot *snapshot)
     snapshot->cpus = cursor_u32(description);
     snapshot->memory = cursor_u64(description);
     snapshot->disk = cursor_u64(description);
+    snapshot->has_network = cursor_u32(description);
     snapshot->kernel_release = optional_string(description);
     decode_digest(description, &snapshot->kernel_digest);
     snapshot->image_name = heap_string(cursor_string(description));

@@ -14,6 +14,7 @@ struct snapshot {
     uint32_t cpus;
     uint64_t memory;
     uint64_t disk;
+    bool has_network; /* a device, that is */
     char *kernel_release;
     struct digest kernel_digest;
     char *image_name;

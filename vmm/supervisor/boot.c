@@ -23,17 +23,17 @@ enum { BOOT_SECONDS_MAX = 120 };
 #define FIRST_PAUSE (5 * MILLISECOND)
 #define LONGEST_PAUSE (250 * MILLISECOND)
 
-/* Waits for the job to finish or, without one, for the agent's greeting. */
+/* Waits for the job to finish or, without one, for the agent's greeting and the gateway's. */
 static bool await_step(struct sandbox *sandbox, const struct remote_job *job,
                        struct outcome *failure)
 {
     int64_t deadline = deadline_after(BOOT_SECONDS_MAX * SECOND);
-    while (job ? !job->finished : !sandbox->vm.greeted) {
+    while (job ? !job->finished : !sandbox->vm.greeted || !gateway_is_ready(&sandbox->gateway)) {
         int number = 0;
         if (vm_has_ended(&sandbox->vm))
             *failure = sandbox->vm.end;
         else if (clock_now() >= sandbox->deadline)
-            *failure = outcome_of_life_limit(sandbox);
+            *failure = outcome_of_deadline(sandbox);
         else if (clock_now() >= deadline)
             *failure = outcome_of_host(
                 OUTCOME_GUEST_CRASH, "the guest did not start within %d seconds", BOOT_SECONDS_MAX);
@@ -49,9 +49,12 @@ static bool await_step(struct sandbox *sandbox, const struct remote_job *job,
 static void encode_setup(const struct sandbox *sandbox, struct buffer *body)
 {
     const struct policy *policy = sandbox->policy;
-    struct setup_request request = {.wall_clock = clock_read(CLOCK_REALTIME),
-                                    .user = sandbox_user(sandbox),
-                                    .input_count = (uint32_t)policy->input_count};
+    struct setup_request request = {
+        .wall_clock = clock_read(CLOCK_REALTIME),
+        .user = sandbox_user(sandbox),
+        .address = sandbox->gateway.network ? membership_address(&sandbox->membership) : 0,
+        .ca = sandbox->gateway.ca,
+        .input_count = (uint32_t)policy->input_count};
     INVARIANT(getrandom(request.seed, sizeof request.seed, 0) == sizeof request.seed);
     for (size_t i = 0; i < policy->input_count; i++)
         request.inputs[i] =
@@ -96,9 +99,10 @@ static bool start_vm(struct sandbox *sandbox, const char *from, int frozen, stru
     if (!make_scratch_disk(sandbox, error) ||
         !audit_log_write(&sandbox->audit, "boot", json_pack("{ss}", "from", from), error))
         return false;
-    struct vm_files files = {sandbox->kvm,      &sandbox->kernel,      frozen,
-                             sandbox->image.fd, sandbox->scratch_disk, sandbox->input_disk};
-    sandbox->deadline = deadline_after(sandbox->policy->time_limit);
+    struct vm_files files = {sandbox->kvm,           &sandbox->kernel,      frozen,
+                             sandbox->image.fd,      sandbox->scratch_disk, sandbox->input_disk,
+                             sandbox->gateway.frames};
+    sandbox->deadline = sandbox->gateway.failed ? 0 : deadline_after(sandbox->policy->time_limit);
     /* The log reaches the disk while the guest starts, and before it is given anything to do. */
     return vm_start(&sandbox->vm, &sandbox->machine, &files, sandbox->options->name,
                     sandbox->waivers, error) &&
@@ -122,14 +126,14 @@ static void discard_vm(struct sandbox *sandbox)
     sandbox->deadline = NEVER;
 }
 
-/* The machine that becomes a template has no disks behind its devices, is told nothing, and is gone
- * before the file gets its name. So no task's data or doing can be in one. */
+/* The machine that becomes a template has no disk or wire behind its devices, is told nothing, and
+ * is gone before the file gets its name. So no task's data or doing can be in one. */
 static void make_template(struct sandbox *sandbox, const struct template *template,
                           struct outcome *failure)
 {
     AUTO_CLOSE int file = template_begin(template);
     AUTO_CLOSE int empty = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    struct vm_files files = {sandbox->kvm, &sandbox->kernel, -1, empty, empty, empty};
+    struct vm_files files = {sandbox->kvm, &sandbox->kernel, -1, empty, empty, empty, empty};
     struct error ignored; /* a cold boot follows, and explains whatever is really wrong */
     bool saved =
         file >= 0 && empty >= 0 &&

@@ -3,33 +3,10 @@
  * request: so nothing is on its way, in either direction, in the machine that is saved. */
 #include "supervisor/capture.h"
 
-#include <signal.h>
-#include <sys/param.h>
-
 #include "base/descriptor.h"
 #include "image/scratch_disk.h"
 #include "protocol/sparse.h"
 #include "supervisor/jobs.h"
-
-#define FREEZE_TIME_MAX (60 * SECOND)
-
-static bool await_silence(struct sandbox *sandbox, const struct remote_job *job,
-                          struct error *error)
-{
-    int64_t deadline = MIN(sandbox->deadline, deadline_after(FREEZE_TIME_MAX));
-    while (!job->finished) {
-        if (vm_has_ended(&sandbox->vm))
-            return fail(error, "%s", sandbox->vm.end.reason.message);
-        if (clock_now() >= deadline)
-            return fail(error, "the guest did not stop its task in time");
-        int number = sandbox_turn(sandbox, deadline);
-        if (signal_stops(number)) {
-            raise(number); /* for the loop that we were called from */
-            return fail(error, "%s", outcome_of_stop(number).reason.message);
-        }
-    }
-    return true;
-}
 
 static bool save(struct sandbox *sandbox, int machine, int scratch, struct error *error)
 {
@@ -37,7 +14,8 @@ static bool save(struct sandbox *sandbox, int machine, int scratch, struct error
     struct remote_job job;
     sandbox_begin_job(sandbox, &job, MESSAGE_FREEZE, NULL, NO_ENDPOINTS);
     channel_hold(channel);
-    bool saved = await_silence(sandbox, &job, error);
+    bool saved =
+        sandbox_await(sandbox, &job.finished, "the guest did not stop its task in time", error);
     if (saved) {
         saved = vm_save(&sandbox->vm, machine, error) &&
                 (sparse_copy(sandbox->scratch_disk, scratch) ||
@@ -61,6 +39,7 @@ static void describe(struct sandbox *sandbox, struct buffer *description)
             .cpus = policy->cpus,
             .memory = policy->memory,
             .disk = policy->disk,
+            .has_network = network_is_declared(&policy->network),
             .kernel_release = sandbox->kernel.release,
             .kernel_digest = sandbox->kernel.digest,
             .image_name = policy->image,

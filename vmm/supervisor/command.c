@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "supervisor/secrets.h"
 
 #define LAST_OUTPUT_TIME (2 * SECOND)
 #define DEFAULT_PATH "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -36,6 +37,32 @@ static void choose_arguments(struct string_list *arguments, const struct image *
             options->arguments.count || own_entry ? &options->arguments : &image->command);
 }
 
+static void add_variable(struct string_list *environment, const char *name, const char *value)
+{
+    AUTO_FREE char *assignment = heap_format("%s=%s", name, value);
+    string_list_add(environment, assignment);
+}
+
+/* For programs that bring a trust store of their own; and each secret's placeholder. */
+static void add_network_variables(struct string_list *environment, const struct sandbox *sandbox)
+{
+    static const char *const take_a_bundle[] = {
+        "SSL_CERT_FILE",     "REQUESTS_CA_BUNDLE",
+        "CURL_CA_BUNDLE",    "PIP_CERT",
+        "GIT_SSL_CAINFO",    "AWS_CA_BUNDLE",
+        "CARGO_HTTP_CAINFO", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"};
+    static const char *const take_an_addition[] = {"NODE_EXTRA_CA_CERTS", "DENO_CERT"};
+    const struct network_policy *network = &sandbox->policy->network;
+    for (size_t i = 0; sandbox->gateway.ca && i < COUNT_OF(take_a_bundle); i++)
+        add_variable(environment, take_a_bundle[i], GUEST_CA_BUNDLE);
+    for (size_t i = 0; sandbox->gateway.ca && i < COUNT_OF(take_an_addition); i++)
+        add_variable(environment, take_an_addition[i], GUEST_CA_FILE);
+    for (size_t i = 0; i < network->secret_count; i++) {
+        AUTO_FREE char *placeholder = secret_placeholder(&network->secrets[i]);
+        add_variable(environment, network->secrets[i].name, placeholder);
+    }
+}
+
 static struct exec_request make_request(const struct sandbox *sandbox,
                                         const struct command_options *options)
 {
@@ -53,6 +80,7 @@ static struct exec_request make_request(const struct sandbox *sandbox,
     if (options->terminal)
         string_list_add(&request.environment, "TERM=xterm");
     add_all(&request.environment, &sandbox->image.environment);
+    add_network_variables(&request.environment, sandbox);
     add_all(&request.environment, &options->environment);
     return request;
 }
@@ -81,6 +109,9 @@ bool command_begin(struct command *command, struct sandbox *sandbox,
         make_request(sandbox, options);
     AUTO_BUFFER struct buffer body = {0};
     exec_request_encode(&request, &body);
+    if (!secrets_check_absent(sandbox->policy, &sandbox->secrets, &request.arguments, error) ||
+        !secrets_check_absent(sandbox->policy, &sandbox->secrets, &request.environment, error))
+        return false;
     if (request.arguments.count == 0)
         return fail(error, "there is no command to run; give one after --");
     if (body.length > FRAME_REQUEST_MAX)
@@ -139,11 +170,13 @@ bool command_advance(struct command *command)
     struct error error;
     if (!remote_job_check_output(job, &error))
         command_cut_short(command, outcome_of_host(OUTCOME_ERROR, "%s", error.message));
+    else if (sandbox->gateway.failed)
+        command_cut_short(command, sandbox->gateway.failure);
     else if (silent && !command->cut_short)
         command->outcome =
             job->finished ? outcome_of_job(&job->result, sandbox->policy->memory) : sandbox->vm.end;
     else if (clock_now() >= sandbox->deadline)
-        command_cut_short(command, outcome_of_life_limit(sandbox));
+        command_cut_short(command, outcome_of_deadline(sandbox));
     else if (clock_now() >= own_deadline(command))
         command_cut_short(
             command, outcome_of_host(OUTCOME_TIMEOUT,

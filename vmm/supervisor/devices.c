@@ -28,6 +28,8 @@ struct machine machine_for_policy(const struct policy *policy, bool has_inputs)
     if (has_inputs)
         machine.devices[machine.device_count++] =
             (struct device_description){.kind = DEVICE_BLOCK, .read_only = true, .name = "inputs"};
+    if (network_is_declared(&policy->network))
+        machine.devices[machine.device_count++] = (struct device_description){.kind = DEVICE_NET};
     return machine;
 }
 

@@ -5,7 +5,8 @@
 #include "policy/policy.h"
 #include "protocol/machine.h"
 
-/* A device's place on the bus. The guest finds its disks by this order. */
+/* A device's place on the bus. The guest finds its disks by this order. A network device comes
+ * last. */
 enum device_slot {
     SLOT_CONSOLE,
     SLOT_RNG,

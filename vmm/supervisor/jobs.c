@@ -1,6 +1,7 @@
 #include "supervisor/jobs.h"
 
 #include <signal.h>
+#include <sys/param.h>
 
 #define AGENT_ANSWER_TIME (60 * SECOND)
 
@@ -61,6 +62,7 @@ void sandbox_watch(struct sandbox *sandbox, struct turn *turn)
     bool running = !vm_has_ended(&sandbox->vm);
     turn_watch(turn, sandbox->signals, POLLIN);
     turn_watch(turn, sandbox->suspensions, POLLIN);
+    gateway_watch(&sandbox->gateway, turn);
     if (running)
         vm_watch(&sandbox->vm, turn);
     for (struct job_slot *slot = sandbox->jobs; slot < sandbox->jobs + sandbox->job_count; slot++) {
@@ -95,6 +97,9 @@ int sandbox_advance(struct sandbox *sandbox, const struct turn *turn)
 {
     if (turn_ready(turn, sandbox->suspensions, POLLIN) && signals_next(sandbox->suspensions))
         suspend(sandbox);
+    gateway_advance(&sandbox->gateway, turn);
+    if (sandbox->gateway.failed)
+        sandbox->deadline = 0;
     vm_advance(&sandbox->vm, turn);
     for (struct frame frame; vm_receive(&sandbox->vm, &frame);)
         hear(sandbox, &frame);
@@ -114,4 +119,36 @@ int sandbox_turn(struct sandbox *sandbox, int64_t deadline)
     sandbox_watch(sandbox, &turn);
     turn_wait(&turn);
     return sandbox_advance(sandbox, &turn);
+}
+
+bool sandbox_await(struct sandbox *sandbox, const bool *done, const char *lateness,
+                   struct error *error)
+{
+    int64_t deadline = deadline_after(AGENT_ANSWER_TIME);
+    while (!*done) {
+        if (vm_has_ended(&sandbox->vm))
+            return fail(error, "%s", sandbox->vm.end.reason.message);
+        if (clock_now() >= sandbox->deadline)
+            return fail(error, "%s", outcome_of_deadline(sandbox).reason.message);
+        if (clock_now() >= deadline)
+            return fail(error, "%s", lateness);
+        int number = sandbox_turn(sandbox, MIN(deadline, sandbox->deadline));
+        if (signal_stops(number)) {
+            raise(number);
+            return fail(error, "%s", outcome_of_stop(number).reason.message);
+        }
+    }
+    return true;
+}
+
+bool sandbox_order(struct sandbox *sandbox, struct gateway_order order, struct error *error)
+{
+    gateway_order(&sandbox->gateway, order);
+    if (!sandbox->gateway.failed &&
+        sandbox_await(sandbox, &sandbox->gateway.answered, "the gateway does not answer", error))
+        return true;
+    if (sandbox->gateway.failed)
+        *error = sandbox->gateway.failure.reason;
+    gateway_fail(&sandbox->gateway, outcome_of_host(OUTCOME_ERROR, "%s", error->message));
+    return false;
 }

@@ -26,6 +26,13 @@ int sandbox_advance(struct sandbox *sandbox, const struct turn *turn);
 /* Both of those, with a wait between them that ends by `deadline`. */
 int sandbox_turn(struct sandbox *sandbox, int64_t deadline);
 
+/* Takes turns until `*done`, for a minute at most. A signal to stop is left for the caller's loop.
+ */
+bool sandbox_await(struct sandbox *sandbox, const bool *done, const char *lateness,
+                   struct error *error);
+/* Has the gateway carry out an order about a rule. If it may not have, the gateway is ended. */
+bool sandbox_order(struct sandbox *sandbox, struct gateway_order order, struct error *error);
+
 /* Lets the guest's clock catch up, should it have fallen behind. */
 void sandbox_send_clock(struct sandbox *sandbox);
 /* A paused guest gets no CPU time. Its clock and its time limits run on. */

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -35,11 +34,8 @@ bool outputs_prepare(const struct policy *policy, struct error *error)
 static int extent_file(const struct extent_map *map)
 {
     AUTO_BUFFER struct buffer encoded = {0};
-    AUTO_CLOSE int file = memfd_create("extents", MFD_CLOEXEC);
     extent_map_encode(map, &encoded);
-    return file >= 0 && write_all_at(file, buffer_bytes(&encoded), encoded.length, 0)
-               ? descriptor_take(&file)
-               : -1;
+    return memory_file_of(&encoded);
 }
 
 static bool begin(struct copy *copy, int target, struct error *error)

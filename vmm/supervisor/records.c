@@ -8,6 +8,7 @@
 #include "jail/jail.h"
 #include "supervisor/devices.h"
 #include "supervisor/host.h"
+#include "supervisor/network_records.h"
 
 json_t *labels_json(const struct string_list *labels)
 {
@@ -98,7 +99,7 @@ static json_t *describe_origin(const struct snapshot *snapshot)
                      json_text(snapshot->run_id), "audit_hash", snapshot->audit_hash.hex);
 }
 
-bool record_start(struct sandbox *sandbox, struct error *error)
+bool record_start(struct sandbox *sandbox, json_t *ceilings, struct error *error)
 {
     const struct policy *policy = sandbox->policy;
     const struct kernel *kernel = &sandbox->kernel;
@@ -114,7 +115,11 @@ bool record_start(struct sandbox *sandbox, struct error *error)
         {"policy", describe_policy(&policy->file)},
         {"machine", describe_machine(policy)},
         {"devices", machine_devices_json(&sandbox->machine)},
-        {"network", json_string("none")},
+        {"network", json_string(network_is_declared(&policy->network) ? "declared" : "none")},
+        {"egress", egress_json(&policy->network, sandbox->options->rules)},
+        {"secrets", secrets_json(&policy->network)},
+        {"links", links_json(&policy->network, &sandbox->membership)},
+        {"ceilings", json_incref(ceilings)},
         {"limits",
          json_pack("{so so}", "time_ms", json_limit((uint64_t)(policy->time_limit / MILLISECOND)),
                    "output", json_limit(policy->output_limit))},

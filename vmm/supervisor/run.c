@@ -105,6 +105,18 @@ static void collect(struct run *run)
         run->outcome = outcome_of_host(OUTCOME_ERROR, "%s", error.message);
 }
 
+/* A task cannot hide a secret's misuse behind an exit that it reports just before. */
+static void end_traffic(struct run *run)
+{
+    struct gateway *gateway = &run->sandbox.gateway;
+    gateway_finish(gateway);
+    if (gateway->failed &&
+        (gateway->failure.kind == OUTCOME_TRIPWIRE || outcome_is_orderly(&run->outcome)))
+        run->outcome = gateway->failure;
+    if (gateway->network)
+        run->denials = traffic_summarise(&gateway->traffic, run->warnings);
+}
+
 static json_t *span(int64_t from, int64_t to)
 {
     return from && to ? json_integer((to - from) / MILLISECOND) : json_null();
@@ -126,10 +138,10 @@ static json_t *describe_end(const struct run *run)
 void run_finish(struct run *run)
 {
     struct sandbox *sandbox = &run->sandbox;
-    if (run->booted) {
-        run->commanded = clock_now();
+    run->commanded = run->booted ? clock_now() : 0;
+    end_traffic(run);
+    if (run->booted)
         collect(run);
-    }
     vm_signal(&sandbox->vm, SIGKILL);
     /* A guest cannot hide a device fault behind an exit that it reports just before. */
     if (sandbox->vm.end_explained && sandbox->vm.end.kind == OUTCOME_TRIPWIRE)
@@ -150,6 +162,7 @@ json_t *run_result(const struct run *run)
     json_t *result = result_new(describe_end(run), &run->sandbox);
     json_object_update_new(result, json_pack("{sb sO sO}", "output_cut", run->output_cut, "outputs",
                                              run->outputs, "warnings", run->warnings));
+    json_object_set_new(result, "denials", json_incref(run->denials) ?: json_array());
     return result;
 }
 
@@ -168,4 +181,5 @@ void run_close(struct run *run)
     string_list_free(&run->kernel_log);
     json_decref(run->outputs);
     json_decref(run->warnings);
+    json_decref(run->denials);
 }

@@ -9,6 +9,7 @@ struct run {
     struct string_list kernel_log; /* after a crash */
     json_t *outputs;
     json_t *warnings;
+    json_t *denials;
     bool output_cut;
     int64_t began, prepared, booted, commanded, ended;
 };

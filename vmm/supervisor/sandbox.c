@@ -11,11 +11,13 @@
 #include "protocol/terminal.h"
 #include "supervisor/devices.h"
 #include "supervisor/host.h"
+#include "supervisor/links.h"
 #include "supervisor/records.h"
+#include "supervisor/secrets.h"
 
 struct sandbox sandbox_new(const struct policy *policy, const struct start_options *options)
 {
-    return (struct sandbox){
+    struct sandbox sandbox = {
         .policy = policy,
         .options = options,
         .machine = machine_for_policy(policy, options->snapshot ? options->snapshot->input_count
@@ -27,10 +29,19 @@ struct sandbox sandbox_new(const struct policy *policy, const struct start_optio
         .scratch_disk = -1,
         .input_disk = -1,
         .deadline = NEVER,
+        .gateway = NO_GATEWAY,
         .vm = NO_VM,
         .signals = signals_open(forwarded_signals),
         .suspensions = signals_open((const int[]){SIGTSTP, SIGTTIN, SIGTTOU, 0}),
     };
+    if (options->membership) {
+        sandbox.membership = *options->membership;
+        sandbox.audit = *options->membership->log;
+        sandbox.audit.member = options->name;
+    } else {
+        link_names(policy, NULL, &sandbox.membership.names);
+    }
+    return sandbox;
 }
 
 const char *sandbox_user(const struct sandbox *sandbox)
@@ -51,8 +62,10 @@ struct outcome outcome_of_stop(int number)
     return outcome;
 }
 
-struct outcome outcome_of_life_limit(const struct sandbox *sandbox)
+struct outcome outcome_of_deadline(const struct sandbox *sandbox)
 {
+    if (sandbox->gateway.failed)
+        return sandbox->gateway.failure;
     return outcome_of_host(OUTCOME_TIMEOUT,
                            "the sandbox reached its time limit of %gs; raise `time` under [limits]",
                            (double)sandbox->policy->time_limit / SECOND);
@@ -131,11 +144,44 @@ static bool record_held_inputs(struct sandbox *sandbox, struct error *error)
     return true;
 }
 
+static bool check_ceiling(const struct sandbox *sandbox, const char *path, bool is_operators,
+                          json_t *met, struct error *error)
+{
+    AUTO_FREE char *text = NULL;
+    if (!ceiling_check(path, is_operators, sandbox->policy, &text, error))
+        return false;
+    if (text)
+        json_array_append_new(
+            met, json_pack("{so so}", "path", json_text(path), "text", json_text(text)));
+    return true;
+}
+
+static bool check_ceilings(struct sandbox *sandbox, json_t *met, struct error *error)
+{
+    const struct string_list *more = &sandbox->options->ceilings;
+    bool under = ceiling_read(CEILING_PATH, &sandbox->waivers, error) &&
+                 check_ceiling(sandbox, CEILING_PATH, true, met, error);
+    for (size_t i = 0; under && i < more->count; i++)
+        under = check_ceiling(sandbox, more->items[i], false, met, error);
+    return under;
+}
+
+static bool start_gateway(struct sandbox *sandbox, struct error *error)
+{
+    struct gateway_plan plan = {sandbox->policy,      &sandbox->audit,   sandbox->waivers,
+                                &sandbox->membership, &sandbox->secrets, sandbox->options->rules};
+    return !network_is_declared(&sandbox->policy->network) ||
+           gateway_start(&sandbox->gateway, &plan, error);
+}
+
 static bool prepare(struct sandbox *sandbox, struct error *error)
 {
     const struct policy *policy = sandbox->policy;
     struct snapshot *snapshot = sandbox->options->snapshot;
-    if (!ceiling_read(CEILING_PATH, &sandbox->waivers, error))
+    json_auto_t *ceilings = json_array();
+    if (!check_ceilings(sandbox, ceilings, error) ||
+        !secrets_read(policy, &sandbox->secrets, error) ||
+        !secrets_check_absent(policy, &sandbox->secrets, &sandbox->options->labels, error))
         return false;
     if (snapshot)
         take_snapshot_parts(sandbox, snapshot);
@@ -144,8 +190,9 @@ static bool prepare(struct sandbox *sandbox, struct error *error)
         return false;
     sandbox->kvm = host_open_kvm(policy->kernel, error);
     return sandbox->kvm >= 0 &&
-           audit_log_open(&sandbox->audit, sandbox->options->audit_path, error) &&
-           record_start(sandbox, error) &&
+           (sandbox->audit.path ||
+            audit_log_open(&sandbox->audit, sandbox->options->audit_path, error)) &&
+           record_start(sandbox, ceilings, error) && start_gateway(sandbox, error) &&
            (snapshot ? record_held_inputs : pack_inputs)(sandbox, error);
 }
 
@@ -162,6 +209,9 @@ bool sandbox_prepare(struct sandbox *sandbox, struct outcome *failure)
 void sandbox_close(struct sandbox *sandbox)
 {
     vm_close(&sandbox->vm);
+    gateway_close(&sandbox->gateway);
+    string_list_free(&sandbox->secrets);
+    string_list_free(&sandbox->membership.names);
     for (size_t i = 0; i < sandbox->input_count; i++)
         packed_input_free(&sandbox->inputs[i]);
     free(sandbox->inputs);

@@ -6,6 +6,7 @@
 #include "policy/policy.h"
 #include "protocol/remote_job.h"
 #include "snapshot/snapshot.h"
+#include "supervisor/gateway.h"
 #include "supervisor/vm.h"
 
 /* What the person running Cordon chose, beside the policy. */
@@ -16,6 +17,9 @@ struct start_options {
     struct string_list reserved; /* resolved paths of Cordon's own files, which no task may touch */
     const char *user;            /* the task's, who owns inputs and output folders */
     bool cold;
+    struct string_list ceilings;
+    struct membership *membership;  /* NULL unless it is in a group */
+    const struct rule_state *rules; /* NULL unless it takes them over from its parent */
     struct snapshot *snapshot; /* if set, the sandbox takes its machine and disks out of this */
 };
 
@@ -41,12 +45,16 @@ struct sandbox {
     struct packed_input *inputs;
     size_t input_count;
 
+    struct string_list secrets; /* their real values */
+    struct membership membership;
+    struct gateway gateway;
+
     struct vm vm;
     const char *booted_from; /* NULL until a machine is started for it */
     bool paused;
     int signals;
     int suspensions;  /* the signals by which a terminal would stop the supervisor */
-    int64_t deadline; /* of its whole life */
+    int64_t deadline; /* of its whole life; it is now once the gateway has failed */
     struct job_slot *jobs;
     size_t job_count;
     uint32_t last_job;
@@ -64,4 +72,5 @@ const char *sandbox_user(const struct sandbox *sandbox);
 /* Whether a signal asks to end the run, where no task is there to take it. */
 bool signal_stops(int number);
 struct outcome outcome_of_stop(int number);
-struct outcome outcome_of_life_limit(const struct sandbox *sandbox);
+/* Why it must end, once its deadline has come. */
+struct outcome outcome_of_deadline(const struct sandbox *sandbox);

@@ -39,7 +39,7 @@ bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_file
     job.restoring = files->frozen >= 0;
     job.savable = savable;
     enum { FIRST = MONITOR_FD_KVM, DEVICES = MONITOR_FD_FIRST_DEVICE - FIRST };
-    const int fds[] = {
+    int fds[DEVICES + MACHINE_DEVICES_MAX] = {
         [MONITOR_FD_KVM - FIRST] = files->kvm,
         [MONITOR_FD_KERNEL - FIRST] = job.restoring ? -1 : files->kernel->fd,
         [MONITOR_FD_INITRAMFS - FIRST] = job.restoring ? -1 : files->kernel->initramfs,
@@ -53,6 +53,8 @@ bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_file
         [DEVICES + SLOT_SCRATCH] = files->scratch,
         [DEVICES + SLOT_INPUTS] = files->inputs,
     };
+    if (machine->devices[machine->device_count - 1].kind == DEVICE_NET)
+        fds[DEVICES + machine->device_count - 1] = files->frames;
     vm->machine = machine;
     vm->greeted = job.restoring;
     return helper_start(&vm->monitor,

@@ -16,6 +16,7 @@ struct vm_files {
     int image;
     int scratch;
     int inputs;
+    int frames;
 };
 
 struct vm {

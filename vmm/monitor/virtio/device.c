@@ -9,7 +9,7 @@
 static const struct virtio_operations *const operations_by_kind[DEVICE_KIND_COUNT] = {
     [DEVICE_CONSOLE] = &virtio_console, [DEVICE_RNG] = &virtio_rng,
     [DEVICE_VSOCK] = &virtio_vsock,     [DEVICE_BLOCK] = &virtio_block,
-    [DEVICE_BALLOON] = &virtio_balloon,
+    [DEVICE_BALLOON] = &virtio_balloon, [DEVICE_NET] = &virtio_net,
 };
 
 struct virtio_device *virtio_create(const struct device_description *description, int backend,

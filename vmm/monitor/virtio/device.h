@@ -63,8 +63,8 @@ struct virtio_device {
     struct pollfd awaited; /* what, beside a notification, should lead to virtio_serve */
 };
 
-extern const struct virtio_operations virtio_balloon, virtio_block, virtio_console, virtio_rng,
-    virtio_vsock;
+extern const struct virtio_operations virtio_balloon, virtio_block, virtio_console, virtio_net,
+    virtio_rng, virtio_vsock;
 
 /* Takes ownership of `backend`. NULL on failure. */
 struct virtio_device *virtio_create(const struct device_description *description, int backend,

@@ -1,0 +1,128 @@
+#include "service/group.h"
+
+#include <string.h>
+
+#include "base/descriptor.h"
+#include "base/path.h"
+#include "control/registry.h"
+#include "supervisor/links.h"
+
+/* A name must mean one thing to a guest, so that no member can stand in for another, or for a host
+ * of its peer's rules. */
+static bool check_names(const struct member *member, struct error *error)
+{
+    const struct membership *own = &member->membership;
+    for (const struct peer *peer = own->peers; peer < own->peers + own->peer_count; peer++) {
+        for (size_t i = 0; i < peer->names.count; i++) {
+            const char *name = peer->names.items[i];
+            const struct egress_rule *rule = network_rule_for_lookup(&member->policy.network, name);
+            const char *rival = string_list_has(&own->names, name) ? member->name : NULL;
+            for (const struct peer *other = own->peers; other < peer; other++)
+                rival = string_list_has(&other->names, name) ? other->sandbox : rival;
+            if (rival)
+                return fail(error,
+                            "%s and %s are both called %s on the links of %s; give one another "
+                            "`name` under [link]",
+                            rival, peer->sandbox, name, member->name);
+            if (rule && !rule->is_public)
+                return fail(error,
+                            "%s is called %s on a link, which is also a host of [egress %s] in %s; "
+                            "give it another `name` under [link]",
+                            peer->sandbox, name, rule->name, member->policy.file.path);
+        }
+    }
+    return true;
+}
+
+static bool check_apart(const struct member *one, const struct member *other, struct error *error)
+{
+    if (strcmp(one->name, other->name) == 0)
+        return fail(error, "%s and %s would both be named %s; give the files different names",
+                    other->policy.file.path, one->policy.file.path, one->name);
+    for (size_t i = 0; i < one->policy.output_count; i++) {
+        for (size_t j = 0; j < other->policy.output_count; j++) {
+            const char *to = one->policy.outputs[i].to, *other_to = other->policy.outputs[j].to;
+            if (path_within(to, other_to) || path_within(other_to, to))
+                return fail(error, "%s and %s both write to %s; give each a `to` of its own",
+                            other->policy.file.path, one->policy.file.path, to);
+        }
+    }
+    return true;
+}
+
+static void find_peers(struct group *group, struct member *member)
+{
+    struct membership *own = &member->membership;
+    for (const struct member *other = group->members; other < group->members + group->count;
+         other++) {
+        if (other == member || !shares_a_link(&member->policy, &other->policy))
+            continue;
+        struct peer *peer = &own->peers[own->peer_count++];
+        *peer = (struct peer){.sandbox = other->name,
+                              .address = membership_address(&other->membership),
+                              .socket = -1};
+        link_names(&other->policy, &member->policy, &peer->names);
+    }
+}
+
+bool group_arrange(struct group *group, const char *name, struct error *error)
+{
+    for (uint32_t i = 0; i < group->count; i++) {
+        struct member *member = &group->members[i];
+        AUTO_FREE char *stem = stem_of(&member->policy);
+        member->name = heap_format("%s.%s", name, stem);
+        member->membership = (struct membership){.group = name, .log = &group->log, .index = i};
+        link_names(&member->policy, NULL, &member->membership.names);
+        if (!registry_check_name(member->name, error))
+            return fail_within(error, "a member is named after its policy's file");
+        for (const struct member *other = group->members; other < member; other++)
+            if (!check_apart(member, other, error))
+                return false;
+    }
+    for (struct member *member = group->members; member < group->members + group->count; member++) {
+        find_peers(group, member);
+        if (!check_names(member, error))
+            return false;
+    }
+    return true;
+}
+
+static struct peer *peer_in(struct member *member, const struct member *other)
+{
+    for (size_t i = 0; i < member->membership.peer_count; i++)
+        if (member->membership.peers[i].sandbox == other->name)
+            return &member->membership.peers[i];
+    return NULL;
+}
+
+bool group_open(struct group *group, const char *audit_path, struct error *error)
+{
+    for (struct member *one = group->members; one < group->members + group->count; one++) {
+        for (struct member *other = group->members; other < one; other++) {
+            struct peer *there = peer_in(one, other), *back = peer_in(other, one);
+            int ends[2];
+            if (!there || !back)
+                continue;
+            if (!packet_socket_pair(ends))
+                return fail_errno(error, "cannot make a link");
+            there->socket = ends[0];
+            back->socket = ends[1];
+        }
+    }
+    group->log = audit_log_new();
+    return audit_log_open(&group->log, audit_path, error) && audit_log_share(&group->log, error);
+}
+
+void group_free(struct group *group)
+{
+    for (struct member *member = group->members; member < group->members + group->count; member++) {
+        for (size_t i = 0; i < member->membership.peer_count; i++) {
+            descriptor_close(&member->membership.peers[i].socket);
+            string_list_free(&member->membership.peers[i].names);
+        }
+        string_list_free(&member->membership.names);
+        free(member->name);
+        policy_free(&member->policy);
+    }
+    audit_log_close(&group->log);
+}

@@ -1,0 +1,78 @@
+/* A sandbox's gateway, as its supervisor sees it: two helpers, their events, and the state of each
+ * rule. Whatever goes wrong with it, both halves are killed, so traffic stops. */
+#pragma once
+
+#include "jail/spawn.h"
+#include "policy/policy.h"
+#include "supervisor/outcome.h"
+#include "supervisor/traffic.h"
+
+struct rule_state {
+    bool closed;
+    uint64_t sent; /* as the dialling half last told */
+};
+
+struct peer {
+    const char *sandbox;
+    uint32_t address;
+    struct string_list names; /* on the links that the two share */
+    int socket;
+};
+
+/* A sandbox's place among those that were started with it. */
+struct membership {
+    const char *group; /* NULL for a sandbox by itself */
+    struct audit_log *log;
+    uint32_t index;
+    struct string_list names;
+    struct peer peers[GROUP_MEMBERS_MAX - 1];
+    size_t peer_count;
+};
+
+struct gateway_plan {
+    const struct policy *policy;
+    struct audit_log *audit;
+    struct waivers waivers;
+    struct membership *membership; /* its peers' sockets are taken */
+    const struct string_list *secrets;
+    const struct rule_state *rules; /* NULL: as the policy starts them */
+};
+
+enum gateway_half { HALF_PACKETS, HALF_DIAL, HALF_COUNT };
+
+struct gateway {
+    const struct network_policy *network; /* NULL if the sandbox has none */
+    struct helper halves[HALF_COUNT];
+    bool awaited[HALF_COUNT]; /* it has not yet said that it is ready */
+    int frames;               /* the monitor's end */
+    char *ca;
+    struct rule_state *rules;
+    uint64_t ticket; /* logged, and not yet acknowledged; or 0 */
+    bool answered;   /* the last order about a rule */
+    struct traffic traffic;
+    bool finishing;
+    bool failed; /* `failure` is then how the sandbox must end */
+    struct outcome failure;
+};
+
+#define NO_GATEWAY ((struct gateway){.halves = {NO_HELPER, NO_HELPER}, .frames = -1})
+
+static inline uint32_t membership_address(const struct membership *membership)
+{
+    return NETWORK_FIRST_GUEST + membership->index;
+}
+
+static inline bool gateway_is_ready(const struct gateway *gateway)
+{
+    return !gateway->awaited[HALF_PACKETS] && !gateway->awaited[HALF_DIAL];
+}
+
+bool gateway_start(struct gateway *gateway, const struct gateway_plan *plan, struct error *error);
+void gateway_watch(struct gateway *gateway, struct turn *turn);
+void gateway_advance(struct gateway *gateway, const struct turn *turn);
+/* Clears `answered` until the dialling half has done it. */
+void gateway_order(struct gateway *gateway, struct gateway_order order);
+void gateway_fail(struct gateway *gateway, struct outcome failure);
+/* Cuts every connection, and logs the last events. */
+void gateway_finish(struct gateway *gateway);
+void gateway_close(struct gateway *gateway);

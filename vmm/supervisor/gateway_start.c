@@ -1,0 +1,107 @@
+/* Writes each half's plan, joins the halves, and starts them. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "base/descriptor.h"
+#include "supervisor/gateway.h"
+
+enum { CA_FILE_MAX = 4 * 1024 * 1024 };
+
+static bool add_ca(const struct policy *policy, const struct egress_rule *rule, struct buffer *plan,
+                   struct error *error)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    if (rule->ca && !read_file(AT_FDCWD, rule->ca, CA_FILE_MAX, &text))
+        error_set_errno(error, "cannot read %s", rule->ca);
+    else if (rule->ca && !strstr(buffer_text(&text), "-----BEGIN CERTIFICATE-----"))
+        error_set(error, "%s holds no certificate; give one in PEM form", rule->ca);
+    else {
+        buffer_put_string(plan, buffer_text(&text));
+        return true;
+    }
+    return fail_within(error, "%s:%u: [egress %s]", policy->file.path, rule->line, rule->name);
+}
+
+static bool start_dial(struct gateway *gateway, const struct gateway_plan *plan, int other_half,
+                       struct error *error)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    network_policy_encode(gateway->network, &bytes);
+    for (size_t i = 0; i < gateway->network->rule_count; i++) {
+        buffer_put_u32(&bytes, gateway->rules[i].closed);
+        buffer_put_u64(&bytes, gateway->rules[i].sent);
+        if (!add_ca(plan->policy, &gateway->network->rules[i], &bytes, error))
+            return false;
+    }
+    for (size_t i = 0; i < plan->secrets->count; i++)
+        buffer_put_string(&bytes, plan->secrets->items[i]);
+
+    struct dial_job job = {0};
+    snprintf(job.sandbox, sizeof job.sandbox, "%s", plan->audit->run_id);
+    AUTO_CLOSE int file = memory_file_of(&bytes);
+    if (file < 0)
+        return fail_errno(error, "cannot prepare the gateway");
+    const int fds[] = {file, other_half};
+    gateway->awaited[HALF_DIAL] = true;
+    return helper_start_on_network(&gateway->halves[HALF_DIAL],
+                                   &(struct helper_spec){"cordon-gateway-dial", plan->waivers, &job,
+                                                         sizeof job, fds, COUNT_OF(fds)},
+                                   error);
+}
+
+static bool start_packets(struct gateway *gateway, const struct gateway_plan *plan, int other_half,
+                          int frames, struct error *error)
+{
+    enum { FIRST_PEER = PACKETS_FD_FIRST_PEER - GATEWAY_FD_PLAN };
+    struct membership *membership = plan->membership;
+    struct packets_job job = {.address = membership_address(membership),
+                              .peer_count = (uint32_t)membership->peer_count};
+    int fds[FIRST_PEER + GROUP_MEMBERS_MAX] = {-1, other_half, frames};
+    AUTO_BUFFER struct buffer bytes = {0};
+    network_policy_encode(gateway->network, &bytes);
+    buffer_put_strings(&bytes, &membership->names);
+    for (size_t i = 0; i < membership->peer_count; i++) {
+        buffer_put_strings(&bytes, &membership->peers[i].names);
+        job.peer_addresses[i] = membership->peers[i].address;
+        fds[FIRST_PEER + i] = membership->peers[i].socket;
+    }
+    AUTO_CLOSE int file = fds[0] = memory_file_of(&bytes);
+    gateway->awaited[HALF_PACKETS] = true;
+    bool started =
+        (file >= 0 || fail_errno(error, "cannot prepare the gateway")) &&
+        helper_start(&gateway->halves[HALF_PACKETS],
+                     &(struct helper_spec){"cordon-gateway-packets", plan->waivers, &job,
+                                           sizeof job, fds, FIRST_PEER + membership->peer_count},
+                     error);
+    for (size_t i = 0; i < membership->peer_count; i++)
+        descriptor_close(&membership->peers[i].socket);
+    return started;
+}
+
+bool gateway_start(struct gateway *gateway, const struct gateway_plan *plan, struct error *error)
+{
+    const struct network_policy *network = gateway->network = &plan->policy->network;
+    gateway->traffic = traffic_open(network, plan->audit);
+    gateway->rules = heap_zeroed((network->rule_count + 1) * sizeof *gateway->rules);
+    for (size_t i = 0; i < network->rule_count; i++)
+        gateway->rules[i] = plan->rules
+                                ? plan->rules[i]
+                                : (struct rule_state){.closed = network->rules[i].starts_closed};
+
+    int wire[] = {-1, -1}, between[] = {-1, -1};
+    bool joined = packet_socket_pair(wire) &&
+                  (network->rule_count == 0 ||
+                   socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, between) == 0);
+    gateway->frames = wire[0];
+    AUTO_CLOSE int frames = wire[1];
+    AUTO_CLOSE int packets_end = between[0];
+    AUTO_CLOSE int dial_end = between[1];
+    if (!joined)
+        return fail_errno(error, "cannot prepare the gateway");
+    return (network->rule_count == 0 || start_dial(gateway, plan, dial_end, error)) &&
+           start_packets(gateway, plan, packets_end, frames, error);
+}

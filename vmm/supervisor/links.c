@@ -1,0 +1,43 @@
+#include "supervisor/links.h"
+
+#include <string.h>
+
+#include "base/path.h"
+
+char *stem_of(const struct policy *policy)
+{
+    const char *name = path_name(policy->file.path);
+    const char *ending = strrchr(name, '.');
+    return heap_format(
+        "%.*s", (int)(ending && ending > name ? (size_t)(ending - name) : strlen(name)), name);
+}
+
+static bool declares_link(const struct policy *policy, const char *name)
+{
+    for (size_t i = 0; i < policy->network.link_count; i++)
+        if (strcmp(policy->network.links[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+bool shares_a_link(const struct policy *one, const struct policy *other)
+{
+    for (size_t i = 0; i < one->network.link_count; i++)
+        if (declares_link(other, one->network.links[i].name))
+            return true;
+    return false;
+}
+
+void link_names(const struct policy *policy, const struct policy *other, struct string_list *names)
+{
+    for (size_t i = 0; i < policy->network.link_count; i++) {
+        const struct policy_link *link = &policy->network.links[i];
+        AUTO_FREE char *stem = stem_of(policy);
+        char canonical[HOST_NAME_SIZE];
+        const char *name = link->host_name
+                               ?: host_name_canonical(stem, strlen(stem), canonical) ? canonical
+                                                                                     : NULL;
+        if (name && (!other || declares_link(other, link->name)) && !string_list_has(names, name))
+            string_list_add(names, name);
+    }
+}

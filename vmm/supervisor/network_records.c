@@ -1,0 +1,78 @@
+#include "supervisor/network_records.h"
+
+#include "base/text.h"
+
+static json_t *hosts_json(const struct egress_rule *rule)
+{
+    json_t *hosts = json_array();
+    for (const struct host_pattern *host = rule->hosts; host < rule->hosts + rule->host_count;
+         host++) {
+        if (host->kind == PATTERN_RANGE)
+            json_array_append_new(hosts,
+                                  json_sprintf("%s/%u", ipv4_text(host->address).text, host->bits));
+        else
+            json_array_append_new(
+                hosts, json_sprintf("%s%s", host->kind == PATTERN_SUFFIX ? "*." : "", host->name));
+    }
+    return hosts;
+}
+
+static json_t *ports_json(const struct egress_rule *rule)
+{
+    json_t *ports = rule->any_port ? json_string("any") : json_array();
+    for (size_t i = 0; i < rule->port_count && !rule->any_port; i++)
+        json_array_append_new(ports, json_integer(rule->ports[i]));
+    return ports;
+}
+
+json_t *egress_json(const struct network_policy *network, const struct rule_state *states)
+{
+    static const char *const protocols[] = {[PROTOCOL_BY_PORT] = NULL,
+                                            [PROTOCOL_TCP] = "tcp",
+                                            [PROTOCOL_HTTP] = "http",
+                                            [PROTOCOL_TLS] = "tls"};
+    json_t *rules = json_array();
+    for (size_t i = 0; i < network->rule_count; i++) {
+        const struct egress_rule *rule = &network->rules[i];
+        json_array_append_new(
+            rules,
+            json_pack("{ss so sb so ss? so so so so so so sb sb}", "name", rule->name, "hosts",
+                      hosts_json(rule), "public", rule->is_public, "ports", ports_json(rule),
+                      "protocol", protocols[rule->protocol], "dial_host",
+                      json_text(rule->dial_host), "dial_port", json_limit(rule->dial_port),
+                      "methods", json_texts(&rule->methods), "prefixes",
+                      json_texts(&rule->prefixes), "ca", json_text(rule->ca), "send",
+                      json_limit(rule->send), "reads_requests", rule_reads_requests(network, rule),
+                      "open", !(states ? states[i].closed : rule->starts_closed)));
+    }
+    return rules;
+}
+
+json_t *secrets_json(const struct network_policy *network)
+{
+    json_t *secrets = json_array();
+    for (const struct policy_secret *secret = network->secrets;
+         secret < network->secrets + network->secret_count; secret++)
+        json_array_append_new(secrets, json_pack("{ss so so ss ss}", "name", secret->name,
+                                                 "variable", json_text(secret->variable), "file",
+                                                 json_text(secret->file), "egress", secret->egress,
+                                                 "header", secret->header));
+    return secrets;
+}
+
+json_t *links_json(const struct network_policy *network, const struct membership *membership)
+{
+    if (network->link_count == 0)
+        return json_null();
+    json_t *declared = json_array(), *peers = json_array();
+    for (size_t i = 0; i < network->link_count; i++)
+        json_array_append_new(declared, json_string(network->links[i].name));
+    for (const struct peer *peer = membership->peers;
+         peer < membership->peers + membership->peer_count; peer++)
+        json_array_append_new(peers, json_pack("{ss ss so}", "sandbox", peer->sandbox, "address",
+                                               ipv4_text(peer->address).text, "names",
+                                               json_texts(&peer->names)));
+    return json_pack("{so ss so so}", "declared", declared, "address",
+                     ipv4_text(membership_address(membership)).text, "names",
+                     json_texts(&membership->names), "peers", peers);
+}

@@ -1,0 +1,10 @@
+/* The real values of a policy's secrets, which only the supervisor and the dialling half hold. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* One for each [secret], in order. */
+bool secrets_read(const struct policy *policy, struct string_list *values, struct error *error);
+/* Fails if a secret's value is in any of the texts, which would take it to the guest or the log. */
+bool secrets_check_absent(const struct policy *policy, const struct string_list *values,
+                          const struct string_list *texts, struct error *error);
