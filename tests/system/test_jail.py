@@ -156,6 +156,6 @@ def test_root_needs_no_user_namespace(space):
 
 
 def test_a_ceiling_that_cannot_be_enforced_stops_every_run(space):
-    run = space.run(["true"], wrapper=with_ceiling("[machine]\ncpus = 1"))
+    run = space.run(["true"], wrapper=with_ceiling("[tripwire all]"))
     assert run.status == 125
-    assert "/etc/cordon/ceiling.ini:1: this version of Cordon cannot enforce [machine]" in run.err
+    assert "/etc/cordon/ceiling.ini:1: this version of Cordon cannot enforce [tripwire]" in run.err
