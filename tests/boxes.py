@@ -3,9 +3,12 @@
 import json
 import os
 import socket
+import time
 from pathlib import Path
 
 from harness import PATIENCE, read_audit
+
+DRAW = "head -c 16 /dev/urandom | od -An -tx8 | tr -d ' '"
 
 
 class Box:
@@ -70,6 +73,20 @@ def restore(space, file, policy=None, *flags):
 def fork(box, count):
     names = box.space.cordon("fork", "-n", str(count), box.name).ok().out.split()
     return [Box(box.space, name) for name in names]
+
+
+def assert_separate(twins, print_drawn):
+    """Each has drawn other random bytes, has the right time, and sees no other's files."""
+    files = "/mine /dev/shm/mine"
+    script = f"{print_drawn}; date +%s; ls {files} 2>/dev/null | wc -l; touch {files}; sync"
+    drawn = set()
+    for box in twins:
+        before = time.time()
+        random, now, others = box.out(script).split()
+        assert before - 2 <= int(now) <= time.time() + 1
+        assert (len(random), others) == (32, "0")
+        drawn.add(random)
+    assert len(drawn) == len(twins)
 
 
 def stop_all(space):

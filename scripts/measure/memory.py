@@ -8,6 +8,7 @@ from pathlib import Path
 from shared import CORDON, output_of, sandboxes
 
 MIB = 1 << 20
+ROOM = "mount -o remount,size=600m /dev/shm"
 IDLE_SANDBOXES = 50
 SETTLING_SECONDS = 60
 WATCHED_SECONDS = 60
@@ -44,7 +45,7 @@ def measure_monitor(folder: Path) -> None:
             report_after(
                 name,
                 "500 MiB touched",
-                "mount -o remount,size=600m /dev/shm; dd if=/dev/zero of=/dev/shm/touched bs=1M count=500",
+                f"{ROOM}; dd if=/dev/zero of=/dev/shm/touched bs=1M count=500",
             )
             report_after(name, "30 s after it is freed", "rm /dev/shm/touched; sleep 30")
 
@@ -79,6 +80,4 @@ def measure_idle(folder: Path) -> None:
         time.sleep(WATCHED_SECONDS)
         after = cpu_use(watched)
         seconds, wakes = ((after[i] - before[i]) / IDLE_SANDBOXES / WATCHED_SECONDS for i in (0, 1))
-        print(
-            f"  over {WATCHED_SECONDS} s: {seconds:.3%} of a CPU each, in {wakes:.2f} wake-ups a second"
-        )
+        print(f"  over {WATCHED_SECONDS} s, each: {seconds:.3%} of a CPU, {wakes:.2f} wake-ups/s")

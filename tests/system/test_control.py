@@ -72,8 +72,9 @@ class TestOneSandbox:
         assert modes == [0o700, 0o700, 0o600]
         script = f"""
 import contextlib, socket
-with socket.socket(socket.AF_UNIX) as connection, contextlib.suppress(ConnectionResetError, BrokenPipeError):
-    connection.connect("socket")
+connection = socket.socket(socket.AF_UNIX)
+connection.connect("socket")
+with contextlib.suppress(ConnectionError):
     connection.send({request("stop")!r} + b"\\n")
     print(connection.recv(100).decode(), end="")
 """

@@ -98,9 +98,8 @@ class TestOneSandbox:
         assert (tree(space.folder), (space.folder / "file").read_text()) == (["file"], "kept")
 
     def test_nothing_dangerous_comes_out(self, box, space, cp):
-        box.out(
-            "mkdir /bad; cd /bad; ln -s /etc abs; ln -s ../beside up; mknod null c 1 3; touch suid; chmod 6777 suid"
-        )
+        box.out("mkdir /bad; cd /bad; ln -s /etc abs; ln -s ../beside up; mknod null c 1 3")
+        box.out("touch /bad/suid; chmod 6777 /bad/suid")
         assert "left out abs" in cp("box:/bad", ".").ok().err
         assert tree(space.folder) == ["bad", "bad/suid"]
         assert (space.folder / "bad/suid").stat().st_mode & 0o7022 == 0

@@ -186,9 +186,7 @@ def test_a_paused_sandbox_does_nothing_until_it_is_resumed_and_then_has_the_righ
 def test_500_mebibytes_that_the_guest_frees_go_back_to_the_host(space, flags):
     box = boxes.start(space, "[machine]\nmemory = 1200M", *flags)
     monitor = processes_of(box)[1]
-    box.out(
-        "fallocate -l 540M /dev/shm/big && dd if=/dev/zero of=/dev/shm/big bs=1M count=540 conv=notrunc"
-    )
+    box.out("dd if=/dev/zero of=/dev/shm/big bs=1M count=540")
     taken = resident(monitor)[0]
     box.out("rm /dev/shm/big")
     wait_for(lambda: resident(monitor)[0] <= taken - 500 * MIB)

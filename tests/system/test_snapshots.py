@@ -158,19 +158,12 @@ class TestOneSnapshot:
 def test_twenty_forks_have_their_own_random_bytes_time_and_files(space):
     box = boxes.start(space, "[machine]\nmemory = 128M")
     # It draws the moment that it runs in a fork, where its stdin has ended.
-    draw = "echo up; read x; head -c 16 /dev/urandom | od -An -tx8 | tr -d ' ' >/d; mv /d /drawn"
+    draw = f"echo up; read x; {boxes.DRAW} >/d; mv /d /drawn"
     with box.spawn(draw, "-i") as waiting:
         read_until(waiting.stdout, b"up\n")
         forks = boxes.fork(box, 20)
         space.finish(waiting).ok()
-    drawn = set()
-    for each in (box, *forks):
-        before = time.time()
-        probe = "until [ -e /drawn ]; do sleep 1; done; cat /drawn; date +%s; ls /mine /dev/shm/mine 2>/dev/null | wc -l"
-        random, now, others = each.out(f"{probe}; touch /mine /dev/shm/mine; sync").split()
-        assert (before - 2 <= int(now) <= time.time() + 1, others) == (True, "0")
-        drawn.add(random)
-    assert len(drawn) == 21
+    boxes.assert_separate([box, *forks], "until [ -e /drawn ]; do sleep 1; done; cat /drawn")
     assert box.records("snapshot")[0]["forks"] == [each.name for each in forks]
 
 
@@ -197,16 +190,18 @@ def test_a_fork_has_its_parents_policy_and_outputs_of_its_own_and_outlives_it(sp
 def test_snapshots_of_a_busy_sandbox_cost_its_streams_and_its_disk_no_byte(space):
     box = boxes.start(space, "[machine]\ncpus = 2\nmemory = 96M")
     given = space.write("given", os.urandom(MIB) * 12)
-    writer = "n=0; until [ -e /enough ]; do dd if=/bin/busybox of=/copy$((n = (n + 1) % 3)) bs=64k oflag=direct; done; touch /done"
-    box.out(f"({writer}) 2>/dev/null &")
-    with given.open() as source, (space.folder / "back").open("w") as sink:
-        with box.spawn(
-            "cat; until [ -e /enough ]; do sleep 1; done", "-i", stdin=source, stdout=sink
-        ) as process:
-            forks = [boxes.fork(box, 1)[0] for _ in range(3)]
-            check = "touch /enough; until [ -e /done ]; do sleep 1; done; for f in /copy*; do cmp $f /bin/busybox; done"
-            assert [each.out(check) for each in (box, *forks)] == [""] * 4
-            space.finish(process).ok()
+    copy = "dd if=/bin/busybox of=/copy$((n = (n + 1) % 3)) bs=64k oflag=direct 2>/dev/null"
+    box.out(f"(until [ -e /enough ]; do {copy}; done; touch /done) &")
+    wait = "until [ -e /done ]; do sleep 1; done"
+    check = f"touch /enough; {wait}; for f in /copy*; do cmp $f /bin/busybox; done"
+    with (
+        given.open() as source,
+        (space.folder / "back").open("w") as sink,
+        box.spawn(f"cat; {wait}", "-i", stdin=source, stdout=sink) as process,
+    ):
+        forks = [boxes.fork(box, 1)[0] for _ in range(3)]
+        assert [each.out(check) for each in (box, *forks)] == [""] * 4
+        space.finish(process).ok()
     assert (space.folder / "back").read_bytes() == given.read_bytes()
 
 

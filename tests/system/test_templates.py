@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -12,7 +11,6 @@ import boxes
 from harness import children_of, read_audit
 
 INPUT = "[input task]\nfrom = task\npath = /work\n"
-PROBE = "head -c 16 /dev/urandom | od -An -tx8 | tr -d ' '; date +%s; ls /mine* /dev/shm/mine* 2>/dev/null | wc -l"
 
 
 def mapped(box):
@@ -45,13 +43,7 @@ def test_twenty_from_one_template_have_their_own_random_bytes_time_and_files(spa
         command = [space.program, "start", *space.chosen("[machine]\nmemory = 130M")]
         starts = [stack.enter_context(space.spawn(command)) for _ in range(20)]
         twenty = [boxes.Box(space, space.finish(start).ok().out.strip()) for start in starts]
-    drawn = set()
-    for box in twenty:
-        before = time.time()
-        random, now, others = box.out(f"{PROBE}; touch /mine /dev/shm/mine").split()
-        assert (before - 2 <= int(now) <= time.time() + 1, others) == (True, "0")
-        drawn.add(random)
-    assert len(drawn) == 20
+    boxes.assert_separate(twenty, boxes.DRAW)
     [(permissions, _)] = set.union(*map(mapped, twenty))
     assert permissions == "rw-p"
 

@@ -7,7 +7,7 @@
 json_t *exact_json(const char *text)
 {
     json_t *plain = text ? json_string(text) : json_null();
-    if (plain)
+    if (plain || !text)
         return plain;
     AUTO_FREE char *hex = heap_zeroed(2 * strlen(text) + 1);
     text_hex(hex, text, strlen(text));

@@ -60,7 +60,7 @@ static void hear(struct session *session, const struct turn *turn)
          json_decref(message)) {
         if (!session->kind && !session->answered)
             session_take_request(session, message);
-        else if (session->active && session->kind->hear)
+        else if (session->kind && session->active && session->kind->hear)
             session->kind->hear(session, message);
     }
 }
