@@ -1,1 +1,12 @@
-# The gateway's packet half.
+# The gateway's packet half. It alone links lwIP, which distributions ship only as a shared library.
+
+build/cordon-gateway-packets: $(call objects,$(call sources,vmm/gateway/packets)) \
+	$(call archives,policy jail base)
+	@echo "  linking $@"
+	@$(CC) $(LINK) $(LDFLAGS) -o $@ $^ -llwip
+
+build/objects/vmm/gateway/packets/stack.o: private COMMON += -isystem /usr/include/lwip
+
+ALSO_TESTED += $(addprefix vmm/gateway/packets/,dns.c filter.c flows.c names.c packet.c)
+
+programs: build/cordon-gateway-packets
