@@ -54,6 +54,36 @@ Test(host_paths, an_output_goes_only_where_it_overwrites_nothing)
     }
 }
 
+#define WITH_SECRET(file) \
+    "[egress api]\nhost = api.test\nca = trust/ca.pem\n" \
+    "[secret KEY]\negress = api\nfrom = file:" file "\n"
+
+Test(host_paths, no_input_holds_a_secrets_file_by_any_name)
+{
+    put_file("task/keys/key", "x");
+    put_file("task-keys/key", "x");
+    cr_assert(symlink("task/keys", "link") == 0);
+    cr_assert(check(WITH_SECRET("../task-keys/key") "[input a]\nfrom = ../task\npath = /w"));
+    static const char *const texts[] = {
+        WITH_SECRET("../task/keys/key") "[input a]\nfrom = ../task\npath = /w\nexclude = keys",
+        WITH_SECRET("../link/key") "[input a]\nfrom = ../task\npath = /w",
+        WITH_SECRET("../task/keys/key") "[input a]\nfrom = ../link/key\npath = /w",
+    };
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        cr_assert(!check(texts[i]), "accepted %s", texts[i]);
+        assert_contains(error.message, "p.ini:4: [secret KEY]: [input a] holds");
+    }
+}
+
+Test(host_paths, no_output_would_hold_a_ca_or_a_secrets_file)
+{
+    cr_assert(check(WITH_SECRET("keys/key") "[output o]\npath = /o\nto = results"));
+    cr_assert(!check(WITH_SECRET("keys/key") "[output o]\npath = /o\nto = keys"));
+    assert_contains(error.message, "keys/key, which the policy trusts");
+    cr_assert(!check(WITH_SECRET("keys/key") "[output o]\npath = /o\nto = ./trust"));
+    assert_contains(error.message, "trust/ca.pem, which the policy trusts");
+}
+
 Test(host_paths, a_flag_sets_only_a_section_that_the_policy_declares)
 {
     put_file("p.ini", "[input repo]\npath = /w");

@@ -2,32 +2,9 @@
 
 #include "base/clock.h"
 #include "policy/units.h"
-#include "support.h"
+#include "policy_text.h"
 
 static struct error error;
-
-static bool parse_bytes(struct policy *policy, const char *text, size_t size)
-{
-    *policy = policy_default();
-    policy->file.path = heap_string("p.ini");
-    policy->file.folder = heap_string("/home");
-    buffer_add(&policy->file.text, text, size);
-    return policy_parse(policy, &error);
-}
-
-static struct policy parse(const char *text)
-{
-    struct policy policy;
-    cr_assert(parse_bytes(&policy, text, strlen(text)), "%s\nin:\n%s", error.message, text);
-    return policy;
-}
-
-static void assert_refused(const char *text, const char *message)
-{
-    AUTO_POLICY struct policy policy;
-    cr_assert(!parse_bytes(&policy, text, strlen(text)), "accepted:\n%s", text);
-    assert_contains(error.message, message);
-}
 
 Test(policy, empty_or_all_comments_gives_the_defaults)
 {
@@ -112,7 +89,7 @@ Test(policy, the_tail_of_a_long_comment_never_becomes_a_key)
         AUTO_FREE char *text = heap_format("[machine]\n#%*scpus = 7\n", padding, "");
         AUTO_POLICY struct policy policy;
         bool fits = 1 + padding + 8 <= INI_LINE_MAX;
-        cr_assert(parse_bytes(&policy, text, strlen(text)) == fits && policy.cpus == 1);
+        cr_assert(parse_bytes(&policy, text, strlen(text), &error) == fits && policy.cpus == 1);
     }
     assert_contains(error.message, "p.ini:2: this line is longer than 4096 bytes");
 }
@@ -130,7 +107,7 @@ Test(policy, a_nul_does_not_end_a_line)
 {
     static const char text[] = "[machine]\ncpus = 1\0 and more\n";
     AUTO_POLICY struct policy policy;
-    cr_assert(!parse_bytes(&policy, text, sizeof text - 1));
+    cr_assert(!parse_bytes(&policy, text, sizeof text - 1, &error));
     assert_contains(error.message, "p.ini:2: this line has a NUL byte");
 }
 
@@ -228,7 +205,7 @@ Test(policy, when_damaged_is_refused_at_a_line_or_still_within_bounds)
                 random_below(2) ? (uint8_t)random_below(256)
                                 : (uint8_t) "\n[]=#\"' 9."[random_below(10)];
         AUTO_POLICY struct policy policy;
-        bool good = parse_bytes(&policy, (const char *)text.storage, text.length);
+        bool good = parse_bytes(&policy, (const char *)text.storage, text.length, &error);
         refused += !good;
         if (good ? policy.cpus < 1 || policy.cpus > 64 || policy.memory < 64 * MIB ||
                        policy.memory % MIB || policy.time_limit < 0
