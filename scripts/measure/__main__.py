@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from memory import measure_idle, measure_monitor
+from network import measure_connections, measure_stream
 from shared import CORDON, output_of
 from speed import measure_cold_start, measure_exec, measure_template_start
 
@@ -16,6 +17,8 @@ MEASUREMENTS = {
     "exec": measure_exec,
     "monitor": measure_monitor,
     "idle": measure_idle,
+    "stream": measure_stream,
+    "connections": measure_connections,
 }
 
 

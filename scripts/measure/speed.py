@@ -41,9 +41,15 @@ def can_run(peer: str) -> bool:
     return True
 
 
-def qemu_command(kernel_arguments: str) -> list[str]:
+def kernel_arguments_of_cordon(folder: Path) -> str:
+    audit = folder / "first.jsonl"
+    output_of(CORDON, "run", "--cold", "--audit", str(audit), "--", "true")
+    return str(json.loads(audit.read_text().splitlines()[0])["kernel"]["command_line"])
+
+
+def qemu_command(kernel_arguments: str, script: str = "echo hello") -> list[str]:
     """QEMU at its leanest: no legacy devices, and the image as a read-only root with no set-up."""
-    task = 'root=/dev/vda rootfstype=squashfs init=/bin/sh -c "echo hello; exec reboot -nf"'
+    task = f'root=/dev/vda rootfstype=squashfs init=/bin/sh -c "{script}; exec reboot -nf"'
     options = {
         "-machine": "microvm,acpi=off,pit=off,pic=off,rtc=off,isa-serial=off,x-option-roms=off",
         "-accel": "kvm",
@@ -69,13 +75,10 @@ def qemu_command(kernel_arguments: str) -> list[str]:
 
 
 def measure_cold_start(folder: Path) -> None:
-    audit = folder / "first.jsonl"
-    output_of(CORDON, "run", "--cold", "--audit", str(audit), "--", "true")
-    kernel = json.loads(audit.read_text().splitlines()[0])["kernel"]
     cordon = [CORDON, "run", "--cold", "--", *ECHO]
     compare(
         "A cold start to exit",
-        {"Cordon": cordon, "QEMU microvm": qemu_command(kernel["command_line"])},
+        {"Cordon": cordon, "QEMU microvm": qemu_command(kernel_arguments_of_cordon(folder))},
     )
 
 
