@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("harness", "boxes")
+pytest.register_assert_rewrite("harness", "boxes", "connected")
 
 from boxes import stop_all  # noqa: E402
 from harness import Workspace  # noqa: E402
