@@ -97,7 +97,7 @@ void connections_input(const struct packet *packet, const struct segment *segmen
     }
     queue_join(QUEUE_AWAKE, connection);
     if (connection->is_answered) {
-        stack_input(&connection->relay.tcp, packet);
+        stack_input(&connection->relay.tcp, packet, segment);
     } else if (is_syn) {
         connection->opening.header_size = segment->header.left;
         memcpy(connection->opening.header, segment->header.bytes, segment->header.left);

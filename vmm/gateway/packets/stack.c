@@ -38,6 +38,7 @@ enum {
     WIDE_WINDOWS_MAX = 32,
     WINDOW_SCALE = 3,
     BACKOFFS_MAX = 2,
+    SEQUENCE_REACH = 1 << 30,
 };
 _Static_assert(TCP_SLOW_INTERVAL *MILLISECOND == STACK_TICK, "lwIP counts time in ticks");
 _Static_assert(LWIP_WND_SCALE, "lwIP must be built with window scaling");
@@ -187,8 +188,14 @@ static void abandon(struct tcp_end *end, bool with_reset)
     recharge(end);
 }
 
-void stack_input(struct tcp_end *end, const struct packet *packet)
+void stack_input(struct tcp_end *end, const struct packet *packet, const struct segment *segment)
 {
+    /* Half the number space away a segment is both before and after, and lwIP aborts. */
+    if (segment->sequence - end->pcb->rcv_nxt + SEQUENCE_REACH > 2u * SEQUENCE_REACH) {
+        if (!(segment->flags & TH_RST))
+            tcp_send_empty_ack(end->pcb);
+        return;
+    }
     feed(packet->route.destination, packet->whole.bytes, packet->whole.left);
     if (!end->pcb)
         return;

@@ -34,7 +34,7 @@ void stack_tick(void);
 /* Answers the SYN, or sets `is_cut`. */
 void stack_accept(struct tcp_end *end, const struct opening *opening);
 /* Only for an end that has a `pcb`. It changes the packet's bytes. */
-void stack_input(struct tcp_end *end, const struct packet *packet);
+void stack_input(struct tcp_end *end, const struct packet *packet, const struct segment *segment);
 /* Drops bytes from the front of `received`, which opens the window. */
 void stack_consume(struct tcp_end *end, size_t size);
 
