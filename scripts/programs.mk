@@ -47,7 +47,7 @@ build/cordon-patch: $(call objects,vmm/copyout/changes_main.c) \
 build/cordon-emulator: $(call objects,vmm/emulate/keeper.c) \
 	$(call archives,emulate policy image protocol base)
 build/guest/cordon-init: $(call objects,guest/init/main.c) $(call archives,init protocol base)
-build/emulated-host/cordon-init: $(call objects,guest/emulated-host/main.c) \
+build/emulated-host/cordon-init: $(call objects,$(call sources,guest/emulated-host)) \
 	$(call archives,init protocol base)
 build/compile-filters: $(call objects,$(call sources,vmm/jail/filters))
 

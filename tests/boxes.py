@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import time
+from functools import cached_property
 from pathlib import Path
 
 from harness import PATIENCE, read_audit
@@ -43,7 +44,7 @@ class Box:
             record for record in read_audit(self.entry["audit_log"]) if record["event"] == event
         ]
 
-    @property
+    @cached_property
     def folder(self):
         """Its folder in the registry, which its supervisor holds open."""
         held = (fd.resolve() for fd in Path(f"/proc/{self.entry['pid']}/fd").iterdir())

@@ -13,6 +13,7 @@
 #include "base/descriptor.h"
 #include "base/path.h"
 #include "base/places.h"
+#include "emulated-host/forgetting.h"
 #include "init/agent.h"
 #include "init/cgroup.h"
 #include "init/system.h"
@@ -128,7 +129,10 @@ int main(void)
     struct error error = {"the keeper has gone"};
     if (getpid() != 1)
         return 1;
-    int port = start_system(&error) ? open_agent_port(&error) : -1;
+    bool started = start_system(&error);
+    if (started)
+        start_forgetting_files(setting("cordon_files"));
+    int port = started ? open_agent_port(&error) : -1;
     int jobs = port < 0 ? -1 : cgroup_make_for_jobs();
     if (jobs >= 0)
         agent_serve(port, jobs,

@@ -184,3 +184,33 @@ def test_a_bad_policy_starts_no_emulated_host(space):
     run = space.run(["true"], "[egress web]", env={**space.env, "CORDON_EMULATE": "1"})
     assert run.ending == (125, "error", "host")
     assert not (space.folder / "home/emulated-host").exists()
+
+
+def test_more_files_than_the_sharer_has_descriptors_can_be_read(own_host):
+    for number in range(6000):
+        own_host.write(f"many/{number // 100}/{number}", "x")
+    few = ["bash", "-c", 'ulimit -n 4000; exec "$@"', "bash"]
+    run = own_host.call([*few, *inside("find many -type f -exec cat {} + | wc -c")])
+    shutil.rmtree(own_host.folder / "many")
+    assert (run.ok().out, run.err) == ("6000\n", "")
+
+
+def test_a_sandbox_that_lasts_is_driven_from_outside(own_host):
+    def cordon(*words, **options):
+        return own_host.cordon("--emulate", *words, **options).ok().out
+
+    own_host.write("given", "in\n")
+    assert (
+        cordon("start", "--name", "box", "-p", own_host.write("p.ini", "[machine]\nmemory = 64M"))
+        == "box\n"
+    )
+    cordon("cp", "given", "box:/")
+    cordon("exec", "-i", "box", "--", "sh", "-c", "cat /given - >/made", input=b"piped\n")
+    cordon("snapshot", "box", "saved")
+    cordon("restore", "--name", "again", "saved")
+    cordon("cp", "again:/made", ".")
+    assert (own_host.folder / "made").read_text() == "in\npiped\n"
+    assert "`cordon --emulate ls`" in own_host.cordon("exec", "box", "true").err
+    assert "would be lost" in own_host.cordon("--emulate", "cp", "box:/made", "/etc/made").err
+    cordon("stop", "box", "again")
+    assert cordon("ls", "-q") == ""

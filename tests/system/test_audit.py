@@ -60,7 +60,7 @@ class TestOneRun:
         assert start["limits"] == {"time_ms": 600000, "output": None}
 
     def test_keeps_hashes_that_can_be_checked_without_cordon(self, run):
-        start, given, _, _, made, _ = run.audit
+        start, given, _, _, _, made, _ = run.audit
         assert start["kernel"]["sha256"] == sha256((BUILD / "kernel/vmlinux").read_bytes())
         assert start["image"]["sha256"] == sha256(
             (BUILD / "images/base/root.squashfs").read_bytes()
@@ -70,7 +70,7 @@ class TestOneRun:
         assert made["sha256"] == tree_hash(("file", sha256(b"out\n"), "f"))
 
     def test_keeps_the_command_and_its_outcome_but_no_variables_value(self, run):
-        _, _, command, ended, _, end = run.audit
+        _, _, _, command, ended, _, end = run.audit
         assert command["argv"] == ["sh", "-c", "echo out | tee /out/f; exit 3", r"\xff"]
         assert (command["env_names"], command["timeout_ms"]) == (["TOKEN"], 300000)
         assert (ended["stdout_bytes"], end["outcome"], end["exit_code"]) == (4, "exited", 3)

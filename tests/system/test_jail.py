@@ -134,6 +134,19 @@ def test_an_ordinary_user_gets_the_whole_jail(ordinary_user):
     assert made.stat().st_uid == run.audit[0]["host"]["uid"] != 0
 
 
+def test_an_ordinary_user_keeps_copies_from_and_forks_a_sandbox_with_a_link(ordinary_user):
+    space, identity = ordinary_user
+    script = """
+        "$0" start --name box -p policy.ini >/dev/null
+        trap '"$0" stop $("$0" ls -q)' EXIT
+        "$0" exec box -- sh -c 'ls /sys/class/net >/seen'
+        "$0" cp "$("$0" fork box):/seen" .
+    """
+    space.chosen("[machine]\nmemory = 64M\n[link l]\n[egress e]\nhost = a.test")
+    space.call(["sh", "-ec", script, space.program], **identity).ok()
+    assert (space.folder / "seen").read_text() == "eth0\nlo\n"
+
+
 @pytest.mark.parametrize("layer", ["landlock", "namespaces"])
 def test_a_missing_layer_is_refused_unless_the_operator_waives_that_one(space, layer):
     other = "landlock" if layer == "namespaces" else "namespaces"

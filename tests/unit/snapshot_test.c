@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
@@ -91,7 +92,9 @@ Test(sparse, a_file_that_cannot_be_written_still_takes_the_whole_stream)
     struct memory_stream stream = {{get}, {0}};
     const uint64_t words[] = {0, 8, 42, 64, 8, 43, 0, 0};
     buffer_add(&stream.bytes, words, sizeof words);
-    cr_assert(!sparse_get_file(&stream.stream, -1, 100) && errno == EBADF &&
+    AUTO_CLOSE int file = memfd_create("sealed", MFD_ALLOW_SEALING);
+    cr_assert(fcntl(file, F_ADD_SEALS, F_SEAL_WRITE) == 0);
+    cr_assert(!sparse_get_file(&stream.stream, file, 100) && errno == EPERM &&
               stream.bytes.length == 0);
     buffer_free(&stream.bytes);
 }

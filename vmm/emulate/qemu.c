@@ -97,8 +97,9 @@ static bool start_qemu(struct emulator *emulator, const int fds[3], int cache_ms
      * by the CPU makes QEMU drop the code that it had translated from a page. */
     AUTO_FREE char *command_line = heap_format(
         "console=ttyS0 quiet panic=-1 reboot=t mitigations=off nokaslr audit=0 init_on_alloc=1 "
-        "tsc=reliable no_timer_check cryptomgr.notests cordon_cache_ms=%d cordon_uplink=%d",
-        cache_ms, uplink);
+        "tsc=reliable no_timer_check cryptomgr.notests cordon_cache_ms=%d cordon_uplink=%d "
+        "cordon_files=%ld",
+        cache_ms, uplink, sysconf(_SC_OPEN_MAX));
     /* With more than one thread, this emulator has hung and lost guests. With ERMS, the kernel
      * clears pages a byte at a time, which takes seconds over pages that once held code. */
     /* clang-format off */

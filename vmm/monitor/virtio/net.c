@@ -35,8 +35,7 @@ static bool transmit(struct net *net)
             return false;
         }
     }
-    /* An empty packet would read as the socket's end. */
-    bool fits = frame->size > 0 && frame->size <= NETWORK_FRAME_MAX;
+    bool fits = frame->size <= NETWORK_FRAME_MAX;
     net->holding_transmit =
         fits && is_busy(writev(net->device.backend, frame->parts, frame->count));
     if (!net->holding_transmit)
