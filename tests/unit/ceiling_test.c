@@ -1,7 +1,10 @@
 #include "policy/ceiling.h"
 
+#include <ifaddrs.h>
 #include <unistd.h>
 
+#include "policy/addresses.h"
+#include "policy/hosts.h"
 #include "policy_text.h"
 
 TestSuite(ceiling, .init = enter_scratch_folder, .fini = leave_scratch_folder);
@@ -70,6 +73,7 @@ Test(ceiling, each_rule_fits_inside_one_of_its_own_on_every_key)
         {WEB, "[egress a]\nhost = *.example.com\nport = any", "has every public host"},
         {"[egress a]\nhost = 10.1.0.0/16", "[egress a]\nhost = 10.0.0.0/8"},
         {"[egress a]\nhost = 10.0.0.0/8", "[egress a]\nhost = 10.0.0.0/9", "has 10.128.0.0"},
+        {"[egress a]\nhost = 172.0.0.0/8", "[egress a]\nhost = 172.0.0.0/12", "has 172.32.0.0"},
         {"[egress a]\nhost = 10.1.2.3", WEB, "has 10.1.2.3"},
         {"[egress a]\nhost = 169.254.169.254", "[egress a]\nhost = 169.0.0.0/8", "no rule there"},
         {API "port = any", API "port = 80\nport = 443\nport = 1", "on port 2"},
@@ -114,6 +118,28 @@ Test(ceiling, splitting_a_rule_does_not_multiply_its_send)
     static const char policy[] = API "send = 1M\n[egress b]\nhost = b.example.com\nsend = 1M";
     cr_assert(fits(policy, WEB "send = 2M") && !fits(policy, WEB "send = 1.5M"));
     assert_contains(error.message, "p.ini:4: [egress b] is above");
+}
+
+Test(ceiling, only_one_that_spells_out_the_hosts_own_address_lets_a_policy_do_so)
+{
+    struct ifaddrs *interfaces;
+    struct host_pattern own = {.kind = PATTERN_RANGE, .bits = 32};
+    cr_assert(getifaddrs(&interfaces) == 0);
+    for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next) {
+        const struct sockaddr_in *address = (const struct sockaddr_in *)each->ifa_addr;
+        if (address && address->sin_family == AF_INET &&
+            address_bits_needed(ntohl(address->sin_addr.s_addr)) < 32)
+            own.address = ntohl(address->sin_addr.s_addr);
+    }
+    freeifaddrs(interfaces);
+    if (!own.address)
+        cr_skip_test("this host has no address that a range could take in");
+    AUTO_FREE char *host = host_pattern_text(&own);
+    AUTO_FREE char *alone = heap_format("[egress a]\nhost = %s", host);
+    AUTO_FREE char *range =
+        heap_format("[egress a]\nhost = %.*s.0/24", (int)(strrchr(host, '.') - host), host);
+    cr_assert(fits(alone, alone) && fits(range, range) && !fits(alone, range));
+    assert_contains(error.message, "is this host's own");
 }
 
 static void write_rules(struct buffer *text)
