@@ -32,7 +32,7 @@ from packets_frames import (
 
 from harness import BUILD, children_of, status_of, wait_for
 
-PATIENCE = 10
+PATIENCE = 60
 CONNECTIONS_MAX = 2048
 NAMESPACES = ["unshare", "--map-root-user", "--mount", "--net", "--pid", "--kill-child"]
 

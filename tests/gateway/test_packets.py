@@ -276,6 +276,11 @@ class TestLife:
         assert connection.stream.recv(1) == b""
         assert neighbour == "frames" or gateway.receive().flags & RST
 
+    def test_an_empty_packet_is_not_taken_for_the_end(self, gateway):
+        gateway.frames.send(b"")
+        time.sleep(0.1)
+        assert gateway.settled() == []
+
     def test_nothing_passes_that_cannot_be_logged(self, gateway):
         gateway.control.shutdown(socket.SHUT_RD)
         gateway.send(udp(PEER, 9))

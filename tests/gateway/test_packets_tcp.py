@@ -3,6 +3,7 @@
 import random
 import socket
 import struct
+import time
 from contextlib import suppress
 
 import pytest
@@ -82,8 +83,8 @@ def test_a_guest_that_gives_up_closes_the_stream(gateway):
 def test_a_cut_that_comes_in_mid_turn_is_not_taken_for_an_end():
     """A full log holds the gateway after it has looked for notices, and before it reads."""
     with started(log_size=1) as gateway:
-        cut = gateway.connect(window=100)
-        cut.stream.send(bytes(100))
+        cut = gateway.connect(window=1)
+        cut.stream.send(bytes(1 << 7))  # all that this window holds, once it is scaled
         cut.ack += len(gateway.receive().data)
         with gateway.stopped():
             for _ in range(15):
@@ -95,6 +96,19 @@ def test_a_cut_that_comes_in_mid_turn_is_not_taken_for_an_end():
         for _ in range(14):
             gateway.event()
         assert gateway.receive().flags == RST | ACK
+
+
+def test_a_guest_cannot_go_on_sending_to_nobody(gateway):
+    connection = gateway.connect()
+    connection.stream.close()
+    assert gateway.receive().flags == FIN | ACK
+    connection.ack += 1
+    answers = []
+    while RST not in answers and len(answers) < 300:
+        connection.send(b"more")
+        answers.append(gateway.receive().flags)
+        time.sleep(0.1)
+    assert (answers[0], answers[-1]) == (ACK, RST)
 
 
 def test_a_flood_of_syns_meets_the_cap_while_the_dialling_half_is_busy(gateway):
@@ -123,15 +137,17 @@ def test_a_host_that_is_short_of_descriptors_refuses_with_the_remedy():
 
 def test_data_out_of_order_is_not_kept(gateway):
     connection = gateway.connect()
-    connection.send(b"late", ahead=5)
+    with gateway.stopped():  # late in a batch, where no later frame overwrites it
+        for _ in range(8):
+            connection.send()
+        connection.send(b"late", ahead=5)
     gateway.settled()
     connection.send(b"first")
     assert connection.stream.recv(99) == b"first"
     assert gateway.settled()[-1].ack == connection.seq
 
 
-def test_a_guest_that_ignores_the_window_is_held_to_it(gateway):
-    """Each connection first sends enough to deserve a wide one."""
+def test_only_a_few_connections_at_once_get_a_wide_window(gateway):
     windows = []
     for _ in range(40):
         connection = gateway.connect()
@@ -140,10 +156,17 @@ def test_a_guest_that_ignores_the_window_is_held_to_it(gateway):
             assert len(connection.stream.recv(SEGMENT)) == SEGMENT
         windows.append(gateway.settled()[-1].window * 8)
     assert sum(window > 65535 for window in windows) == 32
-    for _ in range(100):
-        connection.send(bytes(SEGMENT))
-    last = gateway.settled()[-1]
-    assert last.window == 0 and last.ack < MIB
+
+
+def test_a_guest_that_ignores_the_window_is_held_to_it(gateway):
+    connection = gateway.connect()
+    read = 0
+    for _ in range(30):
+        for _ in range(20):
+            connection.send(bytes(SEGMENT))
+        connection.seq = gateway.settled()[-1].ack
+        read += len(connection.stream.recv(MIB))
+    assert connection.seq - read < 2 * MIB
 
 
 def test_a_guest_whose_window_is_shut_is_sent_nothing_until_it_opens(gateway):

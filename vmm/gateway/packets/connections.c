@@ -25,7 +25,7 @@ enum {
     EDGES_MAX = 128,
     SEND_COST_MIN = 4096, /* so that a turn of small sends ends too */
     PROBE_TICKS = 5 * SECOND / STACK_TICK,
-    LINGER_TICKS = 30 * SECOND / STACK_TICK, /* for a guest to stop sending to nobody */
+    LINGER_TICKS = 10 * SECOND / STACK_TICK, /* for a guest to stop sending to nobody */
 };
 
 static uint32_t guest;
