@@ -66,7 +66,7 @@ def test_memory_past_4_gib_works_and_is_taken_only_as_it_is_touched(space):
         awk '/MemTotal/ {print $2}' /proc/meminfo; nproc
         grep -A 40 'zone *Normal' /proc/zoneinfo | awk '/pages free|managed/ {print $NF}'
     """
-    with space.start(script, "[machine]\ncpus = 4\nmemory = 6G", ["-i"]) as process:
+    with space.start(script, "[machine]\ncpus = 4\nmemory = 6G", ["-i", "--cold"]) as process:
         read_until(process.stdout, b"idle\n")
         idle, _ = resident(helper_of(process))
         process.stdin.write(b"\n")

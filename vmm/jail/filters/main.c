@@ -12,7 +12,7 @@ static bool add_rules(scmp_filter_ctx filter, const struct rule *rule)
 {
     for (; rule && rule->call != __NR_SCMP_ERROR; rule++)
         if (seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, rule->call, rule->condition_count,
-                                   &rule->condition) < 0)
+                                   rule->conditions) < 0)
             return false;
     return true;
 }

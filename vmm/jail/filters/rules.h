@@ -8,18 +8,29 @@
 struct rule {
     int call;
     unsigned condition_count;
-    struct scmp_arg_cmp condition;
+    struct scmp_arg_cmp conditions[2];
 };
 
 #define ALLOW(name) \
     { \
         .call = SCMP_SYS(name) \
     }
+#define HAS(argument, mask, value) \
+    { \
+        argument, SCMP_CMP_MASKED_EQ, mask, value \
+    }
 #define ALLOW_IF(name, argument, mask, value) \
     { \
         SCMP_SYS(name), 1, \
         { \
-            argument, SCMP_CMP_MASKED_EQ, mask, value \
+            HAS(argument, mask, value) \
+        } \
+    }
+#define ALLOW_IF_BOTH(name, first, second) \
+    { \
+        SCMP_SYS(name), 2, \
+        { \
+            first, second \
         } \
     }
 #define END \
