@@ -167,6 +167,17 @@ def test_twenty_forks_have_their_own_random_bytes_time_and_files(space):
     assert box.records("snapshot")[0]["forks"] == [each.name for each in forks]
 
 
+def test_not_even_the_first_draws_of_two_forks_are_the_same(space):
+    """A kernel also reseeds itself, more rarely as it ages. These draws come before that."""
+    box = boxes.start(space, "[machine]\nmemory = 64M")
+    draws = "read u </proc/sys/kernel/random/uuid; echo $u; " * 20
+    with box.spawn(f"sleep 10; echo up; read x; {{ {draws} }} >/d; mv /d /drawn", "-i") as waiting:
+        read_until(waiting.stdout, b"up\n")
+        forks = boxes.fork(box, 2)
+    collect = "until [ -e /drawn ]; do sleep 1; done; cat /drawn"
+    assert len({line for each in forks for line in each.out(collect).split()}) == 40
+
+
 def test_a_fork_has_its_parents_policy_and_outputs_of_its_own_and_outlives_it(space):
     space.write("task/file", "given\n")
     box = boxes.start(space, f"{POLICY}[output files]\npath = /out\nto = out", "--label", "a=b")
