@@ -258,7 +258,7 @@ class TestLife:
 
     def test_its_filter_lets_through_exactly_these_calls(self):
         calls = """brk clock_gettime close epoll_ctl epoll_pwait exit_group mmap mremap munmap ppoll
-            read recvfrom recvmmsg restart_syscall sendmmsg sendmsg shutdown socketpair:AF_UNIX
+            read recvfrom recvmmsg restart_syscall sendmmsg sendmsg shutdown socketpair:unix-stream
             write writev"""
         found = subprocess.check_output([TOOLS / "read-packets-filter"], text=True)
         assert sorted(found.split()) == calls.split()

@@ -39,8 +39,10 @@ int main(void)
         if (allows(native, call, 0, 0, 0))
             puts(seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call) ?: "unnamed");
     for (uint64_t family = 0; family < AF_MAX; family++)
-        if (allows(native, SYS_socketpair, family, SOCK_STREAM, 0))
-            puts(family == AF_UNIX ? "socketpair:AF_UNIX" : "socketpair:other");
+        for (uint64_t type = SOCK_STREAM; type <= SOCK_PACKET; type++)
+            if (allows(native, SYS_socketpair, family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0))
+                puts(family == AF_UNIX && type == SOCK_STREAM ? "socketpair:unix-stream"
+                                                              : "socketpair:other");
     if (allows(native, SYS_mmap, 0, 0, PROT_READ | PROT_EXEC))
         puts("mmap:PROT_EXEC");
     if (allows(native, SYS_close | X32_BIT, 0, 0, 0))

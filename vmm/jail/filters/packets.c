@@ -12,8 +12,9 @@ static const struct rule packets[] = {
     ALLOW(sendmsg),  /* requests to the dialling half */
     ALLOW(recvfrom), /* and its notices */
 
-    /* A stream for each connection. */
-    ALLOW_IF(socketpair, 0, UINT64_MAX, AF_UNIX),
+    /* A stream for each connection. A datagram socket could send to any other by its name. */
+    ALLOW_IF_BOTH(socketpair, HAS(0, UINT64_MAX, AF_UNIX),
+                  HAS(1, UINT64_MAX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC)),
     ALLOW(epoll_ctl),
     ALLOW(epoll_pwait),
     ALLOW(read),
