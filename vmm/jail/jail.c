@@ -9,6 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "jail/on_network.h"
+
 bool jail_lacks_namespaces(const char *verb, struct error *error)
 {
     error_set_errno(error, "cannot %s the jail's namespaces", verb);
@@ -40,7 +42,7 @@ static bool drop_capabilities(void)
     return syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
 }
 
-bool jail_enter(struct waivers waivers, int writable_folder, struct error *error)
+static bool give_up_privileges(struct waivers waivers, struct error *error)
 {
     if (!waivers.namespaces) {
         /* Outside namespaces of its own, this would replace the host's root. */
@@ -53,7 +55,19 @@ bool jail_enter(struct waivers waivers, int writable_folder, struct error *error
     /* A core file would hold the guest's memory. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0 || setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) < 0)
         return fail_errno(error, "cannot turn off core files");
-    return waivers.landlock || landlock_restrict(writable_folder, error);
+    return true;
+}
+
+bool jail_enter(struct waivers waivers, int writable_folder, struct error *error)
+{
+    return give_up_privileges(waivers, error) &&
+           (waivers.landlock || landlock_restrict(writable_folder, error));
+}
+
+bool jail_enter_on_network(struct waivers waivers, struct error *error)
+{
+    return give_up_privileges(waivers, error) &&
+           (waivers.landlock || landlock_restrict_on_network(error));
 }
 
 bool jail_seal(const struct sock_fprog *filter, struct error *error)

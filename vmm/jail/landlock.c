@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/descriptor.h"
-#include "jail/jail.h"
+#include "jail/on_network.h"
 
 /* landlock_ruleset_attr as of version 6, which is newer than some distributions' headers. */
 struct ruleset {
@@ -14,6 +14,7 @@ struct ruleset {
 };
 
 #define FIRST_BITS(count) ((UINT64_C(1) << (count)) - 1)
+#define TCP_CONNECT (UINT64_C(1) << 1)
 
 /* All that each version can take away. */
 static const struct ruleset rights_by_version[] = {
@@ -41,7 +42,7 @@ static bool allow_writing(int ruleset, int folder)
     return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
 }
 
-bool landlock_restrict(int writable_folder, struct error *error)
+static bool restrict_self(int writable_folder, uint64_t kept_network, struct error *error)
 {
     int version = landlock_version();
     if (version <= 0) {
@@ -51,11 +52,21 @@ bool landlock_restrict(int writable_folder, struct error *error)
                    "the operator put `waive = landlock` under [host] in /etc/cordon/ceiling.ini");
     }
     size_t newest = COUNT_OF(rights_by_version) - 1;
-    const struct ruleset *rights =
-        &rights_by_version[(size_t)version < newest ? (size_t)version : newest];
-    AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset, rights, sizeof *rights, 0);
+    struct ruleset rights = rights_by_version[(size_t)version < newest ? (size_t)version : newest];
+    rights.network &= ~kept_network;
+    AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset, &rights, sizeof rights, 0);
     if (ruleset < 0 || (writable_folder >= 0 && !allow_writing(ruleset, writable_folder)) ||
         syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
         return fail_errno(error, "cannot apply Landlock");
     return true;
+}
+
+bool landlock_restrict(int writable_folder, struct error *error)
+{
+    return restrict_self(writable_folder, 0, error);
+}
+
+bool landlock_restrict_on_network(struct error *error)
+{
+    return restrict_self(-1, TCP_CONNECT, error);
 }

@@ -1,6 +1,46 @@
 /* What the gateway's dialling half may call. */
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
 #include "jail/filters/rules.h"
 
+static const struct rule dial[] = {
+    ALLOW_IF(socket, 0, UINT32_MAX, AF_INET), /* upstreams and name servers */
+    ALLOW_IF(socket, 0, UINT32_MAX, AF_INET6),
+    ALLOW(connect),
+    ALLOW(setsockopt),  /* no delay; a reset on close */
+    ALLOW(getsockopt),  /* how a connect ended */
+    ALLOW(getsockname), /* newer versions of c-ares note their own address */
+    ALLOW(shutdown),
+    ALLOW(close),
+    ALLOW_IF(fcntl, 1, UINT32_MAX, F_GETFL), /* sockets are made not to block */
+    ALLOW_IF(fcntl, 1, UINT32_MAX, F_SETFL),
+    ALLOW_IF(fcntl, 1, UINT32_MAX, F_SETFD),
+    ALLOW(read),
+    ALLOW(write),
+    ALLOW(writev),   /* events; DNS over TCP */
+    ALLOW(sendto),   /* notices; DNS */
+    ALLOW(recvfrom), /* orders; DNS */
+    ALLOW(recvmsg),  /* a request, with its stream */
+    ALLOW(epoll_ctl),
+    ALLOW(epoll_wait),
+    ALLOW(clock_gettime), /* these two, where the vDSO cannot read the host's clock */
+    ALLOW(gettimeofday),
+    ALLOW(getrandom),
+    ALLOW(getpid),  /* OpenSSL's generator looks out for a fork */
+    ALLOW(futex),   /* its one-time set-ups */
+    ALLOW(sysinfo), /* qsort asks how much memory there is */
+    ALLOW(brk),
+    ALLOW_IF(mmap, 2, PROT_EXEC, 0),
+    ALLOW(mremap),
+    ALLOW(munmap),
+    ALLOW(restart_syscall),
+    ALLOW(exit_group),
+    END,
+};
+
 const struct filter dial_filters[] = {
+    {"dial", dial, NULL},
     {0},
 };

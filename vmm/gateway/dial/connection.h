@@ -1,0 +1,61 @@
+/* One connection of the guest's, from the packet half's request until both sockets are closed.
+ *
+ * It is always at some step. A step does what it can without blocking, may name the next one, and
+ * returns whether anything changed; it is called again until nothing does.
+ *
+ *   tcp:              dial, relay
+ *   tls:              ClientHello, dial, the server's answer, relay                  (tunnel.c)
+ *   http:             request, dial, response, request, ...                          (exchange.c)
+ *   tls that is read: ClientHello, handshake, and on as for http
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/clock.h"
+#include "gateway/dial/destination.h"
+#include "gateway/dial/side.h"
+
+typedef bool connection_step(struct connection *connection);
+
+/* How the guest can be told of a refusal just now. */
+enum voice { VOICE_RESET, VOICE_ALERT, VOICE_RESPONSE };
+
+struct connection {
+    uint64_t id;
+    struct destination destination;
+    struct side guest, upstream;
+    connection_step *step; /* NULL once it has ended */
+    enum voice voice;
+    bool answers_head; /* so a response has no body */
+    /* If it was denied from the start, and is kept only until the guest can be told why. */
+    char *denied_for;
+
+    bool is_accepted;
+    bool is_announced; /* OPEN was sent, and CLOSE was not */
+    uint64_t ticket;   /* its latest */
+    uint64_t sent, received;
+    char dialled[INET6_ADDRSTRLEN];
+    struct dialling *dialling;
+    struct exchange *exchange;
+
+    /* These are the scheduler's. */
+    int64_t deadline;
+    bool is_runnable;
+    TAILQ_ENTRY(connection) among_all, among_runnable, among_timed;
+};
+
+/* Takes `stream`. */
+void connection_begin(const struct plan *plan, const struct dial_request *request, int stream);
+void connection_accept(struct connection *connection);
+
+/* An event with all that the connection knows. */
+struct gateway_event connection_event(const struct connection *connection, uint32_t kind,
+                                      const char *text);
+/* Sends OPEN, unless that was done. */
+void connection_announce(struct connection *connection);
+
+/* These move `size` bytes from the front of `bytes` to a side's queue, and count them. The caller
+ * has seen that the rule affords what is sent. */
+void connection_send(struct connection *connection, struct buffer *bytes, size_t size);
+void connection_deliver(struct connection *connection, struct buffer *bytes, size_t size);

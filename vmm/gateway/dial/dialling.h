@@ -1,0 +1,9 @@
+/* Reaching a connection's upstream. */
+#pragma once
+
+#include "gateway/dial/connection.h"
+
+/* Announces the connection, waits for the log, and dials; with verified TLS, if the gateway ends
+ * the guest's. It then goes on to `next`, or turns the guest away. Returns true. */
+bool dialling_begin(struct connection *connection, connection_step *next);
+void dialling_free(struct connection *connection);

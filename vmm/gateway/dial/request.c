@@ -1,0 +1,190 @@
+/* The upstream never gets the guest's own bytes of a head. It gets one that is written here from
+ * the parts that were checked, so it cannot read a different request out of them. What remains is
+ * to refuse the conventions by which a server lets a header overrule the request line. */
+#include "gateway/dial/request.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "gateway/dial/http_fields.h"
+#include "gateway/dial/secrets.h"
+#include "policy/http_path.h"
+
+static const char *const method_overrides[] = {"X-HTTP-Method-Override", "X-HTTP-Method",
+                                               "X-Method-Override", NULL};
+static const char *const path_overrides[] = {"X-Original-URL", "X-Rewrite-URL", "X-Original-URI",
+                                             "X-Forwarded-URI", NULL};
+static const char *const host_overrides[] = {"X-Forwarded-Host", "X-Host", NULL};
+
+static bool method_is(const struct http_head *head, const char *method)
+{
+    return strcmp(head->method, method) == 0;
+}
+
+static const char *find_among(const struct http_head *head, const char *const *names)
+{
+    while (*names && !http_head_find(head, *names, NULL))
+        names++;
+    return *names;
+}
+
+static bool check_protocol(const struct live_rule *rule, const struct http_head *head,
+                           struct refusal *refusal)
+{
+    /* Some clients offer h2c with every plain request, and do without it. */
+    const char *upgrade = http_head_find(head, "Upgrade", NULL);
+    if (upgrade && !rule->reads_requests && strcasecmp(upgrade, "h2c") == 0)
+        upgrade = NULL;
+    if (upgrade || method_is(head, "CONNECT"))
+        return refuse(refusal, DENIED_PROTOCOL,
+                      "%s would hide what follows from [egress %s]; that needs a rule with "
+                      "`protocol = tcp` or `tls`, and no method, prefix or secret",
+                      upgrade ? "Upgrade" : "CONNECT", rule->declared->name);
+    return true;
+}
+
+static bool is_dialled_authority(const struct destination *destination, const char *authority,
+                                 size_t length)
+{
+    char port[8];
+    size_t port_length = (size_t)snprintf(port, sizeof port, ":%u", destination->port);
+    if (length > port_length && memcmp(authority + length - port_length, port, port_length) == 0)
+        length -= port_length;
+    return destination_is_called(destination, authority, length);
+}
+
+/* Leaves `target` at the path. */
+static bool check_host(const struct destination *destination, const struct http_head *head,
+                       const char **target, struct refusal *refusal)
+{
+    size_t count;
+    const char *host = http_head_find(head, "Host", &count);
+    if (count != 1)
+        return refuse(refusal, DENIED_NAME, "the request has %zu Host headers; send one, for %s",
+                      count, destination->host);
+    size_t length = strlen(host);
+    const char *scheme = destination->protocol == PROTOCOL_TLS ? "https://" : "http://";
+    if (is_dialled_authority(destination, host, length) &&
+        strncasecmp(*target, scheme, strlen(scheme)) == 0) {
+        host = *target + strlen(scheme);
+        length = strcspn(host, "/?");
+        *target = host + length;
+    }
+    if (!is_dialled_authority(destination, host, length))
+        return refuse(refusal, DENIED_NAME,
+                      "the request is for %.*s, on a connection to %s port %u; connect to the host "
+                      "that it is for",
+                      length < HOST_NAME_SIZE ? (int)length : HOST_NAME_SIZE, host,
+                      destination->host, destination->port);
+    const char *override = find_among(head, host_overrides);
+    if (override && destination->rule->reads_requests)
+        return refuse(refusal, DENIED_NAME, "%s could change the host; leave it out", override);
+    return true;
+}
+
+static bool check_method(const struct live_rule *rule, const struct http_head *head,
+                         const char *query, struct refusal *refusal)
+{
+    const struct string_list *methods = &rule->declared->methods;
+    if (rule->masked.count > 0 && method_is(head, "TRACE"))
+        return refuse(refusal, DENIED_METHOD,
+                      "TRACE would repeat the secret of [egress %s]; use another method",
+                      rule->declared->name);
+    if (methods->count == 0)
+        return true;
+    const char *override = find_among(head, method_overrides);
+    if (strstr(query, "?_method=") || strstr(query, "&_method="))
+        override = "_method";
+    if (override)
+        return refuse(refusal, DENIED_METHOD, "%s could change the method; leave it out", override);
+    for (size_t i = 0; i < methods->count; i++)
+        if (method_is(head, methods->items[i]))
+            return true;
+    return refuse(refusal, DENIED_METHOD, "[egress %s] does not allow %s; add `method = %s` to it",
+                  rule->declared->name, head->method, head->method);
+}
+
+static bool check_path(const struct egress_rule *rule, const struct http_head *head,
+                       const char *path, struct refusal *refusal)
+{
+    if (rule->prefixes.count == 0)
+        return true;
+    const char *override = find_among(head, path_overrides);
+    if (override)
+        return refuse(refusal, DENIED_PATH, "%s could change the path; leave it out", override);
+    for (size_t i = 0; i < rule->prefixes.count; i++)
+        if (http_path_has_prefix(path, rule->prefixes.items[i]))
+            return true;
+    return refuse(refusal, DENIED_PATH,
+                  "[egress %s] does not allow the path %.300s; add a `prefix` to it", rule->name,
+                  path);
+}
+
+static char *path_to_send(const struct live_rule *rule, const struct http_head *head,
+                          const char *target, size_t length)
+{
+    if (method_is(head, "OPTIONS") && strcmp(target, "*") == 0)
+        return heap_string("*");
+    if (length == 0)
+        return heap_string("/");
+    if (*target != '/' || strchr(target, '#'))
+        return NULL;
+    return rule->reads_requests ? http_path_normalise(target, length)
+                                : heap_format("%.*s", (int)length, target);
+}
+
+/* A server that expects no body may leave it unread, and then take it for the next request. */
+static bool has_unusual_body(const struct http_head *head)
+{
+    return (head->framing == FRAMING_CHUNKS || head->length > 0) && !method_is(head, "POST") &&
+           !method_is(head, "PUT") && !method_is(head, "PATCH");
+}
+
+static void write_head(const struct destination *destination, const struct http_head *head,
+                       const char *query, struct request *request)
+{
+    bool is_masked = destination->rule->masked.count > 0;
+    AUTO_FREE char *line = heap_format("%s %s%s HTTP/1.%u\r\n", head->method, request->path, query,
+                                       head->minor_version);
+    buffer_add_text(&request->head, line);
+    for (size_t i = 0; i < head->field_count; i++) {
+        const struct http_field *field = &head->fields[i];
+        if (http_field_is_of_hop(field) || (is_masked && http_field_is(field, "Accept-Encoding")))
+            continue;
+        AUTO_FREE char *value = secrets_fill_in(destination, field);
+        http_put_field(&request->head, field->name, value);
+    }
+    if (is_masked)
+        http_put_field(&request->head, "Accept-Encoding", "identity");
+    request->is_last = head->closes || has_unusual_body(head);
+    http_put_end_of_head(&request->head, head, request->is_last);
+}
+
+bool request_admit(const struct destination *destination, const struct http_head *head,
+                   struct request *request, struct refusal *refusal)
+{
+    const struct live_rule *rule = destination->rule;
+    const char *target = head->target;
+    *request = (struct request){0};
+    if (!check_protocol(rule, head, refusal) || !check_host(destination, head, &target, refusal))
+        return false;
+    const char *query = strchrnul(target, '?');
+    if (!check_method(rule, head, query, refusal))
+        return false;
+    request->path = path_to_send(rule, head, target, (size_t)(query - target));
+    if (!request->path)
+        return refuse(
+            refusal, DENIED_PATH,
+            "the request's path is malformed, or climbs above the root; send a plain one");
+    if (!check_path(rule->declared, head, request->path, refusal))
+        return false;
+    write_head(destination, head, query, request);
+    return destination_affords(destination, request->head.length + head->length, refusal);
+}
+
+void request_free(struct request *request)
+{
+    free(request->path);
+    buffer_free(&request->head);
+    *request = (struct request){0};
+}

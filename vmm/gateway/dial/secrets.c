@@ -1,0 +1,93 @@
+#include "gateway/dial/secrets.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+
+#include "gateway/dial/base64.h"
+
+#define BASIC "Basic "
+
+static bool decode_basic(const char *value, struct buffer *credentials)
+{
+    if (strncasecmp(value, BASIC, strlen(BASIC)) != 0)
+        return false;
+    value += strlen(BASIC);
+    base64_decode(value + strspn(value, " \t"), credentials);
+    return true;
+}
+
+static const uint8_t *find(const struct buffer *bytes, const char *text)
+{
+    return memmem(buffer_bytes(bytes), bytes->length, text, strlen(text));
+}
+
+bool secrets_find_misuse(const struct destination *destination, const struct http_head *head,
+                         struct misuse *misuse)
+{
+    const struct plan *plan = destination->plan;
+    for (size_t i = 0; i < head->field_count; i++) {
+        const struct http_field *field = &head->fields[i];
+        AUTO_BUFFER struct buffer credentials = {0};
+        decode_basic(field->value, &credentials);
+        for (size_t j = 0; j < plan->network.secret_count; j++) {
+            const struct live_secret *secret = &plan->secrets[j];
+            if (secret->rule != destination->rule && (strstr(field->value, secret->placeholder) ||
+                                                      strstr(field->name, secret->placeholder) ||
+                                                      find(&credentials, secret->placeholder))) {
+                *misuse = (struct misuse){secret, field->name};
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* The policy's reader has refused any other way for a secret to travel. */
+static bool is_private_way(const struct destination *destination)
+{
+    const char *dial_host = destination->rule->declared->dial_host;
+    struct ip_address address;
+    if (destination->protocol == PROTOCOL_TLS)
+        return true;
+    if (!dial_host || !ip_address_parse(dial_host, &address))
+        return false;
+    return address.family == AF_INET ? ntohl(address.v4.s_addr) >> 24 == IN_LOOPBACKNET
+                                     : IN6_IS_ADDR_LOOPBACK(&address.v6);
+}
+
+/* Only the first, so that a head cannot grow without bound. */
+static bool replace(struct buffer *text, const struct live_secret *secret)
+{
+    const uint8_t *found = find(text, secret->placeholder);
+    if (!found)
+        return false;
+    size_t before = (size_t)(found - buffer_bytes(text));
+    size_t after = before + strlen(secret->placeholder);
+    struct buffer replaced = {0};
+    buffer_add(&replaced, buffer_bytes(text), before);
+    buffer_add_text(&replaced, secret->value);
+    buffer_add(&replaced, buffer_bytes(text) + after, text->length - after);
+    buffer_free(text);
+    *text = replaced;
+    return true;
+}
+
+char *secrets_fill_in(const struct destination *destination, const struct http_field *field)
+{
+    AUTO_BUFFER struct buffer value = {0};
+    buffer_add_text(&value, field->value);
+    for (size_t i = 0; i < destination->plan->network.secret_count; i++) {
+        const struct live_secret *secret = &destination->plan->secrets[i];
+        if (secret->rule != destination->rule ||
+            strcasecmp(field->name, secret->declared->header) != 0 ||
+            !is_private_way(destination) || replace(&value, secret))
+            continue;
+        AUTO_BUFFER struct buffer credentials = {0};
+        if (strcasecmp(field->name, "Authorization") == 0 &&
+            decode_basic(buffer_text(&value), &credentials) && replace(&credentials, secret)) {
+            value.length = strlen(BASIC);
+            base64_encode(buffer_bytes(&credentials), credentials.length, &value);
+        }
+    }
+    return heap_string(buffer_text(&value));
+}

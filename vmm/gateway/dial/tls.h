@@ -1,0 +1,16 @@
+/* The two TLS sessions of a connection whose requests are read. */
+#pragma once
+
+#include "gateway/dial/destination.h"
+
+/* Reads all that it ever will from files, and only what the plan needs. `authority` gets the
+ * certificate that the guest is to trust, or stays empty. */
+bool tls_prepare(struct plan *plan, const char *sandbox, char authority[GATEWAY_CA_SIZE],
+                 struct error *error);
+
+/* Each is NULL on failure. */
+SSL *tls_toward_guest(const struct destination *destination);
+/* Its handshake fails unless the server proves to be the destination's host. */
+SSL *tls_toward_upstream(const struct destination *destination);
+/* Why the upstream's certificate was refused; NULL if it was not. */
+const char *tls_distrust(const SSL *tls);
