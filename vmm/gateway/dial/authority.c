@@ -11,6 +11,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "policy/addresses.h"
+
 enum {
     BACKDATED_DAYS = 30, /* a guest's clock may be behind */
     AUTHORITY_DAYS = 3650,
@@ -63,11 +65,10 @@ static void permit(struct buffer *text, const struct host_pattern *host)
         buffer_add_text(text, host->name);
         return;
     }
-    uint32_t mask = host->bits ? UINT32_MAX << (32 - host->bits) : 0;
     buffer_add_text(text, ",permitted;IP:");
     buffer_add_text(text, inet_ntoa((struct in_addr){htonl(host->address)}));
     buffer_add_text(text, "/");
-    buffer_add_text(text, inet_ntoa((struct in_addr){htonl(mask)}));
+    buffer_add_text(text, inet_ntoa((struct in_addr){htonl(address_mask(host->bits))}));
 }
 
 static bool constrain(const struct plan *plan)

@@ -6,11 +6,6 @@
 #include "base/text.h"
 #include "policy/addresses.h"
 
-static uint32_t mask_of(unsigned bits)
-{
-    return bits ? UINT32_MAX << (32 - bits) : 0;
-}
-
 static const struct egress_rule *find_rule(struct destination *destination,
                                            const struct dial_request *request)
 {
@@ -22,7 +17,7 @@ static const struct egress_rule *find_rule(struct destination *destination,
         return network_rule_for_name(network, destination->host, request->port);
     inet_ntop(AF_INET, &(uint32_t){htonl(request->address)}, destination->host,
               sizeof destination->host);
-    if (length > 0 || (request->address & mask_of(NETWORK_RANGE_BITS)) == NETWORK_RANGE)
+    if (length > 0 || address_in_range(request->address, NETWORK_RANGE, NETWORK_RANGE_BITS))
         return NULL;
     return network_rule_for_address(network, request->address, request->port);
 }
@@ -84,27 +79,6 @@ static bool is_among(const struct ip_address *address, const struct address_list
     return false;
 }
 
-static bool are_alike(uint32_t left, uint32_t right)
-{
-    const char *kinds[] = {address_special_v4(left), address_special_v4(right)};
-    return kinds[0] && kinds[1] && strcmp(kinds[0], kinds[1]) == 0;
-}
-
-/* 10.0.0.0/8 spells out its private addresses. A wide range that happens to take in a special
- * address, or the host's, does not. */
-static bool spells_out(const struct egress_rule *rule, uint32_t address)
-{
-    for (size_t i = 0; i < rule->host_count; i++) {
-        const struct host_pattern *range = &rule->hosts[i];
-        if (range->kind != PATTERN_RANGE || (address & mask_of(range->bits)) != range->address)
-            continue;
-        if (range->bits == 32 || (are_alike(address, range->address) &&
-                                  are_alike(address, range->address | ~mask_of(range->bits))))
-            return true;
-    }
-    return false;
-}
-
 const char *destination_bars(const struct destination *destination,
                              const struct ip_address *address, const struct address_list *own)
 {
@@ -113,9 +87,10 @@ const char *destination_bars(const struct destination *destination,
         return address_special_v6(&address->v6) ?: as_own;
     const struct egress_rule *rule = destination->rule->declared;
     uint32_t number = ntohl(address->v4.s_addr);
-    const char *kind = address_special_v4(number) ?: as_own;
-    if (kind)
-        return spells_out(rule, number) ? NULL : kind;
+    if (as_own && !rule_spells_address(rule, number))
+        return address_special_v4(number) ?: as_own;
+    if (address_special_v4(number) && !rule_rank_for_address(rule, number))
+        return address_special_v4(number);
     /* Else any name for an address would lead around the narrower rule that has it. */
     if (rule->is_public &&
         network_rule_for_address(&destination->plan->network, number, destination->port) != rule)

@@ -85,21 +85,19 @@ static bool check_host(const struct destination *destination, const struct http_
 static bool check_method(const struct live_rule *rule, const struct http_head *head,
                          const char *query, struct refusal *refusal)
 {
-    const struct string_list *methods = &rule->declared->methods;
     if (rule->masked.count > 0 && method_is(head, "TRACE"))
         return refuse(refusal, DENIED_METHOD,
                       "TRACE would repeat the secret of [egress %s]; use another method",
                       rule->declared->name);
-    if (methods->count == 0)
+    if (rule->declared->methods.count == 0)
         return true;
     const char *override = find_among(head, method_overrides);
     if (strstr(query, "?_method=") || strstr(query, "&_method="))
         override = "_method";
     if (override)
         return refuse(refusal, DENIED_METHOD, "%s could change the method; leave it out", override);
-    for (size_t i = 0; i < methods->count; i++)
-        if (method_is(head, methods->items[i]))
-            return true;
+    if (rule_allows_method(rule->declared, head->method))
+        return true;
     return refuse(refusal, DENIED_METHOD, "[egress %s] does not allow %s; add `method = %s` to it",
                   rule->declared->name, head->method, head->method);
 }
@@ -112,9 +110,8 @@ static bool check_path(const struct egress_rule *rule, const struct http_head *h
     const char *override = find_among(head, path_overrides);
     if (override)
         return refuse(refusal, DENIED_PATH, "%s could change the path; leave it out", override);
-    for (size_t i = 0; i < rule->prefixes.count; i++)
-        if (http_path_has_prefix(path, rule->prefixes.items[i]))
-            return true;
+    if (rule_allows_path(rule, path))
+        return true;
     return refuse(refusal, DENIED_PATH,
                   "[egress %s] does not allow the path %.300s; add a `prefix` to it", rule->name,
                   path);

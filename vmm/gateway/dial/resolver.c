@@ -65,7 +65,7 @@ void resolver_work(void)
     struct epoll_event events[EVENTS_MAX];
     int count = epoll_wait(poller, events, EVENTS_MAX, 0);
     for (int i = 0; i < count; i++)
-        ares_process_fd(channel, events[i].events & ~EPOLLOUT ? events[i].data.fd : ARES_SOCKET_BAD,
+        ares_process_fd(channel, events[i].events != EPOLLOUT ? events[i].data.fd : ARES_SOCKET_BAD,
                         events[i].events & EPOLLOUT ? events[i].data.fd : ARES_SOCKET_BAD);
     ares_process_fd(channel, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
 }

@@ -1,9 +1,9 @@
 #include "gateway/dial/secrets.h"
 
-#include <arpa/inet.h>
 #include <string.h>
 
 #include "gateway/dial/base64.h"
+#include "policy/addresses.h"
 
 #define BASIC "Basic "
 
@@ -46,13 +46,7 @@ bool secrets_find_misuse(const struct destination *destination, const struct htt
 static bool is_private_way(const struct destination *destination)
 {
     const char *dial_host = destination->rule->declared->dial_host;
-    struct ip_address address;
-    if (destination->protocol == PROTOCOL_TLS)
-        return true;
-    if (!dial_host || !ip_address_parse(dial_host, &address))
-        return false;
-    return address.family == AF_INET ? ntohl(address.v4.s_addr) >> 24 == IN_LOOPBACKNET
-                                     : IN6_IS_ADDR_LOOPBACK(&address.v6);
+    return destination->protocol == PROTOCOL_TLS || (dial_host && address_is_loopback(dial_host));
 }
 
 /* Only the first, so that a head cannot grow without bound. */

@@ -5,9 +5,15 @@
 
 #include "jail/filters/rules.h"
 
+#define SOCKET(family, type) \
+    ALLOW_IF_BOTH(socket, HAS(0, UINT32_MAX, family), \
+                  HAS(1, ~(uint32_t)(SOCK_NONBLOCK | SOCK_CLOEXEC), type))
+
 static const struct rule dial[] = {
-    ALLOW_IF(socket, 0, UINT32_MAX, AF_INET), /* upstreams and name servers */
-    ALLOW_IF(socket, 0, UINT32_MAX, AF_INET6),
+    SOCKET(AF_INET, SOCK_STREAM), /* upstreams */
+    SOCKET(AF_INET6, SOCK_STREAM),
+    SOCKET(AF_INET, SOCK_DGRAM), /* name servers */
+    SOCKET(AF_INET6, SOCK_DGRAM),
     ALLOW(connect),
     ALLOW(setsockopt),  /* no delay; a reset on close */
     ALLOW(getsockopt),  /* how a connect ended */
