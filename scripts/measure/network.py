@@ -70,6 +70,12 @@ def stream_script(host: str, port: int) -> str:
     return f"{copy} if=/dev/zero count={STREAM_BYTES // BLOCK}; {copy} of=/dev/null; sleep 1"
 
 
+def for_kernel_arguments(script: str) -> str:
+    """The kernel keeps for itself an argument that has a dot or an equals sign."""
+    escaped = script.replace(".", r"\056").replace("=", r"\075")
+    return f"printf '{escaped}' | sh"
+
+
 def rates_of(listener: socket.socket, command: list[str]) -> list[float]:
     with ThreadPoolExecutor(1) as pool:
         guest = pool.submit(output_of, *command)
@@ -83,7 +89,7 @@ def measure_stream(folder: Path) -> None:
     with listen() as listener:
         port = listener.getsockname()[1]
         cordon = [CORDON, "run", "--cold", "-p", write_policy(folder, port), "--", "sh", "-c"]
-        script = f"{QEMU_SET_UP}; {stream_script(QEMU_HOST, port)}"
+        script = for_kernel_arguments(f"{QEMU_SET_UP}; {stream_script(QEMU_HOST, port)}")
         commands = {
             "Cordon": [*cordon, stream_script("server.test", port)],
             "QEMU's user networking": [
