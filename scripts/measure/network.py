@@ -16,7 +16,7 @@ from speed import kernel_arguments_of_cordon, qemu_command
 
 ROUNDS = 5
 BLOCK = 1 << 16
-STREAM_BYTES = 32 * MIB
+STREAM_BYTES = 16 * MIB
 CONNECTIONS = 1000
 PATIENCE = 300
 QEMU_HOST = "10.0.2.2"  # what QEMU's user networking leads to the host's loopback
