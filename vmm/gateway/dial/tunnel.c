@@ -56,7 +56,8 @@ static bool relay(struct connection *connection)
     has_changed |= pass_down(connection);
     if (guest->failure)
         return connection_cut(connection, "the guest reset it");
-    if (upstream->failure && upstream->has_ended && guest->out.length == 0)
+    /* A server's last words come before its reset, unless the guest is too busy sending to read. */
+    if (upstream->failure && (guest->out.length == 0 ? upstream->has_ended : upstream->is_shut))
         return connection_cut(connection, upstream->failure);
     if (upstream->is_shut && !upstream->failure && (guest->is_shut || guest->has_hung_up))
         return connection_finish(connection);
