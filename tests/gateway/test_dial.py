@@ -121,7 +121,7 @@ class TestDecisions:
     @pytest.mark.parametrize("host", ["other.example.com", "127.0.0.3", MADE_UP, "a b.test"])
     def test_what_is_undeclared_is_reset(self, rig, host):
         server = rig.recorder()
-        dialler = rig.start(rule("db", API, "*.test", "198.18.0.0/15", to=server))
+        dialler = rig.start(rule("db", API, "*.test", MADE_UP, to=server))
         dialler.dial(host, 5432)
         assert dialler.told() == ["reset"] and dialler.event("denied").denial == "undeclared"
         assert (server.settle(), dialler.all("open"), rig.names.asked) == (0, [], [])

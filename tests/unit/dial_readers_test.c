@@ -164,6 +164,7 @@ Test(http_reader, refuses_what_two_parsers_could_read_differently)
         "GET /a\tb HTTP/1.1\r\n\r\n",
         "GET / HTTP/1.1\n\n",
         "\x16\x03\x01",
+        POST "A: b\nC: d\r\n\r\n",
         POST "A: b\rC: d\r\n\r\n",
         POST "A: b\r\n c\r\n\r\n",
         POST "A : b\r\n\r\n",
