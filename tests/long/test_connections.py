@@ -7,13 +7,15 @@ from harness import wait_for
 from mocks import Echo
 
 CAP = 2048
+BATCH = 64
 
 
 def test_the_connection_past_the_cap_is_refused_and_the_others_go_on(space):
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with Echo() as echo, connected(space, rule("echo", "echo.test", echo, "port = 7")) as guest:
-        assert guest.crowd("echo.test", 7, CAP) == CAP
+        for first in range(0, CAP, BATCH):
+            assert guest.crowd("echo.test", 7, first, BATCH) == BATCH
         assert guest.exchange("echo.test", 7, "over") == "ECONNREFUSED"
         assert str(CAP) in guest.logged("denied", denial="too_many")["reason"].replace(",", "")
         assert (echo.connections, guest.talk(1, "still")) == (CAP, "still")

@@ -93,12 +93,18 @@ def talk(host, text):
     return held[host].recv(1 << 16).decode()
 
 
-def crowd(host, port, count):
-    """Opens that many connections and keeps them. Returns how many then echo."""
-    resource.setrlimit(resource.RLIMIT_NOFILE, (2 * count, 2 * count))
-    address = socket.gethostbyname(host)
-    held.update((number, socket.create_connection((address, port))) for number in range(count))
-    return sum(talk(number, str(number)) == str(number) for number in range(count))
+def crowd(host, port, first, count):
+    """Opens that many connections together, and holds them by number. Returns how many echo."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
+    server, numbers = (socket.gethostbyname(host), port), range(first, first + count)
+    for number in numbers:
+        held[number] = socket.socket()
+        held[number].setblocking(False)
+        held[number].connect_ex(server)
+    for number in numbers:
+        held[number].settimeout(socket.getdefaulttimeout())
+        held[number].sendall(b"x")
+    return sum(held[number].recv(1) == b"x" for number in numbers)
 
 
 def release(key):
