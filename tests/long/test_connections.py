@@ -17,9 +17,9 @@ def test_the_connection_past_the_cap_is_refused_and_the_others_go_on(space):
         for first in range(0, CAP, BATCH):
             assert guest.crowd("echo.test", 7, first, BATCH) == BATCH
         assert guest.exchange("echo.test", 7, "over") == "ECONNREFUSED"
-        assert str(CAP) in guest.logged("denied", denial="too_many")["reason"].replace(",", "")
         assert (echo.connections, guest.talk(1, "still")) == (CAP, "still")
 
         guest.release(0)
         guest.logged("close")
         wait_for(lambda: guest.exchange("echo.test", 7, "room", half_close=True) == "roombye")
+        assert str(CAP) in guest.logged("denied", denial="too_many")["reason"].replace(",", "")
