@@ -14,7 +14,14 @@ import pytest
 import boxes
 from harness import INVENTORY, helper_of, is_running, read_until, status_of, wait_for, with_mounts
 
-SECRET = "[egress api]\nhost = api.test\naddress = 127.0.0.1:9\n[secret KEY]\nfrom = env:KEY\negress = api\n"
+SECRET = """
+[egress api]
+host = api.test
+address = 127.0.0.1:9
+[secret KEY]
+from = env:KEY
+egress = api
+"""
 
 
 @pytest.fixture

@@ -111,6 +111,13 @@ static int start_connecting(const struct ip_address *address, uint16_t port)
         return -1;
     /* The guest's own TCP has done any waiting that its program wanted. */
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    /* The kernel lets a socket's buffers grow to megabytes. Only the first few open at once may:
+     * each connection takes two descriptors, and a new one is the lowest that is free. */
+    enum { ROOMY_DESCRIPTORS = 128, SMALL_BUFFER = 64 * 1024 };
+    if (fd >= ROOMY_DESCRIPTORS) {
+        setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){SMALL_BUFFER}, sizeof(int));
+        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){SMALL_BUFFER}, sizeof(int));
+    }
     int result = address->family == AF_INET ? connect(fd, (struct sockaddr *)&v4, sizeof v4)
                                             : connect(fd, (struct sockaddr *)&v6, sizeof v6);
     return result == 0 || errno == EINPROGRESS ? descriptor_take(&fd) : -1;

@@ -72,7 +72,9 @@ static struct connection *admit(struct ends ends)
     }
     struct connection *connection = table_add(ends);
     if (!connection) {
-        deny(ends, DENIED_TOO_MANY, "the sandbox has too many connections open at once");
+        _Static_assert(GATEWAY_CONNECTIONS_MAX == 2048, "the reason states it");
+        deny(ends, DENIED_TOO_MANY,
+             "the sandbox has 2048 connections open, which is its limit; close some");
         return NULL;
     }
     connection->relay.is_dns = is_dns;

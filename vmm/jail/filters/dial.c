@@ -15,7 +15,7 @@ static const struct rule dial[] = {
     SOCKET(AF_INET, SOCK_DGRAM), /* name servers */
     SOCKET(AF_INET6, SOCK_DGRAM),
     ALLOW(connect),
-    ALLOW(setsockopt),  /* no delay; a reset on close */
+    ALLOW(setsockopt),  /* no delay; small buffers; a reset on close */
     ALLOW(getsockopt),  /* how a connect ended */
     ALLOW(getsockname), /* newer versions of c-ares note their own address */
     ALLOW(shutdown),
