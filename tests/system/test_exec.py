@@ -156,8 +156,10 @@ class TestOneSandbox:
     def test_the_log_keeps_only_its_end(self, box):
         script = "yes 0123456789012345678901234567890123456789 | head -n 120000; echo the end"
         box.space.call(box.command(script, "-d")).ok()
-        wait_for(lambda: b"the end" in (box.folder / "log").read_bytes()[-9999:])
-        assert MIB < len(box.space.cordon("logs", box.name).stdout) < 2.2 * MIB
+        job = box.records("exec")[-1]["job"]
+        wait_for(lambda: job in [record["job"] for record in box.records("exit")])
+        kept = box.space.cordon("logs", box.name).ok().stdout
+        assert (MIB < len(kept) < 2.2 * MIB, kept[-8:]) == (True, b"the end\n")
 
 
 def test_running_out_of_memory_ends_the_command_and_not_the_sandbox(space):

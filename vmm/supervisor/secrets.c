@@ -1,5 +1,6 @@
 #include "supervisor/secrets.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -22,7 +23,7 @@ static bool read_value(const struct policy_secret *secret, struct buffer *value,
     static const char mark[] = "\xef\xbb\xbf";
     if (strncmp(buffer_text(value), mark, strlen(mark)) == 0)
         buffer_consume(value, strlen(mark));
-    while (value->length > 0 && memchr("\r\n\t ", buffer_bytes(value)[value->length - 1], 4))
+    while (value->length > 0 && isspace(buffer_bytes(value)[value->length - 1]))
         value->length--;
     bool plain = value->length > 0 && value->length <= VALUE_MAX;
     for (size_t i = 0; i < value->length; i++)
