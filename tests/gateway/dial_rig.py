@@ -12,6 +12,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 from dial_network import PATIENCE, NameServer, Server, in_background, own_network
+from encoding import several, string, u32
 
 from harness import TOOLS
 
@@ -29,18 +30,6 @@ Event = namedtuple(
     "kind denial rule secret ticket connection sent received port host address method text",
 )
 Secret = namedtuple("Secret", "name rule header value")
-
-
-def u32(*values):
-    return struct.pack(f"<{len(values)}I", *values)
-
-
-def string(text):
-    return u32(len(text)) + text.encode() + b"\0"
-
-
-def several(items):
-    return u32(len(items)) + b"".join(items)
 
 
 def pattern(host):

@@ -10,6 +10,7 @@ import subprocess
 from collections import namedtuple
 from contextlib import ExitStack, contextmanager, suppress
 
+from encoding import several, string, u32
 from packets_frames import (
     ACK,
     GATEWAY,
@@ -54,18 +55,6 @@ def number(address):
 
 def text_of(field):
     return field.partition(b"\0")[0].decode()
-
-
-def u32(*values):
-    return struct.pack(f"<{len(values)}I", *values)
-
-
-def string(text):
-    return u32(len(text)) + text.encode() + b"\0"
-
-
-def several(items):
-    return u32(len(items)) + b"".join(items)
 
 
 def rule(host):

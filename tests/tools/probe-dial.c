@@ -1,59 +1,34 @@
 /* Usage: probe-dial filter      prints each system call that gets past the dialling half's filter
  *        probe-dial landlock    prints what its Landlock alone lets it do, on loopback */
-#include <errno.h>
 #include <fcntl.h>
-#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <seccomp.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "jail/on_network.h"
+#include "probe.h"
 
-enum { CALLS_MAX = 600, COMMANDS_MAX = 40, MARK = 0x5ca1ab1e, LANDLOCK_WITH_TCP = 4 };
-
-/* Beneath the filter under test lies one that fails every marked call, so none is ever made. */
-static bool gets_past(long call, long first, long second, long third)
-{
-    static struct sock_filter code[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[5])),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, MARK, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EDOM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct error error;
-    pid_t child = fork();
-    if (child == 0) {
-        INVARIANT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0 &&
-                  jail_seal(&(struct sock_fprog){COUNT_OF(code), code}, &error) &&
-                  syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &dial_filter, 0, 0, 0) == 0);
-        bool held = syscall(call, first, second, third, 0, 0, MARK) < 0 && errno == EDOM;
-        syscall(SYS_exit_group, !held, 0, 0, 0, 0, 0);
-    }
-    int status;
-    return waitpid(child, &status, 0) == child && status == 0;
-}
+enum { COMMANDS_MAX = 40, LANDLOCK_WITH_TCP = 4 };
 
 static void probe_filter(void)
 {
     static const char *const commands[COMMANDS_MAX] = {
         [F_SETFD] = "F_SETFD", [F_GETFL] = "F_GETFL", [F_SETFL] = "F_SETFL"};
     for (int call = 0; call < CALLS_MAX; call++)
-        if (gets_past(call, 0, 0, 0))
+        if (gets_past(&dial_filter, call, 0, 0, 0))
             puts(seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call) ?: "unnamed");
     for (int family = 0; family < AF_MAX; family++)
         for (int type = SOCK_STREAM; type <= SOCK_PACKET; type++)
-            if (gets_past(SYS_socket, family, type | SOCK_CLOEXEC, 0))
+            if (gets_past(&dial_filter, SYS_socket, family, type | SOCK_CLOEXEC, 0))
                 printf("socket:%d:%d\n", family, type);
     for (int command = 0; command < COMMANDS_MAX; command++)
-        if (gets_past(SYS_fcntl, 0, command, 0))
+        if (gets_past(&dial_filter, SYS_fcntl, 0, command, 0))
             printf("fcntl:%s\n", commands[command] ?: "other");
-    if (gets_past(SYS_mmap, 0, 0, PROT_READ | PROT_EXEC))
+    if (gets_past(&dial_filter, SYS_mmap, 0, 0, PROT_READ | PROT_EXEC))
         puts("mmap:PROT_EXEC");
 }
 

@@ -1,51 +1,23 @@
 /* Usage: probe-jail FILTER                  prints each system call that gets past that filter
  *        probe-jail landlock FOLDER         prints what Landlock alone lets a helper do */
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/kvm.h>
-#include <linux/seccomp.h>
 #include <seccomp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "jail/jail.h"
+#include "probe.h"
 
-enum { CALLS_MAX = 600, X32_BIT = 0x40000000, I386_GETPID = 20, MARK = 0x5ca1ab1e };
-
-/* Beneath the filter under test lies one that fails every marked call, so none is ever made. */
-static bool gets_past(const struct sock_fprog *filter, long call, long second, long third)
-{
-    static struct sock_filter code[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[5])),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, MARK, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EDOM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct error error;
-    pid_t child = fork();
-    if (child == 0) {
-        INVARIANT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0 &&
-                  jail_seal(&(struct sock_fprog){COUNT_OF(code), code}, &error) &&
-                  syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, filter, 0, 0, 0) == 0);
-        if (call < 0)
-            __asm__ volatile("int $0x80" : : "a"(I386_GETPID));
-        bool held = call < 0 || (syscall(call, 0, second, third, 0, 0, MARK) < 0 && errno == EDOM);
-        syscall(SYS_exit_group, !held, 0, 0, 0, 0, 0);
-    }
-    int status;
-    return waitpid(child, &status, 0) == child && status == 0;
-}
+enum { X32_BIT = 0x40000000 };
 
 static void probe_filter(const struct sock_fprog *filter)
 {
     for (int call = 0; call < CALLS_MAX; call++)
-        if (gets_past(filter, call, 0, 0))
+        if (gets_past(filter, call, 0, 0, 0))
             puts(seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call) ?: "unnamed");
     const struct {
         const char *name;
@@ -65,7 +37,7 @@ static void probe_filter(const struct sock_fprog *filter)
         {"i386", -1, 0, 0},
     };
     for (size_t i = 0; i < COUNT_OF(special); i++)
-        if (gets_past(filter, special[i].call, special[i].second, special[i].third))
+        if (gets_past(filter, special[i].call, 0, special[i].second, special[i].third))
             puts(special[i].name);
 }
 

@@ -42,5 +42,8 @@ bool link_unnamed_file(int fd, int folder, const char *name);
 
 /* openat2, always close-on-exec. */
 int open_resolved(int folder, const char *path, int flags, unsigned mode, uint64_t resolve);
+/* Raises the soft limit on open descriptors to the hard one. */
+void raise_descriptor_limit(void);
+
 /* Opens /dev/null on whichever of 0, 1 and 2 is closed, so that no later file lands there. */
 void reserve_standard_descriptors(void);

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -171,9 +170,7 @@ static void turn_away(const struct error *error)
 static bool start(struct emulator *emulator, struct error *error)
 {
     /* virtiofsd holds a descriptor for each file that the emulated host remembers. */
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    raise_descriptor_limit();
     const char *idle = getenv("CORDON_EMULATE_IDLE");
     if (idle && !parse_duration(idle, &keeper.idle_time, error))
         return fail_within(error, "CORDON_EMULATE_IDLE");

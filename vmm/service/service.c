@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -134,7 +133,6 @@ static void shed_descriptors(const struct start_options *options, int news)
 
 static void leave_caller(pid_t caller)
 {
-    struct rlimit files;
     setsid();
     signals_reset();
     signal(SIGPIPE, SIG_IGN);
@@ -143,8 +141,7 @@ static void leave_caller(pid_t caller)
         _exit(STATUS_FAILED);
     release_stream(STDIN_FILENO);
     release_stream(STDOUT_FILENO);
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    raise_descriptor_limit();
 }
 
 bool service_launch(struct launch *launch, const struct policy *policy,

@@ -4,7 +4,6 @@
 #include <malloc.h>
 #include <netinet/ip_icmp.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
@@ -34,9 +33,7 @@ static bool read_plan(struct error *error)
 static void prepare_for_load(void)
 {
     /* Each connection takes a descriptor. Any that finds none is refused, with the remedy. */
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    raise_descriptor_limit();
     /* Or each turn would give its buffers back to the kernel, and fault them in again. */
     mallopt(M_MMAP_THRESHOLD, HEAP_KEPT);
     mallopt(M_TRIM_THRESHOLD, HEAP_KEPT);
