@@ -8,6 +8,7 @@ from pathlib import Path
 
 BOTTOM = {"base", "protocol", "jail"}
 MIDDLE = BOTTOM | {"policy", "audit", "image"}
+UPPER = MIDDLE | {"snapshot", "control", "supervisor", "service", "import"}
 
 # What the files beneath each folder may include, beside their own. The longest match decides.
 ALLOWED = {
@@ -27,9 +28,14 @@ ALLOWED = {
     "vmm/emulate": MIDDLE,
     "vmm/snapshot": MIDDLE,
     "vmm/control": MIDDLE,
-    "vmm/supervisor": MIDDLE | {"snapshot"},
+    "vmm/explain": MIDDLE,
+    "vmm/report": MIDDLE,
+    "vmm/supervisor": MIDDLE | {"snapshot", "explain"},
     "vmm/service": MIDDLE | {"snapshot", "control", "supervisor"},
-    "vmm/cli": MIDDLE | {"snapshot", "control", "supervisor", "service", "emulate", "import"},
+    "vmm/verify": MIDDLE | {"snapshot", "supervisor"},
+    "vmm/oci": UPPER,
+    "vmm/cli": UPPER | {"emulate", "explain", "report", "verify"},
+    "guest/survey": {"base", "protocol"},
     "guest/init": {"base", "protocol"},
     "guest/emulated-host": {"base", "protocol", "init"},
 }

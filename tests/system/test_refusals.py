@@ -14,7 +14,7 @@ NO_KVM = with_mounts("mount --bind /dev/null /dev/kvm")
     ("policy", "flags", "words"),
     [
         ("[machine]\nmemroy = 1G", [], "policy.ini:2: [machine] has no key `memroy`; did you mean"),
-        ("\n[canary key]\n", [], "policy.ini:2: this version of Cordon cannot enforce [canary]"),
+        ("\n[canary key]\n", [], "policy.ini:2: [canary key] has no `path`"),
         ("[host]\nwaive = landlock", [], "policy.ini:1: there is no section [host]"),
         ("[input a]\nfrom = gone\npath = /a", [], "policy.ini:1: [input a]: cannot read"),
         (

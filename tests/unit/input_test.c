@@ -21,11 +21,12 @@ static int pack(const char *folder, const char *patterns, struct packed_input *p
     ignore_parse(&exclude, patterns);
     int file = memory_file("", 0);
     struct erofs_writer disk = erofs_begin(file);
-    cr_assert(input_disk_add(&disk, 0,
-                             &(struct input_source){from, "name", &exclude,
-                                                    &(struct string_list){&state, 1}, NULL},
-                             packed, &error),
-              "%s", error.message);
+    cr_assert(
+        input_disk_add(&disk, 0,
+                       &(struct input_source){from, "name", &exclude, &(struct string_list){0},
+                                              &(struct string_list){&state, 1}, NULL},
+                       packed, &error),
+        "%s", error.message);
     cr_assert(erofs_finish(&disk));
     erofs_free(&disk);
     return file;

@@ -76,13 +76,6 @@ Test(policy, refuses_with_file_line_cause_and_fix)
         assert_refused(cases[i][0], cases[i][1]);
 }
 
-Test(policy, refuses_each_section_that_it_cannot_enforce_even_an_empty_one)
-{
-    static const char *const texts[] = {"[canary]", "[CANARY answers]", "[tripwire leak]"};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        assert_refused(texts[i], "p.ini:1: this version of Cordon cannot enforce");
-}
-
 Test(policy, the_tail_of_a_long_comment_never_becomes_a_key)
 {
     for (int padding = 0; padding < 5000; padding++) {

@@ -10,6 +10,7 @@ struct input_source {
     const char *from; /* a resolved path */
     const char *name; /* in the guest, should `from` be a file */
     const struct string_list *exclude;
+    const struct string_list *allow;
     const struct string_list *reserved; /* resolved paths of Cordon's own, which stay out */
     bool (*interrupted)(void);
 };

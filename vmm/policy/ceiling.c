@@ -99,6 +99,16 @@ bool ceiling_read(const char *path, struct waivers *waivers, struct error *error
     return true;
 }
 
+bool ceiling_binds(const char *path, struct string_list *folders, struct error *error)
+{
+    AUTO_CEILING struct ceiling ceiling = {0};
+    if (!is_absent(path) && !load(&ceiling, path, error))
+        return false;
+    for (size_t i = 0; i < ceiling.binds.count; i++)
+        string_list_add(folders, ceiling.binds.items[i]);
+    return true;
+}
+
 static bool check_size(const char *key, uint64_t size, uint64_t most, const char *path,
                        struct error *error)
 {

@@ -180,17 +180,10 @@ const struct key_spec secret_keys[] = {
     {0},
 };
 
-static bool has_room(size_t count, struct error *error)
-{
-    return count < POLICY_SECTIONS_MAX ||
-           fail(error, "a policy has at most %d sections of a kind; merge some",
-                POLICY_SECTIONS_MAX);
-}
-
 void *add_egress(void *document, const char *name, unsigned line, struct error *error)
 {
     struct network_policy *network = &((struct policy *)document)->network;
-    if (!has_room(network->rule_count, error))
+    if (!section_has_room(network->rule_count, error))
         return NULL;
     struct egress_rule *rule = ARRAY_PUSH(network->rules, network->rule_count);
     *rule = (struct egress_rule){.name = heap_string(name), .line = line};
@@ -200,7 +193,7 @@ void *add_egress(void *document, const char *name, unsigned line, struct error *
 void *add_link(void *document, const char *name, unsigned line, struct error *error)
 {
     struct network_policy *network = &((struct policy *)document)->network;
-    if (!has_room(network->link_count, error))
+    if (!section_has_room(network->link_count, error))
         return NULL;
     struct policy_link *link = ARRAY_PUSH(network->links, network->link_count);
     *link = (struct policy_link){.name = heap_string(name), .line = line};
@@ -215,7 +208,7 @@ void *add_secret(void *document, const char *name, unsigned line, struct error *
                   name);
         return NULL;
     }
-    if (!has_room(network->secret_count, error))
+    if (!section_has_room(network->secret_count, error))
         return NULL;
     struct policy_secret *secret = ARRAY_PUSH(network->secrets, network->secret_count);
     *secret = (struct policy_secret){.name = heap_string(name), .line = line};

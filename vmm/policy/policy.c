@@ -53,17 +53,17 @@ static const struct key_spec expose_keys[] = {
     {0},
 };
 
-static bool has_room(size_t count, struct error *error)
+bool section_has_room(size_t count, struct error *error)
 {
     return count < POLICY_SECTIONS_MAX ||
-           fail(error, "a policy has at most %d sections of a kind; gather some into one folder",
+           fail(error, "a policy has at most %d sections of a kind; merge some",
                 POLICY_SECTIONS_MAX);
 }
 
 static void *add_input(void *document, const char *name, unsigned line, struct error *error)
 {
     struct policy *policy = document;
-    if (!has_room(policy->input_count, error))
+    if (!section_has_room(policy->input_count, error))
         return NULL;
     struct policy_input *input = ARRAY_PUSH(policy->inputs, policy->input_count);
     *input = (struct policy_input){.name = heap_string(name), .line = line};
@@ -73,7 +73,7 @@ static void *add_input(void *document, const char *name, unsigned line, struct e
 static void *add_output(void *document, const char *name, unsigned line, struct error *error)
 {
     struct policy *policy = document;
-    if (!has_room(policy->output_count, error))
+    if (!section_has_room(policy->output_count, error))
         return NULL;
     struct policy_output *output = ARRAY_PUSH(policy->outputs, policy->output_count);
     *output = (struct policy_output){.name = heap_string(name), .line = line, .size = GIB};
@@ -83,7 +83,7 @@ static void *add_output(void *document, const char *name, unsigned line, struct 
 static void *add_expose(void *document, const char *name, unsigned line, struct error *error)
 {
     struct policy *policy = document;
-    if (!has_room(policy->expose_count, error))
+    if (!section_has_room(policy->expose_count, error))
         return NULL;
     struct policy_expose *expose = ARRAY_PUSH(policy->exposes, policy->expose_count);
     *expose = (struct policy_expose){.name = heap_string(name), .line = line};
@@ -99,8 +99,8 @@ static const struct section_spec sections[] = {
     {.kind = "egress", .named = true, .keys = egress_keys, .add = add_egress},
     {.kind = "link", .named = true, .keys = link_keys, .add = add_link},
     {.kind = "secret", .named = true, .keys = secret_keys, .add = add_secret},
-    {.kind = "canary"},
-    {.kind = "tripwire"},
+    {.kind = "canary", .named = true, .keys = canary_keys, .add = add_canary},
+    {.kind = "tripwire", .named = true, .keys = tripwire_keys, .add = add_tripwire},
     {0},
 };
 
@@ -196,7 +196,8 @@ bool policy_parse(struct policy *policy, struct error *error)
             return fail_at(error, &policy->file, policy->exposes[i].line);
         }
     }
-    return network_sections_finish(&policy->network, &policy->file, error);
+    return network_sections_finish(&policy->network, &policy->file, error) &&
+           tripwire_sections_finish(policy, false, error);
 }
 
 bool policy_read(struct policy *policy, const char *path, struct error *error)
@@ -265,6 +266,7 @@ void policy_free(struct policy *policy)
     for (size_t i = 0; i < policy->expose_count; i++)
         free(policy->exposes[i].name);
     network_policy_free(&policy->network);
+    tripwire_policy_free(&policy->tripwires);
     free(policy->exposes);
     free(policy->inputs);
     free(policy->outputs);

@@ -3,6 +3,7 @@
 
 #include "policy/network.h"
 #include "policy/schema.h"
+#include "policy/tripwires.h"
 #include "policy/units.h"
 
 enum { POLICY_SECTIONS_MAX = 64 }; /* of each named kind */
@@ -56,6 +57,7 @@ struct policy {
     struct policy_expose *exposes;
     size_t expose_count;
     struct network_policy network;
+    struct tripwire_policy tripwires;
 };
 
 #define AUTO_POLICY __attribute__((cleanup(policy_free)))
@@ -67,6 +69,8 @@ bool policy_read(struct policy *policy, const char *path, struct error *error);
 /* The same for the text already in `policy->file`. It touches no file. */
 bool policy_parse(struct policy *policy, struct error *error);
 void policy_free(struct policy *policy);
+/* Fails if no section may be added to `count` of its kind. */
+bool section_has_room(size_t count, struct error *error);
 
 /* Each takes NAME=PATH from the command line. */
 bool policy_set_input_path(struct policy *policy, const char *assignment, struct error *error);
