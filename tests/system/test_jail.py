@@ -171,4 +171,4 @@ def test_root_needs_no_user_namespace(space):
 def test_a_ceiling_that_cannot_be_enforced_stops_every_run(space):
     run = space.run(["true"], wrapper=with_ceiling("[tripwire all]"))
     assert run.status == 125
-    assert "/etc/cordon/ceiling.ini:1: this version of Cordon cannot enforce [tripwire]" in run.err
+    assert "/etc/cordon/ceiling.ini:1: [tripwire all] has no `when`" in run.err

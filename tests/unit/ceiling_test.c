@@ -19,7 +19,7 @@ static bool fits(const char *policy_text, const char *ceiling)
     put_file("ceiling.ini", ceiling);
     AUTO_POLICY struct policy policy = parse(policy_text);
     AUTO_FREE char *text = NULL;
-    bool good = ceiling_check("ceiling.ini", false, &policy, &text, &error);
+    bool good = ceiling_check("ceiling.ini", false, &policy, &text, NULL, &error);
     cr_assert(!good || strcmp(text, ceiling) == 0);
     return good;
 }
@@ -39,13 +39,13 @@ Test(ceiling, only_the_operators_may_be_missing_or_have_a_host_section)
 {
     AUTO_POLICY struct policy policy = parse(WEB);
     AUTO_FREE char *text = NULL;
-    cr_assert(ceiling_check("ceiling.ini", true, &policy, &text, &error) && !text);
-    cr_assert(!ceiling_check("ceiling.ini", false, &policy, &text, &error));
+    cr_assert(ceiling_check("ceiling.ini", true, &policy, &text, NULL, &error) && !text);
+    cr_assert(!ceiling_check("ceiling.ini", false, &policy, &text, NULL, &error));
     cr_assert(symlink("nowhere", "dangling.ini") == 0 &&
-              !ceiling_check("dangling.ini", true, &policy, &text, &error));
+              !ceiling_check("dangling.ini", true, &policy, &text, NULL, &error));
     cr_assert(!fits(WEB, WEB "[host]\nwaive = landlock\nbind = /srv"));
     assert_contains(error.message, "ceiling.ini:4: [host] counts only in /etc/cordon/ceiling.ini");
-    cr_assert(ceiling_check("ceiling.ini", true, &policy, &text, &error) && text);
+    cr_assert(ceiling_check("ceiling.ini", true, &policy, &text, NULL, &error) && text);
 }
 
 Test(ceiling, caps_the_machine_and_refuses_what_it_cannot_enforce)
@@ -57,7 +57,7 @@ Test(ceiling, caps_the_machine_and_refuses_what_it_cannot_enforce)
         {"", "[machine]\nmemory = 256M", "write `memory = 256M` or less"},
         {"", "[machine]\ndisk = 1G", "disk = 8G is above"},
         {"", "[machine]\nimage = cordon/base", "has no key `image`"},
-        {"", "[tripwire leak]", "cannot enforce [tripwire]"},
+        {"", "[tripwire leak]", "[tripwire leak] has no `when`"},
         {"", "[egress all]", "ceiling.ini:1: [egress all] has no `host`"},
     };
     assert_cases(cases, COUNT_OF(cases));

@@ -10,7 +10,8 @@
 #include "policy/values.h"
 
 struct ceiling {
-    struct policy most; /* first, as add_egress takes a policy. A maximum of 0 is none */
+    struct policy
+        most; /* first, as add_egress and add_tripwire take a policy. A maximum of 0 is none */
     struct waivers waivers;
     struct string_list binds;
     unsigned host_line;
@@ -71,7 +72,7 @@ static const struct section_spec sections[] = {
     {.kind = "host", .keys = host_keys, .add = add_host},
     {.kind = "machine", .keys = machine_keys},
     {.kind = "egress", .named = true, .keys = egress_keys, .add = add_egress},
-    {.kind = "tripwire"},
+    {.kind = "tripwire", .named = true, .keys = tripwire_keys, .add = add_tripwire},
     {0},
 };
 
@@ -86,7 +87,8 @@ static bool load(struct ceiling *ceiling, const char *path, struct error *error)
 {
     struct ini_file *file = &ceiling->most.file;
     return ini_file_read(file, path, error) && schema_parse(file, sections, ceiling, error) &&
-           network_sections_finish(&ceiling->most.network, file, error);
+           network_sections_finish(&ceiling->most.network, file, error) &&
+           tripwire_sections_finish(&ceiling->most, true, error);
 }
 
 bool ceiling_read(const char *path, struct waivers *waivers, struct error *error)
@@ -132,7 +134,7 @@ static bool check_machine(const struct policy *policy, const struct policy *most
 }
 
 bool ceiling_check(const char *path, bool is_operators, const struct policy *policy, char **text,
-                   struct error *error)
+                   struct tripwire_policy *imposed, struct error *error)
 {
     AUTO_CEILING struct ceiling ceiling = {0};
     if (is_operators && is_absent(path))
@@ -148,5 +150,10 @@ bool ceiling_check(const char *path, bool is_operators, const struct policy *pol
     if (!ceiling_rules_check(policy, &ceiling.most, error))
         return false;
     *text = heap_string(buffer_text(&ceiling.most.file.text));
+    struct tripwire_policy *own = &ceiling.most.tripwires;
+    for (size_t i = 0; imposed && i < own->wire_count; i++) {
+        *ARRAY_PUSH(imposed->wires, imposed->wire_count) = own->wires[i];
+        own->wires[i] = (struct policy_tripwire){0};
+    }
     return true;
 }

@@ -6,11 +6,12 @@
 
 #define CEILING_PATH "/etc/cordon/ceiling.ini"
 
-/* No file waives nothing. A file that has what this version cannot enforce is refused. */
+/* No file waives nothing. */
 bool ceiling_read(const char *path, struct waivers *waivers, struct error *error);
 /* Adds its `bind` folders, as they are written. */
 bool ceiling_binds(const char *path, struct string_list *folders, struct error *error);
 /* Fails if the policy is above the ceiling. Only the operator's may be missing, or have [host]. If
- * there is a file, `*text` is set to a new copy of it, for the audit log. */
+ * there is a file, `*text` is set to a new copy of it, for the audit log, and its tripwires are
+ * added to `imposed`, which may be NULL. */
 bool ceiling_check(const char *path, bool is_operators, const struct policy *policy, char **text,
-                   struct error *error);
+                   struct tripwire_policy *imposed, struct error *error);

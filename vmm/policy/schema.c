@@ -46,7 +46,7 @@ void ini_file_free(struct ini_file *file)
 
 static const struct key_spec *find_key(const struct section_spec *section, const char *name)
 {
-    for (const struct key_spec *key = section->keys; key && key->name; key++)
+    for (const struct key_spec *key = section->keys; key->name; key++)
         if (strcmp(key->name, name) == 0)
             return key;
     return NULL;
@@ -61,8 +61,7 @@ static bool refuse_section(const struct parser *parser, const char *kind, struct
         return fail(error, "there is no section [%s]; did you mean [%s]?", kind, suggestion.best);
     error_set(error, "there is no section [%s]; use one of", kind);
     for (const struct section_spec *section = parser->sections; section->kind; section++)
-        if (section->keys)
-            error_append(error, " [%s%s]", section->kind, section->named ? " NAME" : "");
+        error_append(error, " [%s%s]", section->kind, section->named ? " NAME" : "");
     return false;
 }
 
@@ -89,11 +88,7 @@ static bool begin_section(struct parser *parser, const struct ini_line *line, st
         section++;
     if (!section->kind)
         return refuse_section(parser, line->word, error);
-    if (!section->keys)
-        return fail(error,
-                    "this version of Cordon cannot enforce [%s], so it runs nothing under it; "
-                    "remove the section",
-                    section->kind);
+
     if (!check_name(section, line->value, error))
         return false;
 

@@ -30,8 +30,7 @@ struct key_spec {
 struct section_spec {
     const char *kind;
     bool named;
-    /* Ends with a nameless key. NULL for a section that this version cannot enforce. */
-    const struct key_spec *keys;
+    const struct key_spec *keys; /* ends with a nameless one */
     /* Adds a named section to the document, and returns its structure; NULL on failure. A section
      * without a name keeps its keys in the document itself. */
     void *(*add)(void *document, const char *name, unsigned line, struct error *error);

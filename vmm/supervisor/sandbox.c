@@ -148,7 +148,7 @@ static bool check_ceiling(const struct sandbox *sandbox, const char *path, bool 
                           json_t *met, struct error *error)
 {
     AUTO_FREE char *text = NULL;
-    if (!ceiling_check(path, is_operators, sandbox->policy, &text, error))
+    if (!ceiling_check(path, is_operators, sandbox->policy, &text, NULL, error))
         return false;
     if (text)
         json_array_append_new(
