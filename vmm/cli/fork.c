@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "cli/attach.h"
 #include "cli/launch.h"
 #include "control/exact.h"
 #include "control/registry.h"
@@ -14,6 +15,7 @@ struct values {
 
 static const struct flag flags[] = {
     {'n', "count", "N", "How many (default: 1)", FLAG_VALUE, offsetof(struct values, count)},
+    ATTACH_FLAG,
     JSON_FLAG,
     {0},
 };
@@ -26,7 +28,8 @@ static bool read_parents_policy(const json_t *start, struct policy *policy, stru
         !exact_text(json_object_get(start, "folder"), &policy->file.folder) ||
         !exact_text(json_object_get(start, "text"), &text) || !text ||
         !exact_texts(json_object_get(start, "outputs"), targets) ||
-        !exact_texts(json_object_get(start, "labels"), &options->start.labels))
+        !exact_texts(json_object_get(start, "labels"), &options->start.labels) ||
+        !exact_texts(json_object_get(start, "ceilings"), &options->start.ceilings))
         return fail(error, "the sandbox's answer is malformed");
     buffer_add_text(&policy->file.text, text);
     policy->inputs_are_held = true;
@@ -78,13 +81,13 @@ static int fork_all(struct options *options, const struct string_list *names, st
         start.name = names->items[launched];
         start.snapshot = &snapshot;
         start.rules = rules;
-        if (!service_launch(&launches[launched], &policy, &start, error))
+        if (!service_launch(&launches[launched], &policy, &start, options->attach, error))
             break;
     }
     int status = launched < names->count ? refuse(error) : 0;
     for (size_t i = 0; i < launched; i++)
         status = service_await(&launches[i]) ?: launch_print(names->items[i], options->json) ?: status;
-    return status;
+    return options->attach ? attach(launches, launched, &snapshot, status) : status;
 }
 
 static int fork_main(const struct invocation *invocation)
@@ -105,7 +108,7 @@ static int fork_main(const struct invocation *invocation)
             AUTO_FREE char *name = registry_invent_name(values.options.operands.items[0]);
             string_list_add(&names, name);
         }
-        status = invocation->emulate ? run_in_emulated_host(invocation)
+        status = invocation->emulate ? launch_in_emulated_host(invocation, &values.options)
                                      : fork_all(&values.options, &names, &error);
     }
     options_free(&values.options);
@@ -114,7 +117,7 @@ static int fork_main(const struct invocation *invocation)
 
 const struct command_spec fork_command = {
     .name = "fork",
-    .usage = "[-n N] [--json] NAME",
+    .usage = "[-n N] [--attach] [--json] NAME",
     .summary = "Start copies of a running sandbox, with its processes, and print their names",
     .flags = flags,
     .operands = {1, 1},

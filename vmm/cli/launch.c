@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/descriptor.h"
+#include "cli/attach.h"
 #include "control/client.h"
 #include "control/registry.h"
 
@@ -26,9 +27,17 @@ int launch_one(const struct policy *policy, struct options *options)
     struct error error;
     start.name = start.name ?: invented;
 
-    return service_launch(&launch, policy, &start, &error)
-               ? service_await(&launch) ?: launch_print(start.name, options->json)
-               : refuse(&error);
+    if (!service_launch(&launch, policy, &start, options->attach, &error))
+        return refuse(&error);
+    int status = service_await(&launch) ?: launch_print(start.name, options->json);
+    return options->attach ? attach(&launch, 1, start.snapshot, status) : status;
+}
+
+int launch_in_emulated_host(const struct invocation *invocation, const struct options *options)
+{
+    struct error error;
+    int status = forward_to_emulated_host(invocation, options->attach, false, &error);
+    return status < 0 ? refuse(&error) : status;
 }
 
 static bool holds_input(const struct snapshot *snapshot, const struct policy_input *input)

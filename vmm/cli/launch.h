@@ -8,6 +8,8 @@
 int launch_print(const char *name, bool json);
 /* Starts one sandbox, under a made-up name if it has none, and reports it. */
 int launch_one(const struct policy *policy, struct options *options);
+/* Runs this very command in the emulated host. Returns the exit status. */
+int launch_in_emulated_host(const struct invocation *invocation, const struct options *options);
 /* Gives a policy the snapshot's machine. Fails unless the snapshot has every input that it
  * declares, and a network device exactly if it calls for one. */
 bool launch_adopt_snapshot(struct policy *policy, const struct snapshot *snapshot,

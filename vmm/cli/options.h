@@ -7,7 +7,7 @@
 
 struct options {
     const char *image, *timeout, *result;
-    bool json;
+    bool json, attach;
     struct string_list policies, inputs, outputs, variables, operands;
     struct start_options start;
     struct command_options command;
@@ -19,6 +19,7 @@ struct options {
 /* clang-format off */
 #define JSON_FLAG {0, "json", NULL, "Print JSON", FLAG_SWITCH, OPTION(json)}
 #define NAME_FLAG {0, "name", "NAME", "Call it this (default: a name is made up)", FLAG_VALUE, OPTION(start.name)}
+#define ATTACH_FLAG {0, "attach", NULL, "Stay; what is started ends when this command or its stdin does", FLAG_SWITCH, OPTION(attach)}
 #define RESULT_FLAG {0, "result", "FILE", "Write how it ended, as JSON", FLAG_VALUE, OPTION(result)}
 
 /* What a sandbox is given, wherever its machine comes from. */

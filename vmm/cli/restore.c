@@ -2,7 +2,7 @@
 #include "emulate/paths.h"
 #include "snapshot/file.h"
 
-static const struct flag flags[] = {NAME_FLAG, GRANT_FLAGS, JSON_FLAG, {0}};
+static const struct flag flags[] = {NAME_FLAG, GRANT_FLAGS, ATTACH_FLAG, JSON_FLAG, {0}};
 
 static int restore_main(const struct invocation *invocation)
 {
@@ -17,8 +17,9 @@ static int restore_main(const struct invocation *invocation)
         return refuse(&error);
     const char *path = options.operands.items[0];
     if (invocation->emulate)
-        return emulated_path_is_visible(path, &error) ? run_in_emulated_host(invocation)
-                                                      : refuse(&error);
+        return emulated_path_is_visible(path, &error)
+                   ? launch_in_emulated_host(invocation, &options)
+                   : refuse(&error);
     if (!snapshot_read(&snapshot, path, &error) ||
         !launch_adopt_snapshot(&policy, &snapshot, &error))
         return refuse(&error);

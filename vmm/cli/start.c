@@ -1,10 +1,11 @@
 #include "base/path.h"
+#include "cli/attach.h"
 #include "cli/launch.h"
 #include "control/client.h"
 #include "control/registry.h"
 #include "service/group.h"
 
-static const struct flag flags[] = {NAME_FLAG, START_FLAGS, JSON_FLAG, {0}};
+static const struct flag flags[] = {NAME_FLAG, START_FLAGS, ATTACH_FLAG, JSON_FLAG, {0}};
 
 /* An --input or an --output is for every member that declares it. */
 static bool assign_to_members(struct group *group, const struct string_list *assignments,
@@ -82,10 +83,11 @@ static int launch_group(struct group *group, const struct options *options)
         struct start_options start = options->start;
         start.name = member->name;
         start.membership = &member->membership;
-        if (!service_launch(&launches[launched], &member->policy, &start, &error))
+        if (!service_launch(&launches[launched], &member->policy, &start, options->attach, &error))
             break;
     }
     int status = launched < group->count ? refuse(&error) : 0;
+    group_close_links(group);
     for (size_t i = 0; i < launched; i++) {
         int own_status = service_await(&launches[i]);
         running[i] = own_status == 0;
@@ -100,7 +102,7 @@ static int launch_group(struct group *group, const struct options *options)
             json_decref(connection_await(&connection));
         }
     }
-    return status;
+    return options->attach ? attach(launches, launched, NULL, status) : status;
 }
 
 static int start_group(const struct invocation *invocation, struct options *options)
@@ -112,7 +114,8 @@ static int start_group(const struct invocation *invocation, struct options *opti
         !check_secrets_apart(&group, &error) ||
         !group_arrange(&group, options->start.name ?: invented, &error))
         return refuse(&error);
-    return invocation->emulate ? run_in_emulated_host(invocation) : launch_group(&group, options);
+    return invocation->emulate ? launch_in_emulated_host(invocation, options)
+                               : launch_group(&group, options);
 }
 
 static int start_main(const struct invocation *invocation)
@@ -131,7 +134,8 @@ static int start_main(const struct invocation *invocation)
     if (!options_read_policy(&options, &policy, &error) ||
         !options_check_paths(&options, &policy, invocation->emulate, &error))
         return refuse(&error);
-    return invocation->emulate ? run_in_emulated_host(invocation) : launch_one(&policy, &options);
+    return invocation->emulate ? launch_in_emulated_host(invocation, &options)
+                               : launch_one(&policy, &options);
 }
 
 const struct command_spec start_command = {

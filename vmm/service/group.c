@@ -113,13 +113,19 @@ bool group_open(struct group *group, const char *audit_path, struct error *error
     return audit_log_open(&group->log, audit_path, error) && audit_log_share(&group->log, error);
 }
 
+void group_close_links(struct group *group)
+{
+    for (struct member *member = group->members; member < group->members + group->count; member++)
+        for (size_t i = 0; i < member->membership.peer_count; i++)
+            descriptor_close(&member->membership.peers[i].socket);
+}
+
 void group_free(struct group *group)
 {
+    group_close_links(group);
     for (struct member *member = group->members; member < group->members + group->count; member++) {
-        for (size_t i = 0; i < member->membership.peer_count; i++) {
-            descriptor_close(&member->membership.peers[i].socket);
+        for (size_t i = 0; i < member->membership.peer_count; i++)
             string_list_free(&member->membership.peers[i].names);
-        }
         string_list_free(&member->membership.names);
         free(member->name);
         policy_free(&member->policy);

@@ -23,4 +23,6 @@ struct group {
 bool group_arrange(struct group *group, const char *name, struct error *error);
 /* Opens the log and the sockets. */
 bool group_open(struct group *group, const char *audit_path, struct error *error);
+/* Once the members have their ends: each then learns when its peer has ended. */
+void group_close_links(struct group *group);
 void group_free(struct group *group);

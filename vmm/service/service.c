@@ -11,6 +11,7 @@
 
 #include "base/descriptor.h"
 #include "base/meeting.h"
+#include "base/path.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "control/registry.h"
@@ -18,21 +19,37 @@
 #include "supervisor/records.h"
 #include "supervisor/result.h"
 
+/* A name may be used again, and this second link to the socket is never another sandbox's. */
+static char *own_socket_path(const struct service *service)
+{
+    AUTO_FREE char *link = heap_format("/proc/self/fd/%d", service->entry);
+    AUTO_FREE char *folder = read_link(AT_FDCWD, link);
+    return heap_format("%s/" ENTRY_SOCKET "-%s", folder ?: link, service->run.sandbox.audit.run_id);
+}
+
+static bool link_own_socket(const struct service *service, struct error *error)
+{
+    AUTO_FREE char *path = own_socket_path(service);
+    return linkat(service->entry, ENTRY_SOCKET, service->entry, path_name(path), 0) == 0 ||
+           fail_errno(error, "cannot make the sandbox's control socket");
+}
+
 bool service_publish(struct service *service, const char *state, json_t *result,
                      struct error *error)
 {
     const struct sandbox *sandbox = &service->run.sandbox;
     const struct policy *policy = sandbox->policy;
-    return entry_publish(service->entry,
-                         json_pack("{ss? ss ss ss si so so so si sI so so so?}", "group",
-                                   sandbox->membership.group, "name", sandbox->options->name,
-                                   "state", state, "id", sandbox->audit.run_id, "pid", getpid(),
-                                   "started", json_time(service->started), "image",
-                                   json_text(policy->image), "policy", json_text(policy->file.path),
-                                   "cpus", (int)policy->cpus, "memory", (json_int_t)policy->memory,
-                                   "labels", labels_json(&sandbox->options->labels), "audit_log",
-                                   json_text(sandbox->audit.path), "result", result),
-                         error);
+    AUTO_FREE char *socket = own_socket_path(service);
+    return entry_publish(
+        service->entry,
+        json_pack("{ss? ss ss ss si so so so si sI so so so so?}", "group",
+                  sandbox->membership.group, "name", sandbox->options->name, "state", state, "id",
+                  sandbox->audit.run_id, "pid", getpid(), "started", json_time(service->started),
+                  "image", json_text(policy->image), "policy", json_text(policy->file.path), "cpus",
+                  (int)policy->cpus, "memory", (json_int_t)policy->memory, "labels",
+                  labels_json(&sandbox->options->labels), "audit_log",
+                  json_text(sandbox->audit.path), "socket", json_text(socket), "result", result),
+        error);
 }
 
 static bool open_entry(struct service *service, const char *name, struct error *error)
@@ -66,7 +83,7 @@ static bool come_up(struct service *service, const struct policy *policy,
     if (!run_start(run, policy, options))
         return false;
     /* If the caller has gone by now, nobody would learn the sandbox's name. */
-    if (!service_publish(service, "running", NULL, &error) ||
+    if (!link_own_socket(service, &error) || !service_publish(service, "running", NULL, &error) ||
         !((chdir("/") == 0 && prctl(PR_SET_PDEATHSIG, 0) == 0 && write_all(news, "", 1)) ||
           fail_errno(&error, "cannot leave the command that started it"))) {
         run->outcome = outcome_of_host(OUTCOME_ERROR, "%s", error.message);
@@ -111,10 +128,10 @@ static int supervise(const struct policy *policy, const struct start_options *op
 
 /* A supervisor outlives its caller, and must hold none of the caller's pipes or locks, nor the ends
  * of other members' links. */
-static void shed_descriptors(const struct start_options *options, int news)
+static void shed_descriptors(const struct start_options *options, int news, int tether)
 {
-    int kept[2 + PART_COUNT + GROUP_MEMBERS_MAX] = {news};
-    size_t count = 1;
+    int kept[3 + PART_COUNT + GROUP_MEMBERS_MAX] = {news, tether};
+    size_t count = 2;
     for (size_t i = 0; options->snapshot && i < PART_COUNT; i++)
         kept[count++] = options->snapshot->parts[i];
     if (options->membership)
@@ -131,13 +148,13 @@ static void shed_descriptors(const struct start_options *options, int news)
     }
 }
 
-static void leave_caller(pid_t caller)
+static void leave_caller(pid_t caller, const struct tether *tether)
 {
     setsid();
     signals_reset();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    if (prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != caller)
+    if (prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || !tether_tie(tether) || getppid() != caller)
         _exit(STATUS_FAILED);
     release_stream(STDIN_FILENO);
     release_stream(STDOUT_FILENO);
@@ -145,22 +162,30 @@ static void leave_caller(pid_t caller)
 }
 
 bool service_launch(struct launch *launch, const struct policy *policy,
-                    const struct start_options *options, struct error *error)
+                    const struct start_options *options, bool attached, struct error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(error, "cannot make a pipe");
     AUTO_CLOSE int news = ends[0];
     AUTO_CLOSE int teller = ends[1];
+    struct tether tether = NO_TETHER;
+    if (attached && !tether_open(&tether, error))
+        return false;
     pid_t caller = getpid();
     pid_t pid = fork();
     if (pid == 0) {
-        shed_descriptors(options, teller);
-        leave_caller(caller);
+        shed_descriptors(options, teller, tether.watched);
+        leave_caller(caller, &tether);
         _exit(supervise(policy, options, teller));
     }
-    *launch = (struct launch){pid, pid < 0 ? -1 : descriptor_take(&news)};
-    return pid > 0 || fail_errno(error, "cannot start the sandbox's supervisor");
+    if (pid < 0) {
+        error_set_errno(error, "cannot start the sandbox's supervisor");
+        tether_untie(&tether);
+        return false;
+    }
+    *launch = (struct launch){pid, descriptor_take(&news), options->name, tether};
+    return true;
 }
 
 int service_await(struct launch *launch)
