@@ -1,0 +1,25 @@
+"""Cordon's microVM sandboxes, from Python. docs/python.md is the manual."""
+
+from .blocking import Group, Process, Sandbox
+from .errors import CommandFailed, CordonError, CordonNotFound, SandboxEnded, Tripwire
+from .group import AsyncGroup
+from .process import AsyncProcess, Chunk, Result
+from .program import Program
+from .sandbox import AsyncSandbox
+
+__all__ = [
+    "AsyncGroup",
+    "AsyncProcess",
+    "AsyncSandbox",
+    "Chunk",
+    "CommandFailed",
+    "CordonError",
+    "CordonNotFound",
+    "Group",
+    "Process",
+    "Program",
+    "Result",
+    "Sandbox",
+    "SandboxEnded",
+    "Tripwire",
+]

@@ -1,0 +1,47 @@
+"""The options that shape a sandbox, as flags."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TypedDict
+
+from .program import Program, StrPath
+
+
+class StartOptions(TypedDict, total=False):
+    """Those of `cordon start`. With `stay`, a sandbox outlives its `with` block and the process."""
+
+    name: str | None
+    image: str | None
+    inputs: Mapping[str, StrPath]
+    outputs: Mapping[str, StrPath]
+    labels: Mapping[str, str]
+    ceilings: Sequence[StrPath]
+    audit: StrPath | None
+    cold: bool
+    stay: bool
+    program: Program | None
+
+
+def flags_of(policies: Sequence[StrPath], options: StartOptions) -> list[str]:
+    if unknown := options.keys() - StartOptions.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    ceilings = options.get("ceilings", ())
+    if isinstance(policies, str) or isinstance(ceilings, str):
+        raise TypeError("give a list of paths, not one")
+    pairs: list[tuple[str, StrPath | None]] = [
+        *(("policy", path) for path in policies),
+        *(("ceiling", path) for path in ceilings),
+        ("name", options.get("name")),
+        ("image", options.get("image")),
+        ("audit", options.get("audit")),
+    ]
+    for flag, values in (
+        ("input", options.get("inputs", {})),
+        ("output", options.get("outputs", {})),
+        ("label", options.get("labels", {})),
+    ):
+        if any("=" in key for key in values):
+            raise ValueError(f"the name of a {flag} has = in it")
+        pairs += [(flag, f"{key}={os.fspath(value)}") for key, value in values.items()]
+    flags = [f"--{flag}={os.fspath(value)}" for flag, value in pairs if value is not None]
+    return flags + ["--cold"] * options.get("cold", False)
