@@ -6,8 +6,8 @@
 
 #include "base/version.h"
 #include "jail/jail.h"
-#include "supervisor/devices.h"
 #include "supervisor/host.h"
+#include "supervisor/listing.h"
 #include "supervisor/network_records.h"
 
 json_t *labels_json(const struct string_list *labels)
@@ -51,45 +51,6 @@ static json_t *describe_policy(const struct ini_file *file)
                      digest_of(text, file->text.length).hex);
 }
 
-static json_t *describe_machine(const struct policy *policy)
-{
-    return json_pack("{si sI sI}", "cpus", (int)policy->cpus, "memory", (json_int_t)policy->memory,
-                     "disk", (json_int_t)policy->disk);
-}
-
-static json_t *describe_inputs(const struct policy *policy)
-{
-    json_t *inputs = json_array();
-    for (const struct policy_input *input = policy->inputs;
-         input < policy->inputs + policy->input_count; input++)
-        json_array_append_new(inputs,
-                              json_pack("{ss so so so}", "name", input->name, "from",
-                                        json_text(input->from), "path", json_text(input->path),
-                                        "exclude", json_texts(&input->exclude)));
-    return inputs;
-}
-
-static json_t *describe_outputs(const struct policy *policy)
-{
-    json_t *outputs = json_array();
-    for (const struct policy_output *output = policy->outputs;
-         output < policy->outputs + policy->output_count; output++)
-        json_array_append_new(
-            outputs, json_pack("{ss so so so sI}", "name", output->name, "path",
-                               json_text(output->path), "changes", json_text(output->changes), "to",
-                               json_text(output->to), "size", (json_int_t)output->size));
-    return outputs;
-}
-
-static json_t *describe_exposes(const struct policy *policy)
-{
-    json_t *exposes = json_array();
-    for (size_t i = 0; i < policy->expose_count; i++)
-        json_array_append_new(exposes, json_pack("{ss si}", "name", policy->exposes[i].name, "port",
-                                                 (int)policy->exposes[i].port));
-    return exposes;
-}
-
 static json_t *describe_origin(const struct snapshot *snapshot)
 {
     if (!snapshot)
@@ -99,10 +60,18 @@ static json_t *describe_origin(const struct snapshot *snapshot)
                      json_text(snapshot->run_id), "audit_hash", snapshot->audit_hash.hex);
 }
 
+static json_t *part_of(const json_t *listing, const char *key)
+{
+    return json_incref(json_object_get(listing, key));
+}
+
 bool record_start(struct sandbox *sandbox, json_t *ceilings, struct error *error)
 {
     const struct policy *policy = sandbox->policy;
     const struct kernel *kernel = &sandbox->kernel;
+    struct explained explained = {.policy = policy, .machine = &sandbox->machine};
+    json_auto_t *listing = explained.listing =
+        listing_json(&explained, sandbox->options, sandbox->inputs, sandbox->input_count);
     const struct {
         const char *key;
         json_t *value;
@@ -113,25 +82,24 @@ bool record_start(struct sandbox *sandbox, json_t *ceilings, struct error *error
         {"name", json_text(sandbox->options->name)},
         {"labels", labels_json(&sandbox->options->labels)},
         {"policy", describe_policy(&policy->file)},
-        {"machine", describe_machine(policy)},
-        {"devices", machine_devices_json(&sandbox->machine)},
-        {"network", json_string(network_is_declared(&policy->network) ? "declared" : "none")},
-        {"egress", egress_json(&policy->network, sandbox->options->rules)},
-        {"secrets", secrets_json(&policy->network)},
+        {"machine", part_of(listing, "machine")},
+        {"devices", part_of(listing, "devices")},
+        {"network", part_of(listing, "network")},
+        {"egress", part_of(listing, "egress")},
+        {"secrets", part_of(listing, "secrets")},
         {"links", links_json(&policy->network, &sandbox->membership)},
         {"ceilings", json_incref(ceilings)},
-        {"limits",
-         json_pack("{so so}", "time_ms", json_limit((uint64_t)(policy->time_limit / MILLISECOND)),
-                   "output", json_limit(policy->output_limit))},
+        {"limits", part_of(listing, "limits")},
         {"kernel", json_pack("{so so ss ss}", "path", json_text(policy->kernel), "release",
                              json_text(kernel->release), "sha256", kernel->digest.hex,
                              "command_line", sandbox->machine.command_line)},
         {"image", json_pack("{so so ss}", "name", json_text(policy->image), "source",
                             json_text(sandbox->image.source), "sha256", sandbox->image.digest.hex)},
-        {"inputs", describe_inputs(policy)},
-        {"outputs", describe_outputs(policy)},
-        {"exposes", describe_exposes(policy)},
+        {"inputs", part_of(listing, "inputs")},
+        {"outputs", part_of(listing, "outputs")},
+        {"exposes", part_of(listing, "exposes")},
         {"snapshot", describe_origin(sandbox->options->snapshot)},
+        {"explain", explain_json(&explained, 1)},
     };
     json_t *record = json_object();
     for (size_t i = 0; i < COUNT_OF(fields); i++)
