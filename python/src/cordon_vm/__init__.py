@@ -1,7 +1,7 @@
 """Cordon's microVM sandboxes, from Python. docs/python.md is the manual."""
 
 from .blocking import Group, Process, Sandbox
-from .errors import CommandFailed, CordonError, CordonNotFound, SandboxEnded, Tripwire
+from .errors import CommandFailed, CordonError, CordonNotFound, NoSuchUser, SandboxEnded, Tripwire
 from .group import AsyncGroup
 from .process import AsyncProcess, Chunk, Result
 from .program import Program
@@ -16,6 +16,7 @@ __all__ = [
     "CordonError",
     "CordonNotFound",
     "Group",
+    "NoSuchUser",
     "Process",
     "Program",
     "Result",

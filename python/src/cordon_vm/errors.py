@@ -17,6 +17,10 @@ class CordonNotFound(CordonError):
     """The `cordon` program is missing."""
 
 
+class NoSuchUser(CordonError):
+    """The image has no such user or group."""
+
+
 class SandboxEnded(CordonError):
     """The sandbox ended before or during a request. `result` says how, if that is known."""
 

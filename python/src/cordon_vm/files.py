@@ -21,8 +21,13 @@ if [ -e "$file" ] && [ ! -f "$file" ] && [ ! -d "$file" ] && [ "$file" != /dev/n
     echo ': Invalid argument' >&2; exit 1
 fi
 """
-READ = PRELUDE + 'exec cat "$file"'
-WRITE = PRELUDE + '[ -d "${file%/*}/" ] || mkdir -p "${file%/*}/" && exec tee "$file" >/dev/null'
+READ_BIT = """
+case $(stat -Lc %A "$file" 2>/dev/null) in
+--??-??-??) echo ': Permission denied' >&2; exit 1 ;;
+esac
+"""
+READ = 'exec cat "$file"'
+WRITE = '[ -d "${file%/*}/" ] || mkdir -p "${file%/*}/" && exec tee "$file" >/dev/null'
 
 CAUSES = {os.strerror(number): number for number in errno.errorcode}
 
@@ -39,13 +44,16 @@ def _check(result: Result, path: str) -> None:
 
 def _run(stream: Stream, script: str, path: str, **options: object) -> AsyncProcess:
     folder = "/" if path.startswith("/") else None
-    words = ["/bin/sh", "-c", script, "sh", path]
+    words = ["/bin/sh", "-c", PRELUDE + script, "sh", path]
     return stream(words, cwd=folder, env=ENV, timeout=FILE_TIMEOUT, **options)
 
 
-async def read(stream: Stream, path: str, user: str | int | None, limit: int) -> bytes:
+async def read(
+    stream: Stream, path: str, user: str | int | None, limit: int, needs_read_bit: bool = False
+) -> bytes:
+    """With `needs_read_bit`, even root is refused a file that nobody may read."""
     content, complaint = bytearray(), b""
-    async with _run(stream, READ, path, user=user) as process:
+    async with _run(stream, READ_BIT * needs_read_bit + READ, path, user=user) as process:
         async for source, data in process:
             if source == "stderr":
                 complaint = (complaint + data)[-4096:]

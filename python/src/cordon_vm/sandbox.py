@@ -12,7 +12,7 @@ import anyio
 
 from . import files
 from .control import Connection
-from .errors import CordonError, Record, SandboxEnded, Tripwire
+from .errors import CordonError, NoSuchUser, Record, SandboxEnded, Tripwire
 from .launching import StartOptions, flags_of
 from .process import OUTPUT_LIMIT, AsyncProcess, Command, CommandOptions, Result, describe
 from .program import Program, StrPath
@@ -190,7 +190,7 @@ class AsyncSandbox:
         with self.audit_log.open("rb") as log:
             line = b""
             while True:
-                follow = follow and await self._is_served()
+                follow = follow and await self.is_running()
                 while (line := line + log.readline()).endswith(b"\n"):
                     record, line = json.loads(line), b""
                     if record.get("sandbox", self.name) == self.name:
@@ -201,8 +201,9 @@ class AsyncSandbox:
                     return
                 await anyio.sleep(FOLLOW_INTERVAL)
 
-    async def _is_served(self) -> bool:
-        """A supervisor refuses an empty request, and logs nothing."""
+    async def is_running(self) -> bool:
+        """Whether it has not ended. One that is paused has not."""
+        # A supervisor refuses an empty request, and logs nothing.
         with closing(Connection(self.program, self.entry["socket"])) as connection:
             await connection.send({})
             return self.result is None and await connection.await_answer() is not None
@@ -228,11 +229,11 @@ class AsyncSandbox:
             return answer
         ending = tuple(f"the sandbox {self.name} is {state}" for state in ("gone", "ending"))
         if answer and not answer["error"].startswith(ending):
-            raise CordonError(answer["error"])
+            raise _refusal(answer["error"])
         raise self._ended(await self._collect())
 
     async def _check_alive(self) -> None:
-        if not await self._is_served():
+        if not await self.is_running():
             raise self._ended(await self._collect())
 
     async def _report(self, verb: str, *words: StrPath) -> Record:
@@ -256,8 +257,8 @@ class AsyncSandbox:
             return record
         if outcome == "stopped" and record["signal"] != 9:
             return {**record, "outcome": "signaled"}
-        if outcome == "error" and (record["reported_by"] == "guest" or await self._is_served()):
-            raise CordonError(record["reason"])
+        if outcome == "error" and (record["reported_by"] == "guest" or await self.is_running()):
+            raise _refusal(record["reason"])
         raise self._ended(await self._collect())
 
     def _ended(self, result: Record) -> SandboxEnded:
@@ -290,6 +291,11 @@ class AsyncSandbox:
                 return {**record, "audit_log": str(self.audit_log)}
         reason = "it was killed, and its outputs are lost"
         return {"outcome": "error", "reason": reason, "audit_log": str(self.audit_log)}
+
+
+def _refusal(reason: str) -> CordonError:
+    is_user = reason.startswith(("the image has no user named", "the image has no group named"))
+    return (NoSuchUser if is_user else CordonError)(reason)
 
 
 def _on_host(path: StrPath) -> str:
