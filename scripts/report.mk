@@ -1,1 +1,3 @@
 # `cordon audit`
+
+build/objects/vmm/report/page.o: vmm/report/page.css

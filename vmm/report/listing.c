@@ -1,0 +1,46 @@
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "report/terminal.h"
+#include "report/wording.h"
+
+static const char *const headings[] = {"ID", "NAME", "STARTED", "STATE", "RECORDS", "LABELS"};
+
+enum { COLUMNS = COUNT_OF(headings), WIDTH_MAX = 64 };
+
+static void add_row(struct string_list *cells, const json_t *row)
+{
+    const char *id = audit_text(row, "id"), *started = audit_text(row, "started");
+    AUTO_FREE char *time = heap_format("%.19s%s", started, *started ? "Z" : "");
+    AUTO_FREE char *state = words_fill("{state}[ ({outcome} {exit_code})]", row);
+    AUTO_FREE char *records = words_fill("{records:t}", row);
+    AUTO_FREE char *labels = words_fill_all("", json_object_get(row, "labels"));
+    const char *texts[COLUMNS] = {*id ? id : path_name(audit_text(row, "path")),
+                                  audit_text(row, "name"),
+                                  time,
+                                  state,
+                                  records,
+                                  labels};
+    for (size_t i = 0; i < COLUMNS; i++) {
+        AUTO_FREE char *escaped = text_escape(texts[i], strlen(texts[i]), ESCAPE_CONTROLS);
+        string_list_add(cells, *escaped ? escaped : "-");
+    }
+}
+
+void listing_print(const json_t *rows)
+{
+    AUTO_STRINGS struct string_list cells = {0};
+    size_t widths[COLUMNS] = {0};
+    for (size_t i = 0; i < COLUMNS; i++)
+        string_list_add(&cells, headings[i]);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        add_row(&cells, json_array_get(rows, i));
+    for (size_t i = 0; i < cells.count; i++)
+        widths[i % COLUMNS] = MAX(widths[i % COLUMNS], strnlen(cells.items[i], WIDTH_MAX));
+    for (size_t i = 0; i < cells.count; i++) {
+        bool last = i % COLUMNS == COLUMNS - 1;
+        printf("%-*s%s", last ? 0 : (int)widths[i % COLUMNS], cells.items[i], last ? "\n" : "  ");
+    }
+}
