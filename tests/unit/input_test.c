@@ -24,7 +24,7 @@ static int pack(const char *folder, const char *patterns, struct packed_input *p
     cr_assert(
         input_disk_add(&disk, 0,
                        &(struct input_source){from, "name", &exclude, &(struct string_list){0},
-                                              &(struct string_list){&state, 1}, NULL},
+                                              &(struct string_list){&state, 1}, NULL, NULL},
                        packed, &error),
         "%s", error.message);
     cr_assert(erofs_finish(&disk));

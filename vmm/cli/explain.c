@@ -1,7 +1,11 @@
-#include <string.h>
+#include <errno.h>
+#include <unistd.h>
 
+#include "base/path.h"
+#include "base/places.h"
 #include "base/text.h"
 #include "cli/options.h"
+#include "explain/destination.h"
 #include "explain/fields.h"
 #include "policy/ceiling.h"
 #include "supervisor/devices.h"
@@ -106,6 +110,34 @@ static bool read_policies(struct values *values, struct error *error)
            assign(values, &options->outputs, policy_set_output_path, error);
 }
 
+/* Null if the input is not there. */
+static json_t *search_input(const struct policy_input *input)
+{
+    AUTO_FREE char *from = input->from ? path_destination(input->from) : NULL;
+    if (!from || (access(from, F_OK) < 0 && errno == ENOENT))
+        return json_null();
+    struct error error;
+    AUTO_STRINGS struct string_list reserved = {0};
+    AUTO_FREE char *state = place_of_state(&error);
+    AUTO_FREE char *cache = place_of_cache(&error);
+    if (state && cache) {
+        string_list_add(&reserved, state);
+        string_list_add(&reserved, cache);
+    }
+    struct input_source source = {.from = from,
+                                  .name = path_name(input->path),
+                                  .exclude = &input->exclude,
+                                  .allow = &input->allow,
+                                  .reserved = &reserved};
+    __attribute__((cleanup(key_findings_free))) struct key_findings keys = {0};
+    bool whole = input_search(&source, &keys, &error);
+    keys.searched = true;
+    json_t *found = key_findings_json(&keys);
+    if (!whole)
+        json_object_set_new(found, "error", json_text(error.message));
+    return found;
+}
+
 static bool list_sandbox(struct values *values, size_t index, struct error *error)
 {
     const struct policy *policy = &values->policies[index];
@@ -118,6 +150,9 @@ static bool list_sandbox(struct values *values, size_t index, struct error *erro
         if (!true_at(path, "resolved"))
             return fail(error, "%s: the symlinks in %s form a loop; name another `%s`",
                         policy->file.path, text_at(path, "path"), text_at(path, "key"));
+    EACH (input, listing, "inputs")
+        if (!values->no_scan)
+            json_object_set_new(input, "keys", search_input(&policy->inputs[input_index]));
     return true;
 }
 

@@ -47,6 +47,10 @@ static void survey_input(struct survey *survey, const struct explained *sandbox,
         warn(survey, WARNING_KEYS_IN_INPUT, party, NOBODY,
              "[input %s] has what looks like a credential in %llu file%s, so a run is refused.",
              party.name, (unsigned long long)refused, refused > 1 ? "s" : "");
+    else if (text_at(json_object_get(input, "keys"), "error"))
+        warn(survey, WARNING_KEYS_IN_INPUT, party, NOBODY,
+             "[input %s] could not be searched for credentials: %s.", party.name,
+             text_at(json_object_get(input, "keys"), "error"));
 
     for (const struct egress_rule *rule = network->rules;
          rule < network->rules + network->rule_count; rule++)

@@ -79,7 +79,8 @@ static void write_keys(struct page *page, const json_t *keys)
     uint64_t unnamed = number_at(keys, "refused") + number_at(keys, "allowed");
     EACH (file, keys, "files") {
         WHOLE_LINE(page, "%*s%s has %s: %s%s", MARGIN + 2, "", text_at(file, "path"),
-                   text_at(file, "what"), true_at(file, "allowed") ? "allowed" : "add exclude = ",
+                   text_at(file, "what"),
+                   true_at(file, "allowed") ? "allowed" : "add exclude or allow = ",
                    true_at(file, "allowed") ? "" : text_at(file, "pattern"));
         unnamed--;
     }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -9,15 +10,17 @@
 #include "base/descriptor.h"
 #include "base/path.h"
 #include "image/ignore.h"
+#include "image/patterns.h"
 #include "protocol/request.h"
 #include "protocol/tree.h"
 
 struct packer {
-    struct erofs_writer *disk;
+    struct erofs_writer *disk; /* NULL if the files are only searched */
     const struct input_source *source;
     struct packed_input *packed;
     struct hasher hasher;
     struct error *error;
+    size_t entries; /* of this input and of those before it */
 };
 
 /* One name on the host, and where it goes. */
@@ -34,7 +37,8 @@ static bool pack_entry(struct packer *packer, const struct entry *entry);
 
 static bool cannot_read(const struct packer *packer, const struct entry *entry)
 {
-    error_set_errno(packer->error, "cannot read %s", entry->depth ? entry->path : entry->name);
+    error_set_errno(packer->error, "cannot read %s",
+                    entry->depth ? entry->path : packer->source->from);
     return fail_remedy(packer->error, "make it readable, or `exclude` it");
 }
 
@@ -44,14 +48,29 @@ static bool cannot_write(const struct packer *packer)
     return fail_remedy(packer->error, "free some space, or `exclude` what the task does not need");
 }
 
+static void note_keys(struct packer *packer, const struct entry *entry,
+                      const struct key_search *search)
+{
+    if (!search->what && !search->has_secret)
+        return;
+    const struct string_list *allow = packer->source->allow;
+    /* An input that is one file has a name on the host, and one in the guest. */
+    key_findings_add(&packer->packed->keys, search, entry->path,
+                     patterns_allow(allow, entry->path) ||
+                         (entry->depth == 0 && patterns_allow(allow, entry->name)));
+}
+
 static bool copy_file(struct packer *packer, const struct entry *entry, int file,
                       const struct extent *extent, struct digest *digest)
 {
-    static uint8_t block[256 * 1024];
+    const struct input_source *source = packer->source;
+    AUTO_FREE char *path = entry->depth ? path_join(source->from, entry->path) : NULL;
+    struct key_search search = {.path = path ?: source->from, .secrets = source->secrets};
+    uint8_t *block = key_search_block();
     struct hasher hasher = hasher_start();
     for (uint64_t done = 0, step; done < extent->size; done += step) {
-        step = MIN(extent->size - done, sizeof block);
-        if (packer->source->interrupted && packer->source->interrupted())
+        step = MIN(extent->size - done, KEY_SEARCH_BLOCK);
+        if (source->interrupted && source->interrupted())
             return fail(packer->error, "interrupted");
         if (!read_exact(file, block, step))
             return errno == ENODATA
@@ -59,11 +78,15 @@ static bool copy_file(struct packer *packer, const struct entry *entry, int file
                               "%s shrank while it was read; let it settle, or `exclude` it",
                               entry->path)
                        : cannot_read(packer, entry);
+        key_search_take(&search, step, done + step == extent->size);
+        if (!packer->disk)
+            continue;
         hasher_add(&hasher, block, step);
         bool hole = block[0] == 0 && memcmp(block, block + 1, step - 1) == 0;
         if (!hole && !write_all_at(packer->disk->fd, block, step, extent->offset + done))
             return cannot_write(packer);
     }
+    note_keys(packer, entry, &search);
     *digest = hasher_finish(&hasher);
     return true;
 }
@@ -80,8 +103,13 @@ static bool pack_content(struct packer *packer, const struct entry *entry, int f
     *extent = (struct extent){.path = heap_string(entry->path),
                               .mode = status->st_mode,
                               .size = target ? strlen(target) : (uint64_t)status->st_size};
-    if (!erofs_allocate(packer->disk, node, extent->size, &extent->offset) ||
-        (target && !write_all_at(packer->disk->fd, target, extent->size, extent->offset)))
+    if (target)
+        note_keys(packer, entry,
+                  &(struct key_search){
+                      .has_secret = secrets_are_in(packer->source->secrets, target, extent->size)});
+    if (packer->disk &&
+        (!erofs_allocate(packer->disk, node, extent->size, &extent->offset) ||
+         (target && !write_all_at(packer->disk->fd, target, extent->size, extent->offset))))
         return cannot_write(packer);
 
     struct digest digest;
@@ -142,7 +170,11 @@ static bool pack_entry(struct packer *packer, const struct entry *entry)
         return cannot_read(packer, entry);
     if (entry->depth > 0 && is_left_out(packer, entry, status.st_mode))
         return true;
-    if (packer->disk->count > TREE_ENTRIES_MAX || entry->depth > TREE_DEPTH_MAX ||
+    if (secrets_are_in(packer->source->secrets, entry->path, strlen(entry->path)))
+        return fail(
+            packer->error,
+            "a file's name holds the value of a [secret]; rename the file, or `exclude` it");
+    if (packer->entries++ > TREE_ENTRIES_MAX || entry->depth > TREE_DEPTH_MAX ||
         strlen(entry->path) >= PATH_MAX)
         return fail(packer->error,
                     "inputs hold at most %d entries, %d folders deep, with paths under %d bytes; "
@@ -162,24 +194,50 @@ static bool pack_entry(struct packer *packer, const struct entry *entry)
                         entry->path);
     }
 
-    size_t node = erofs_add(packer->disk, entry->parent_node, entry->node_name, status.st_mode,
-                            status.st_mtim);
+    if (entry->depth == 0)
+        packer->packed->keys.is_one_file = kind != S_IFDIR;
+    size_t node = packer->disk ? erofs_add(packer->disk, entry->parent_node, entry->node_name,
+                                           status.st_mode, status.st_mtim)
+                               : 0;
     return kind == S_IFDIR ? pack_folder(packer, entry, file, node)
                            : pack_content(packer, entry, file, &status, node);
+}
+
+static bool pack_top(struct packer *packer, size_t layer, const char *node_name)
+{
+    const struct input_source *source = packer->source;
+    /* The path was checked as it resolved then, so a link that has come into it since is refused.
+     */
+    AUTO_FREE char *above = path_parent(source->from);
+    AUTO_CLOSE int folder = open_resolved(AT_FDCWD, above, O_PATH, 0, RESOLVE_NO_SYMLINKS);
+    const char *name = *path_name(source->from) ? path_name(source->from) : ".";
+    if (folder < 0)
+        return fail_errno(packer->error, "cannot read %s", source->from);
+    packer->packed->keys.searched = true;
+    return pack_entry(packer, &(struct entry){folder, name, source->name, layer, node_name, 0});
 }
 
 bool input_disk_add(struct erofs_writer *disk, uint32_t index, const struct input_source *source,
                     struct packed_input *packed, struct error *error)
 {
-    struct packer packer = {disk, source, packed, hasher_start(), error};
     AUTO_FREE char *layer_name = heap_format("%u", index);
     AUTO_FREE char *entry_name = heap_format(INPUT_ENTRY_PREFIX "%u", index);
     size_t layer = erofs_add(disk, 0, layer_name, S_IFDIR | 0755, (struct timespec){0});
-    if (!pack_entry(&packer,
-                    &(struct entry){AT_FDCWD, source->from, source->name, layer, entry_name, 0}))
+    struct packer packer = {disk, source, packed, hasher_start(), error, disk->count};
+    if (!pack_top(&packer, layer, entry_name))
         return false;
     packed->digest = hasher_finish(&packer.hasher);
-    return true;
+    return key_findings_check(&packed->keys, error);
+}
+
+bool input_search(const struct input_source *source, struct key_findings *keys, struct error *error)
+{
+    __attribute__((cleanup(packed_input_free))) struct packed_input packed = {0};
+    bool whole =
+        pack_top(&(struct packer){NULL, source, &packed, hasher_start(), error, 0}, 0, NULL);
+    *keys = packed.keys;
+    packed.keys = (struct key_findings){0};
+    return whole;
 }
 
 void packed_input_free(struct packed_input *packed)
@@ -188,4 +246,5 @@ void packed_input_free(struct packed_input *packed)
     free(packed->name);
     free(packed->path);
     free(packed->first_skipped);
+    key_findings_free(&packed->keys);
 }

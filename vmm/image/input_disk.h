@@ -1,10 +1,15 @@
 /* Copies host files onto the read-only disk that carries a sandbox's inputs. Each byte is read
- * once, for the disk and for the hash alike, so the hash is of exactly what the guest gets. */
+ * once, for the disk, the hash and the search for credentials alike, so those two are of exactly
+ * what the guest gets. */
 #pragma once
 
 #include "base/digest.h"
 #include "image/erofs.h"
 #include "image/extents.h"
+#include "image/keys.h"
+
+/* Until sandbox.c gives `secrets`. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
 struct input_source {
     const char *from; /* a resolved path */
@@ -13,6 +18,7 @@ struct input_source {
     const struct string_list *allow;
     const struct string_list *reserved; /* resolved paths of Cordon's own, which stay out */
     bool (*interrupted)(void);
+    const struct string_list *secrets; /* their values, which no file may hold; or NULL */
 };
 
 struct packed_input {
@@ -25,9 +31,13 @@ struct packed_input {
     uint64_t excluded; /* by a pattern, or as reserved */
     uint64_t skipped;  /* devices, pipes and sockets */
     char *first_skipped;
+    struct key_findings keys;
 };
 
-/* Adds the next input. No symlink is followed. */
+/* Adds the next input. No symlink is followed. It fails on a credential with no `allow`. */
 bool input_disk_add(struct erofs_writer *disk, uint32_t index, const struct input_source *source,
                     struct packed_input *packed, struct error *error);
+/* Reads the same files, only to search them. */
+bool input_search(const struct input_source *source, struct key_findings *keys,
+                  struct error *error);
 void packed_input_free(struct packed_input *packed);

@@ -111,9 +111,10 @@ bool record_input(struct audit_log *audit, const struct packed_input *packed, st
 {
     return audit_log_write(
         audit, "input",
-        json_pack("{so so ss sI sI sI sI}", "name", json_text(packed->name), "path",
+        json_pack("{so so ss sI sI sI sI so}", "name", json_text(packed->name), "path",
                   json_text(packed->path), "sha256", packed->digest.hex, "files",
                   (json_int_t)packed->map.count, "bytes", (json_int_t)packed->bytes, "excluded",
-                  (json_int_t)packed->excluded, "skipped", (json_int_t)packed->skipped),
+                  (json_int_t)packed->excluded, "skipped", (json_int_t)packed->skipped, "keys",
+                  key_findings_json(&packed->keys)),
         error);
 }

@@ -1,0 +1,39 @@
+"""Credentials in an input stop the run, and the audit log explains the sandbox."""
+
+import json
+import re
+
+from credentials import noise, pem
+
+POLICY = "[input repo]\nfrom = task\npath = /work\n"
+
+
+def test_a_key_left_in_a_repository_stops_the_run_until_the_policy_names_it(space):
+    password = noise(20)
+    space.write("task/.env", f"DB_PASSWORD={password}\n")
+    space.write("task/tests/key.pem", pem())
+    stopped = space.run("echo ran", POLICY)
+    assert (stopped.ending, stopped.out) == ((125, "error", "host"), "")
+    assert [record["event"] for record in stopped.audit] == ["start", "end"]
+    assert password not in stopped.err + json.dumps([stopped.result, stopped.audit])
+
+    exclude, _, _, allow = re.findall(r"`((?:exclude|allow) = .*?)`", stopped.err)
+    run = space.run("cd /work; find . -type f", f"{POLICY}{exclude}\n{allow}\n").ok()
+    assert run.out == "./tests/key.pem\n"
+    start, given = run.audit[:2]
+    assert [(file["path"], file["allowed"]) for file in given["keys"]["files"]] == [
+        ("tests/key.pem", True)
+    ]
+    explained = space.cordon("explain", "--json", "--no-scan", "policy.ini").ok()
+    assert start["explain"] == json.loads(explained.out)
+
+
+def test_no_allow_lets_in_the_value_of_a_secret(space):
+    space.env["KEY"] = value = noise(12)
+    space.write("task/notes", f"it is {value}.")
+    secret = "[egress api]\nhost = api.test\n[secret KEY]\nfrom = env:KEY\negress = api\n"
+    run = space.run("echo ran", f"{secret}{POLICY}allow = *\n")
+    assert (run.status, run.out) == (125, "")
+    assert "notes has the value of a [secret]" in run.err and value not in run.err
+    warnings = run.audit[0]["explain"]["warnings"]
+    assert ("input-can-leave", "repo,api") in [(one["id"], one["subject"]) for one in warnings]
