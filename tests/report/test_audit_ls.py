@@ -56,6 +56,12 @@ def test_labels_choose_runs(space, labels, expected):
     assert audit(space, "ls", "-q", *flags).ok().out.split() == [str(paths[i]) for i in expected]
 
 
+def test_huge_labels_are_matched_whole_and_listed_shortened(space):
+    Log().start(labels={"a": "x" * 50_000}).save(space)
+    (row,) = audit_json(space, "ls", "--label", "a=" + "x" * 50_000)
+    assert row["labels"]["a"].endswith("(49,000 more bytes)")
+
+
 def test_a_log_whose_labels_were_destroyed_does_not_vanish_in_silence(space):
     space.write("home/audit/a.jsonl", "junk\n")
     assert "a.jsonl, whose labels cannot be read" in audit(space, "ls", "--label", "x").ok().err

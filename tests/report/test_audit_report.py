@@ -102,7 +102,7 @@ def test_no_flood_pushes_out_an_alarm_a_different_denial_or_the_end(space):
         *(("start", None), ("denied", 999), ("denied", None), ("tripwire", None), ("end", None))
     ]
     assert timeline["left_out"] == {"traffic": 800, "steps": 800}
-    assert len(rows) + sum(row.get("skipped_before", 0) for row in rows) == log.count
+    assert len(rows) + sum(row.get("skipped_before", 0) for row in rows) + 999 == log.count
     assert [sum(column) for column in zip(*timeline["slices"], strict=True)] == [1, 1001, 2002]
     assert [row["record"]["seq"] for row in rows[-3:]] == [
         log.count - 3,

@@ -11,6 +11,10 @@ from report.logs import CONTROLS, Log, assert_harmless, audit, being_written, or
 PLACE = {"host": "a.test", "port": 443, "rule": "web", "connection": 7}
 TRIPWIRE = {"when": "canary:key", "count": 1, "do": ["close:web", "kill"], "reason": "it was read"}
 
+EVENTS = "start exec exit denied flood open close attempt tripwire canary frozen end"
+KEYS = """argv count first of host sent name labels egress explain kernel_log timings machine
+    outcome exit_code reported_by tripwire when do canary path bytes sha256 timeout_ms"""
+
 WORDS = [
     (
         "exec",
@@ -43,8 +47,8 @@ WORDS = [
     ),
     (
         "attempt",
-        {"protocol": "tcp", "host": "a.test", "port": 80, "count": 2, "reported_by": "guest"},
-        "[guest's word] tcp to a.test:80, with no network device; count 2",
+        {"host": None, "count": 2, "reported_by": "guest"},
+        "[guest's word] an address, 2 times, with no network device",
     ),
     ("lookup", {"host": "a.test", "rule": "web", "ttl": 5}, "a.test by rule web  ttl=5"),
     ("novelty", {"a": None, "b": {"c": [1]}, "d": "e f"}, "a=null  b={\"c\":[1]}  d='e f'"),
@@ -61,11 +65,13 @@ def test_a_record_is_one_line_of_words(space, event, fields, words):
 def test_a_start_says_what_the_sandbox_could_reach(space):
     rule = {"name": "web", "hosts": [], "public": True, "ports": "any", "open": False}
     warnings = [{"id": "public", "message": "it may reach anything", "accepted": False}]
-    log = Log().start(egress=[rule], labels={"a": "b"}, explain={"warnings": warnings})
+    explain = {"warnings": warnings, "sandboxes": [{"canaries": [{"name": "key", "path": "/k"}]}]}
+    log = Log().start(egress=[rule], labels={"a": "b"}, explain=explain)
     lines = audit(space, "show", log.end(kernel_log=["panic"]).save(space)).ok().out.splitlines()
     assert [line.strip() for line in lines if line[0] == " "] == [
         "labels: a=b",
         "egress: web: every public address, port any, closed",
+        "canary: key: /k",
         "warning: public: it may reach anything",
         "guest's kernel: panic",
     ]
@@ -90,9 +96,8 @@ def test_no_field_reaches_the_terminal_as_a_control(space):
 def test_any_field_may_hold_any_value(space):
     chance = random.Random(5)
     values = [None, True, -(2**63), 2**63 - 1, 0, 1.5, "", "é" * 2000, [], [[{}], None], {"a": {}}]
-    keys = """argv count first of host sent name labels egress explain kernel_log timings machine
-        outcome exit_code reported_by tripwire when do canary path bytes sha256 timeout_ms""".split()
-    events = "start exec exit denied flood open close attempt tripwire canary frozen end".split()
+    keys = KEYS.split()
+    events = EVENTS.split()
     times = ["x", "0000-01-01T00:00:00.0Z", "9999-12-31T23:59:59.999999Z", "2030-01-02T03:04:05.6Z"]
     for number in range(40):
         log = Log(number)

@@ -48,7 +48,7 @@ def test_a_sound_log_is_complete_and_gives_its_head(space):
     verdict = verify(space, LINES)
     assert (verdict["state"], verdict["records"], verdict["faults"]) == ("complete", 10, [])
     assert verdict["head"] == hash_of(LINES[-1])
-    assert "log: complete: all 10 records" in audit(space, "verify", "log").ok().out
+    assert "log: complete: one chain of 10 records" in audit(space, "verify", "log").ok().out
 
 
 CHANGES = {

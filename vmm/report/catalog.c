@@ -11,11 +11,14 @@
 #include "base/path.h"
 #include "base/places.h"
 #include "base/text.h"
+#include "report/timeline.h"
 
 #define SUFFIX ".jsonl"
 
 /* The members of a group start together, so their first records are near the top. */
 enum { GROUP_RECORDS = 256, GROUP_BYTES = 1 << 20 };
+
+enum { LABELS_MAX = 16384 };
 
 /* A member is NAME.STEM, and either part may have dots: the name is what all of them share. */
 static json_t *name_of_group(const json_t *members)
@@ -138,7 +141,11 @@ json_t *catalog_list(const struct string_list *paths, const struct string_list *
         if (!row)
             continue;
         json_object_set_new(row, "index", json_integer((json_int_t)i));
-        if (has_labels(row, labels))
+        bool wanted = has_labels(row, labels);
+        const json_t *own = json_object_get(row, "labels");
+        if (json_dumpb(own, NULL, 0, JSON_COMPACT) > LABELS_MAX)
+            json_object_set_new(row, "labels", json_shortened(own, LABELS_MAX));
+        if (wanted)
             rows[count++] = json_incref(row);
         else if (audit_is(row, "state", "unreadable"))
             say("left out %s, whose labels cannot be read", paths->items[i]);

@@ -8,7 +8,7 @@
 #include "report/html.h"
 #include "report/report.h"
 
-enum { RUNS_LISTED = 1000, RUNS_OPEN = 3 };
+enum { RUNS_LISTED = 1000 };
 
 extern const char page_style[];
 __asm__(".pushsection .rodata\n"
@@ -65,13 +65,13 @@ static void write_header(FILE *to, const json_t *totals)
     else if (*first.text)
         html(to, ", started at %s UTC", first.text);
     html(to, ".</p>\n<ul class=\"tiles\">\n");
-    write_tile(to, "alarm", audit_number(totals, "alarms"), "alarms");
-    write_tile(to, "refusal", audit_number(totals, "denials"), "denials");
+    write_tile(to, "alarm", audit_number(totals, "alarms"), "Alarms");
+    write_tile(to, "refusal", audit_number(totals, "denials"), "Denials");
     write_tile(to, "alarm", audit_number(chains, "broken") + audit_number(chains, "unreadable"),
-               "logs broken or unreadable");
-    write_tile(to, "refusal", audit_number(chains, "unfinished"), "logs with no end");
-    write_tile(to, "plain", audit_number(chains, "running"), "still running");
-    write_tile(to, "sound", audit_number(chains, "complete"), "logs verified");
+               "Broken logs");
+    write_tile(to, "refusal", audit_number(chains, "unfinished"), "Unfinished logs");
+    write_tile(to, "plain", audit_number(chains, "running"), "Still running");
+    write_tile(to, "sound", audit_number(chains, "complete"), "Verified logs");
     html(to, "</ul>\n</header>\n");
 }
 
@@ -103,7 +103,7 @@ static void write_kind(FILE *to, const struct kind *kind, const json_t *found, c
          kind->counted);
     for (size_t i = 0; i < json_array_size(entries); i++) {
         const json_t *entry = json_array_get(entries, i);
-        AUTO_FREE char *sent = words_fill("[{sent:b} sent]", entry);
+        AUTO_FREE char *sent = words_fill("[{sent#byte} sent]", entry);
         html(to, "<tr><td><code>%s</code> <small>%s</small><td>%'lld<td>%'lld<td>",
              audit_text(entry, "name"), sent, audit_number(entry, "runs"),
              audit_number(entry, "count"));
@@ -167,7 +167,7 @@ static void write_runs(FILE *to, const json_t *runs)
     for (size_t i = 0; i < MIN(count, RUNS_LISTED); i++) {
         const json_t *run = json_array_get(runs, i);
         html_run(to, run, (json_int_t)i + 1,
-                 count == 1 || (i < RUNS_OPEN && !audit_is(run, "concern", "none")));
+                 count == 1 || (i == 0 && !audit_is(run, "concern", "none")));
     }
     if (count > RUNS_LISTED) {
         html(to, "<p class=\"note\" id=\"unlisted\">Left out: ");

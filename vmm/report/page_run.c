@@ -12,8 +12,8 @@ static const char *const tones[WEIGHT_COUNT] = {
 static const struct chain_look {
     const char *state, *tone, *words;
 } chain_looks[] = {
-    {"complete", "sound", "verified"},     {"running", "plain", "verified so far"},
-    {"unfinished", "refusal", "no end"},   {"broken", "alarm", "broken"},
+    {"complete", "sound", "verified"},       {"running", "plain", "verified so far"},
+    {"unfinished", "refusal", "unfinished"}, {"broken", "alarm", "broken"},
     {"unreadable", "alarm", "unreadable"},
 };
 
@@ -40,12 +40,15 @@ static void write_summary(FILE *to, const json_t *run)
     const struct chain_look *look = look_of(json_object_get(run, "chain"));
     const char *id = audit_text(run, "id"), *name = audit_text(run, "name");
     AUTO_FREE char *command = words_fill("{command:c}", run);
+    AUTO_FREE char *labels = words_fill_all("", json_object_get(run, "labels"));
     AUTO_FREE char *outcome = words_fill("{outcome} {exit_code}", end);
-    html(to, "<span class=\"who\"><b>%s</b> <small>%s</small></span>\n<span class=\"chips\">",
+    html(to,
+         "<span class=\"who\"><b>%s</b> <small>%s</small> <small>%s</small></span>\n"
+         "<span class=\"chips\">",
          *name ? name
          : *id ? id
                : audit_text(run, "path"),
-         *name ? id : "");
+         *name ? id : "", labels);
     write_count_chip(to, "alarm", audit_number(run, "alarms"), "alarm");
     write_count_chip(to, "refusal", audit_number(run, "denials"), "denial");
     write_count_chip(to, "guest", audit_number(run, "attempts"), "attempt");
@@ -177,11 +180,11 @@ static void write_timeline(FILE *to, const json_t *run)
         write_row(to, json_array_get(rows, i));
     write_gap(to, audit_number(timeline, "skipped_after"));
     html(to, "</ol>\n");
-    AUTO_FREE char *kinds = words_fill(
-        "[, {alarms:t} alarms][, {refusals:t} refusals][, {faulty:t} that break the chain]"
-        "[, {starts_and_ends:t} starts and ends][, {steps:t} commands and other steps]"
-        "[, {traffic:t} records of traffic]",
-        left_out);
+    AUTO_FREE char *kinds =
+        words_fill("[, {alarms#alarm}][, {refusals#refusal}][, {faulty#faulty record}]"
+                   "[, {starts_and_ends:t} starts and ends][, {steps#other step}]"
+                   "[, {traffic#record} of traffic]",
+                   left_out);
     if (*kinds)
         html(to,
              "<p class=\"note\">Left out, between the first and the last of their kind: %s. "

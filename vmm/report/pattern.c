@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "report/wording.h"
 
+#define AFTER_KEY ".:?!#}"
+
 struct short_text count_text(json_int_t count)
 {
     char digits[24];
@@ -59,10 +61,7 @@ static void add_number(struct buffer *out, json_int_t number, char form)
 {
     char plain[24];
     snprintf(plain, sizeof plain, "%lld", number);
-    if (form == 'b') {
-        buffer_add_text(out, count_text(number).text);
-        buffer_add_text(out, number == 1 ? " byte" : " bytes");
-    } else if (form == 'm' && number >= 0) {
+    if (form == 'm' && number >= 0) {
         buffer_add_text(out, size_text((uint64_t)number).text);
     } else if (form == 'd') {
         buffer_add_text(out, duration_text(number).text);
@@ -98,21 +97,27 @@ static bool add_field(struct buffer *out, const char **pattern, const json_t *va
 {
     const char *at = *pattern - 1;
     do {
-        size_t length = strcspn(++at, ".:?!}");
+        size_t length = strcspn(++at, AFTER_KEY);
         value = json_object_getn(value, at, length);
         at += length;
     } while (*at == '.');
     const char *end = strchr(at, '}');
     *pattern = end + 1;
     if (*at == '?' || *at == '!') {
-        bool holds = *at == '?' ? json_is_true(value) : json_is_false(value);
+        bool holds = *at == '?' ? json_is_true(value) : json_is_false(value) || json_is_null(value);
         buffer_add(out, at + 1, holds ? (size_t)(end - at - 1) : 0);
         return holds;
     }
     if (!value || json_is_null(value) || (json_is_array(value) && json_array_size(value) == 0))
         return false;
-    if (*at == '}' || at[1] != '-')
+    if (*at == '#') {
+        add_value(out, value, 't');
+        buffer_add_text(out, " ");
+        buffer_add(out, at + 1, (size_t)(end - at - 1));
+        buffer_add_text(out, json_integer_value(value) == 1 ? "" : "s");
+    } else if (*at == '}' || at[1] != '-') {
         add_value(out, value, (char)(*at == ':' ? at[1] : 0));
+    }
     return true;
 }
 
@@ -145,7 +150,7 @@ char *words_fill(const char *pattern, const json_t *object)
 static bool names_field(const char *pattern, const char *key)
 {
     while ((pattern = strchr(pattern, '{'))) {
-        size_t length = strcspn(++pattern, ".:?!}");
+        size_t length = strcspn(++pattern, AFTER_KEY);
         if (strncmp(pattern, key, length) == 0 && !key[length])
             return true;
     }

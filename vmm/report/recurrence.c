@@ -63,7 +63,7 @@ static struct tally *tally_of(struct tallies *tallies, const char *name, size_t 
     if (place)
         return &tallies->items[json_integer_value(place)];
     if (tallies->brought == allowance || strlen(name) > AUDIT_NAME_MAX) {
-        tallies->uncounted++;
+        tallies->uncounted = audit_sum(tallies->uncounted, 1);
         return NULL;
     }
     tallies->brought++;
@@ -100,10 +100,10 @@ void recurrence_add(struct recurrence *recurrence, const json_t *record)
         if (strcmp(source->event, event) != 0)
             continue;
         json_int_t *uncounted = &recurrence->kinds[source->kind].uncounted;
-        count(recurrence, source, flood ? json_object_get(record, "first") : record);
+        const json_t *named = flood ? json_object_get(record, "first") : record;
+        count(recurrence, source, named);
         if (flood && audit_number(record, "count") > 0)
-            *uncounted =
-                MIN(audit_sum(*uncounted, audit_number(record, "count") - 1), INT64_MAX / 2);
+            *uncounted = audit_sum(*uncounted, audit_number(record, "count") - (named != NULL));
     }
 }
 

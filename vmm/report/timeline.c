@@ -26,9 +26,9 @@ static json_t *shorten_text(const char *text, size_t length, size_t *budget)
                         count_text((json_int_t)(length - kept)).text);
 }
 
-/* No one field takes more than half of what is left, so that those after it are shown too. */
 static json_t *shorten(const json_t *value, size_t *budget, int depth);
 
+/* No one field takes more than half of what is left, so that those after it are shown too. */
 static json_t *shorten_object(const json_t *object, size_t *budget, int depth)
 {
     json_t *copy = json_object();
@@ -111,8 +111,9 @@ static bool fold_refusal(struct timeline *timeline, const json_t *record, int64_
         "{event} {sandbox} {denial} {rule} {protocol} {method} {host} {port} {reason}", record);
     const json_t *place = json_object_get(timeline->refusals, what);
     if (place) {
-        lane->rows[json_integer_value(place)].repeats++;
-        lane->rows[json_integer_value(place)].repeated_until = time;
+        struct timeline_row *first = &lane->rows[json_integer_value(place)];
+        first->repeats = audit_sum(first->repeats, audit_number(record, "count") ?: 1);
+        first->repeated_until = time;
     } else if (lane->seen < timeline->room && strlen(what) < RECORD_BUDGET) {
         json_object_set_new(timeline->refusals, what, json_integer((json_int_t)lane->seen));
     }
@@ -128,8 +129,10 @@ void timeline_add(struct timeline *timeline, const struct audit_line *line, cons
     int64_t time = audit_time(line->record);
     if (!fault)
         count_in_slice(timeline, time, weight);
-    if (!fault && fold_refusal(timeline, line->record, time))
+    if (!fault && fold_refusal(timeline, line->record, time)) {
+        timeline->lines--;
         return;
+    }
     struct timeline_lane *lane = &timeline->lanes[fault ? LANE_FAULTY : weight];
     size_t room = timeline->room, seen = lane->seen++;
     struct timeline_row *row = &lane->rows[seen < room ? seen : room + seen % room];
@@ -138,7 +141,7 @@ void timeline_add(struct timeline *timeline, const struct audit_line *line, cons
     *row = (struct timeline_row){.record = line->size <= SMALL_LINE
                                                ? json_incref(line->record)
                                                : json_shortened(line->record, budget),
-                                 .line = (json_int_t)line->number,
+                                 .line = timeline->lines,
                                  .fault = fault};
 }
 

@@ -8,7 +8,7 @@ enum { TIMELINE_SLICES = 64, LANE_FAULTY = WEIGHT_COUNT, LANE_COUNT };
 
 struct timeline_row {
     json_t *record;
-    json_int_t line;
+    json_int_t line; /* among those that are not repeats */
     const char *fault;
     json_int_t repeats; /* later refusals of the same thing */
     int64_t repeated_until;
@@ -22,7 +22,7 @@ struct timeline {
         size_t seen;
     } lanes[LANE_COUNT];
     json_t *refusals; /* the place in its lane of each that stays, by what was refused */
-    json_int_t lines;
+    json_int_t lines; /* but for repeats */
     int64_t began, latest, slice_length;
     json_int_t slices[TIMELINE_SLICES][3]; /* of alarms, refusals and the rest */
 };

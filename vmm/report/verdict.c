@@ -42,15 +42,14 @@ json_t *log_verify(const char *path, const struct string_list *heads, struct err
 char *verdict_words(const json_t *verdict)
 {
     if (audit_is(verdict, "state", "complete"))
-        return words_fill("all {records:t} records are in their chain, up to the end", verdict);
+        return words_fill("one chain of {records#record}, up to the end", verdict);
     if (audit_is(verdict, "state", "running"))
-        return words_fill("the {records:t} records so far are in their chain, and more may come",
-                          verdict);
+        return words_fill("one chain of {records#record} so far, and more may come", verdict);
     if (audit_is(verdict, "state", "broken"))
         return heap_string("this is not the log as it was written");
     if (audit_number(verdict, "records") == 0)
         return heap_string("it is empty: the run has yet to begin, or every record was cut off");
-    return words_fill("its {records:t} records are in their chain, but there is no end"
+    return words_fill("one chain of {records#record}, but there is no end"
                       "[ for {unended}] and nothing is writing it: the run was killed, or the log "
                       "was cut short",
                       verdict);

@@ -9,8 +9,8 @@
 #define CONNECTION "[, connection {connection}]"
 #define REASON "[: {reason:t}]"
 #define OUTCOME "{outcome}[, status {exit_code}][, signal {signal}]"
-#define CONTENT "[{files:t} files, ][{bytes:b}][, sha256 {sha256:h}]"
-#define TOTALS "[, sent {sent:b}][, received {received:b}]"
+#define CONTENT "[{files#file}, ][{bytes#byte}][, sha256 {sha256:h}]"
+#define TOTALS "[, sent {sent#byte}][, received {received#byte}]"
 
 static const struct event {
     const char *name;
@@ -23,9 +23,10 @@ static const struct event {
     {"close", WEIGHT_TRAFFIC, USUAL PLACE "[ at {address}]" RULE CONNECTION TOTALS REASON},
     {"link_flow", WEIGHT_TRAFFIC, USUAL "[{protocol} to ]" PLACE RULE},
     {"link_total", WEIGHT_TRAFFIC, USUAL "{host}" RULE TOTALS},
-    {"denied", WEIGHT_REFUSAL, USUAL "[{method} ]" PLACE "[ ({denial})]" RULE CONNECTION REASON},
+    {"denied", WEIGHT_REFUSAL,
+     USUAL "[{method} ]{host!a packet}" PLACE "[ ({denial})]" RULE CONNECTION REASON},
     {"attempt", WEIGHT_REFUSAL,
-     USUAL "[{protocol} to ]" PLACE ", with no network device[; count {count:t}]"},
+     USUAL "[{protocol} to ]{host!an address}" PLACE "[, {count#time}], with no network device"},
     {"flood", WEIGHT_REFUSAL,
      USUAL "{count:t} more of {of}, past their quota" TOTALS "[; the first: {first}]"},
     {"forward_refused", WEIGHT_REFUSAL, USUAL "{expose} is not declared"},
@@ -44,13 +45,14 @@ static const struct event {
      USUAL JOB "{argv:c}[  in {workdir}][ as {user}][, with {env_names}][, {stdin?stdin}]"
                "[, {tty?terminal}][, {detached?detached}][, at most {timeout_ms:d}]"},
     {"exit", WEIGHT_STEP,
-     USUAL JOB OUTCOME "[; stdin {stdin_bytes:b}][, stdout {stdout_bytes:b}]"
-                       "[, stderr {stderr_bytes:b}][, {output_cut?output cut}]"
+     USUAL JOB OUTCOME "[; stdin {stdin_bytes#byte}][, stdout {stdout_bytes#byte}]"
+                       "[, stderr {stderr_bytes#byte}][, {output_cut?output cut}]"
                        "[, {oom_kills:t} killed for memory]" REASON},
     {"copy", WEIGHT_STEP, USUAL JOB "{direction}, {path} in the guest[, {host_path} on the host]"},
     {"forward", WEIGHT_STEP, USUAL "{expose}[, port {port}][, from {address}]"},
     {"connect", WEIGHT_TRAFFIC, USUAL JOB "{expose}[, port {port}]"},
-    {"transferred", WEIGHT_TRAFFIC, USUAL JOB "[{bytes_in:b} in][, {bytes_out:b} out]" REASON},
+    {"transferred", WEIGHT_TRAFFIC,
+     USUAL JOB "[{bytes_in#byte} in][, {bytes_out#byte} out]" REASON},
     {"snapshot", WEIGHT_STEP, USUAL JOB "[to {host_path}][forks {forks}]"},
     {"content", WEIGHT_STEP, USUAL JOB CONTENT},
     {"egress", WEIGHT_STEP, USUAL "rule {rule} {open?opened}{open!closed}"},
@@ -63,13 +65,14 @@ static const struct event {
      USUAL "secret {secret} toward " PLACE "[ in {header}]" RULE CONNECTION},
     {"device_fault", WEIGHT_ALARM, USUAL "{device}" REASON},
     {"tripwire", WEIGHT_ALARM,
-     USUAL
-     "[{tripwire}: ]on {when}[ (count {count})][, did {do}][, stopped in {stop_us:t} µs]" REASON},
+     USUAL "{tripwire}{tripwire!by default}[ ({ceiling?a ceiling's})]: on {when}[ (count "
+           "{count})][, did {do}]"
+           "[, stopped in {stop_us:t} µs]" REASON},
     {"notify", WEIGHT_STEP, USUAL "{program}[ for {tripwire}][ could not be started: {reason:t}]"},
-    {"frozen", WEIGHT_ALARM, USUAL "[kept in {path}][, {bytes:b}][, sha256 {sha256:h}]" REASON},
+    {"frozen", WEIGHT_ALARM, USUAL "[kept in {path}][, {bytes#byte}][, sha256 {sha256:h}]" REASON},
 };
 
-/* Of a `start`. A `list` gives one line for each of its entries. */
+/* Of a `start`. A `list`, of the record or else of its listing, gives a line for each entry. */
 static const struct {
     const char *heading, *list, *pattern;
 } facts[] = {
@@ -88,6 +91,9 @@ static const struct {
     {"secret", "secrets", "{name}: in {header}, by rule {egress}"},
     {"links", NULL, "[{links.declared}, as {links.address}]"},
     {"expose", "exposes", "{name}: port {port}"},
+    {"canary", "canaries", "{name}: {path}"},
+    {"tripwire", "tripwires",
+     "{name}[ ({imposed?a ceiling's})]: on {when}[ (count {count})][, {do}][, notifies {notify}]"},
 };
 
 static const struct event *event_of(const json_t *record)
@@ -151,13 +157,17 @@ void record_details(const json_t *record, struct string_list *details)
     if (!audit_is(record, "event", "start"))
         return;
     add_detail(details, "labels", words_fill_all("", json_object_get(record, "labels")));
+    const json_t *explain = json_object_get(record, "explain");
+    const json_t *listing = json_array_get(json_object_get(explain, "sandboxes"), 0);
     for (size_t i = 0; i < COUNT_OF(facts); i++) {
         if (facts[i].list)
-            add_each(details, facts[i].heading, json_object_get(record, facts[i].list),
+            add_each(details, facts[i].heading,
+                     json_object_get(record, facts[i].list)
+                         ?: json_object_get(listing, facts[i].list),
                      facts[i].pattern);
         else
             add_detail(details, facts[i].heading, words_fill(facts[i].pattern, record));
     }
-    add_each(details, "warning", json_object_get(json_object_get(record, "explain"), "warnings"),
+    add_each(details, "warning", json_object_get(explain, "warnings"),
              "[{id}: ]{message:t}[ ({accepted?accepted})]");
 }

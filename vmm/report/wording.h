@@ -21,10 +21,13 @@ char *record_words(const json_t *record);
 /* What does not fit that line, as a heading and a text by turns. */
 void record_details(const json_t *record, struct string_list *details);
 
-/* Fills in a pattern. `{key}` is a field, quoted if need be, and `{a.b}` a field of one. `{key:x}`
- * gives it as t, plain text; b, bytes; m, memory; d, milliseconds; c, a command; h, a short hash;
- * or not at all, -. `{key?word}` is the word if the field is true, `{key!word}` if it is false. A
- * part in square brackets is left out if a field in it is missing, null or empty. */
+/* Fills in a pattern. A part in square brackets is left out if a field in it shows nothing.
+ *   {key}, {a.b}  a field, quoted if need be
+ *   {key:x}       as plain text (t), memory (m), milliseconds (d), a command (c), a short hash (h),
+ *                 or not at all (-)
+ *   {key#noun}    a count of that
+ *   {key?word}    the word, if the field is true
+ *   {key!word}    the word, if it is false or null */
 char *words_fill(const char *pattern, const json_t *object);
 /* The same, followed by each field that the pattern does not name, as key=value. */
 char *words_fill_all(const char *pattern, const json_t *object);
