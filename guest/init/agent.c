@@ -5,6 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
+#include "base/path.h"
 #include "init/cgroup.h"
 #include "init/command.h"
 #include "init/job.h"
@@ -159,6 +161,31 @@ static void advance_jobs(struct agent *agent, const struct turn *turn)
     }
 }
 
+static void freeze_each_job(int jobs_cgroup)
+{
+    AUTO_STRINGS struct string_list names = {0};
+    list_folder(jobs_cgroup, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *setting = path_join(names.items[i], "cgroup.freeze");
+        write_setting(jobs_cgroup, setting, "1");
+    }
+}
+
+/* Only a machine that a tripwire froze is let in again. Its task is there to be looked at. */
+static void start_afresh(struct agent *agent)
+{
+    freeze_each_job(agent->jobs_cgroup);
+    for (struct job *job = agent->jobs; job; job = job->next)
+        job_disown(job);
+    channel_close(&agent->channel);
+    int fd = agent->hooks->reconnect();
+    if (fd < 0)
+        return;
+    freeze(agent, false);
+    agent->channel = channel_open(fd, FRAME_REQUEST_MAX);
+    channel_send_number(&agent->channel, 0, MESSAGE_HELLO, 0, AGENT_PROTOCOL_VERSION);
+}
+
 void agent_serve(int fd, int jobs_cgroup, const struct agent_hooks *hooks)
 {
     struct agent agent = {channel_open(fd, FRAME_REQUEST_MAX),
@@ -177,14 +204,21 @@ void agent_serve(int fd, int jobs_cgroup, const struct agent_hooks *hooks)
         turn_watch(&turn, children, POLLIN);
         for (struct job *job = agent.jobs; job && !agent.frozen; job = job->next)
             job_watch(job, &turn);
+        if (hooks->watch && !agent.frozen)
+            hooks->watch(&turn);
         turn_wait(&turn);
 
-        if (turn_ready(&turn, children, POLLIN) && signals_next(children))
+        bool reaping = turn_ready(&turn, children, POLLIN) && signals_next(children);
+        if (reaping)
             reap(&agent);
+        if (hooks->report && !agent.frozen)
+            hooks->report(&agent.channel, &turn, reaping);
         channel_advance(&agent.channel, &turn);
         for (struct frame frame; channel_receive(&agent.channel, &frame);)
             handle(&agent, &frame);
         if (!agent.frozen)
             advance_jobs(&agent, &turn);
+        if (agent.channel.closed && hooks->reconnect)
+            start_afresh(&agent);
     }
 }

@@ -13,6 +13,11 @@ struct agent_hooks {
     bool (*transfer)(enum message, struct cursor *body, struct error *);
     /* Runs in a command's process, while it is still root. */
     void (*before_exec)(void);
+    /* For what the guest has to say of its own accord. It comes before any job's end. */
+    void (*watch)(struct turn *);
+    void (*report)(struct channel *, const struct turn *, bool process_ended);
+    /* After the host has gone: returns a new connection, or -1. */
+    int (*reconnect)(void);
 };
 
 /* Takes ownership of `fd`, and returns when the host has gone. `jobs_cgroup` is an open cgroup. */

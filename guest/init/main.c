@@ -9,6 +9,7 @@
 
 #include "base/descriptor.h"
 #include "init/agent.h"
+#include "init/attempts.h"
 #include "init/cgroup.h"
 #include "init/network.h"
 #include "init/pack.h"
@@ -31,6 +32,8 @@ static int jobs_cgroup = -1;
 
 static bool set_up(const struct setup_request *request, struct error *error)
 {
+    if (request->address)
+        attempts_give_up();
     return refresh_guest(request, error) && root_assemble(request, error) &&
            network_set_up(request, error);
 }
@@ -59,6 +62,7 @@ static bool start_system(struct error *error)
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         if (!write_setting(AT_FDCWD, settings[i][0], settings[i][1]))
             return fail_errno(error, "cannot set %s", settings[i][0]);
+    attempts_prepare();
     jobs_cgroup = cgroup_make_for_jobs();
     return (jobs_cgroup >= 0 && cgroup_limit_jobs(jobs_cgroup)) ||
            fail_errno(error, "cannot make the task's cgroup");
@@ -79,6 +83,11 @@ static int connect_to_host(struct error *error)
     return -1;
 }
 
+static int reconnect(void)
+{
+    return connect_to_host(&(struct error){0});
+}
+
 int main(void)
 {
     struct error error = {"the host has closed the connection"};
@@ -87,7 +96,11 @@ int main(void)
     int host = start_system(&error) ? connect_to_host(&error) : -1;
     if (host >= 0)
         agent_serve(host, jobs_cgroup,
-                    &(struct agent_hooks){
-                        .setup = set_up, .catch_up = refresh_catch_up, .transfer = transfer});
+                    &(struct agent_hooks){.setup = set_up,
+                                          .catch_up = refresh_catch_up,
+                                          .transfer = transfer,
+                                          .watch = attempts_watch,
+                                          .report = attempts_report,
+                                          .reconnect = reconnect});
     system_give_up(&error);
 }

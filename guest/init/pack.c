@@ -23,6 +23,8 @@ bool pack_tree(const struct pack_request *request, struct error *error)
                                {layer < 0 ? -1 : root_image_layer(), resolved ? resolved + 1 : ""}};
     struct stat status;
     if (resolved && stat(resolved, &status) == 0) {
+        if (layer >= 0 && S_ISDIR(status.st_mode))
+            packer.passes_over = root_is_placed_file;
         const char *name = S_ISDIR(status.st_mode) ? "" : path_name(request->path);
         if (!tree_pack(&packer, place, request->as_item ? TREE_ITEM : name))
             return false;

@@ -6,10 +6,14 @@
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 
 #define WORTH_A_STEP (50 * MILLISECOND)
 
+enum { CACHE_LINE = 64 };
+
 static int generator = -1;
+static int device = -1;
 static int64_t boot_time; /* as we last set it */
 
 static int64_t boot_time_now(void)
@@ -27,8 +31,17 @@ static bool set_clock(int64_t wall_clock)
 
 bool refresh_prepare(struct error *error)
 {
+    device = open("/dev/hwrng", O_RDONLY | O_CLOEXEC);
     generator = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
     return generator >= 0 || fail_errno(error, "cannot open /dev/urandom");
+}
+
+/* The kernel and its driver each fetch a cache line of the device's bytes ahead, which every guest
+ * from one saved machine would otherwise get alike. */
+static void discard_fetched_bytes(void)
+{
+    uint8_t stale[2 * CACHE_LINE];
+    read_exact(device, stale, sizeof stale);
 }
 
 bool refresh_guest(const struct setup_request *request, struct error *error)
@@ -40,6 +53,7 @@ bool refresh_guest(const struct setup_request *request, struct error *error)
     memcpy(entropy.bytes, request->seed, sizeof entropy.bytes);
     if (ioctl(generator, RNDADDENTROPY, &entropy) < 0 || ioctl(generator, RNDRESEEDCRNG) < 0)
         return fail_errno(error, "cannot reseed the guest's random generator");
+    discard_fetched_bytes();
     return set_clock(request->wall_clock) || fail_errno(error, "cannot set the guest's clock");
 }
 

@@ -22,6 +22,13 @@
 static int image = -1;
 static int input_disk = -1;
 
+/* The inputs that are one file, as they were put in place. */
+static struct placed_file {
+    char *path;
+    struct stat status;
+} * placed_files;
+static size_t placed_file_count;
+
 int root_image_layer(void)
 {
     return image;
@@ -118,12 +125,36 @@ static bool move_into_place(const char *from, const char *to)
     return rmdir(from) == 0;
 }
 
+static void remember_if_file(const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0 && S_ISREG(status.st_mode))
+        *ARRAY_PUSH(placed_files, placed_file_count) =
+            (struct placed_file){heap_string(path), status};
+}
+
+bool root_is_placed_file(const struct stat *status)
+{
+    for (const struct placed_file *file = placed_files; file < placed_files + placed_file_count;
+         file++) {
+        struct stat there;
+        if (status->st_ino == file->status.st_ino && status->st_size == file->status.st_size &&
+            status->st_mtim.tv_sec == file->status.st_mtim.tv_sec &&
+            status->st_mtim.tv_nsec == file->status.st_mtim.tv_nsec &&
+            lstat(file->path, &there) == 0 && there.st_ino == status->st_ino)
+            return true;
+    }
+    return false;
+}
+
 static bool place_input(uint32_t index, const char *path, struct error *error)
 {
     AUTO_FREE char *hidden = heap_format("/" INPUT_ENTRY_PREFIX "%u", index);
     AUTO_FREE char *parent = path_parent(path);
-    if (make_folders(parent, 0755) && move_into_place(hidden, path))
+    if (make_folders(parent, 0755) && move_into_place(hidden, path)) {
+        remember_if_file(path);
         return true;
+    }
     bool clash = errno == EISDIR || errno == ENOTDIR;
     error_set_errno(error, "cannot put an input at %s", path);
     return clash && fail_remedy(error, "a file cannot take a folder's place, nor a folder a "

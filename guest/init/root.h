@@ -6,6 +6,8 @@
  * file system. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "protocol/request.h"
 
 /* Mounts it, and makes it the root, unless the guest was restored with one. */
@@ -14,3 +16,5 @@ bool root_assemble(const struct setup_request *request, struct error *error);
 int root_open_input_layer(uint32_t index);
 /* The image, likewise. The descriptor is not the caller's to close. */
 int root_image_layer(void);
+/* Whether it is an input of one file, such as a canary, unchanged and in its place. */
+bool root_is_placed_file(const struct stat *status);

@@ -1,61 +1,17 @@
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
 #include "base/path.h"
 #include "cli/launch.h"
 #include "control/client.h"
 #include "emulate/paths.h"
+#include "snapshot/draft.h"
 #include "snapshot/file.h"
 
 static const struct flag flags[] = {JSON_FLAG, {0}};
 
-/* The file is written with no name where that is possible, so that a killed command leaves nothing.
- */
-struct draft {
-    int fd;
-    char *hidden; /* its name just before it takes the final one */
-    bool named;
-};
-
-static void draft_close(struct draft *draft)
-{
-    descriptor_close(&draft->fd);
-    if (draft->named)
-        unlink(draft->hidden);
-    free(draft->hidden);
-}
-
-static bool draft_open(struct draft *draft, const char *path, struct error *error)
-{
-    struct stat status;
-    if (stat(path, &status) == 0 &&
-        !(S_ISREG(status.st_mode) && (status.st_size == 0 || snapshot_is_at(path))))
-        return fail(error, "%s is there already, and is not a snapshot; name another file", path);
-    AUTO_FREE char *folder = path_parent(path);
-    draft->hidden = heap_format("%s/.cordon-partial-%d", folder, getpid());
-    draft->fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-    if (draft->fd < 0 && errno == EOPNOTSUPP) {
-        draft->fd = open(draft->hidden, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        draft->named = draft->fd >= 0;
-    }
-    return draft->fd >= 0 || fail_errno(error, "cannot write %s", path);
-}
-
-static bool draft_commit(struct draft *draft, const char *path)
-{
-    if (fsync(draft->fd) < 0)
-        return false;
-    draft->named = draft->named || link_unnamed_file(draft->fd, AT_FDCWD, draft->hidden);
-    return draft->named && rename(draft->hidden, path) == 0;
-}
-
 static bool save(const char *name, const char *given, bool json, struct error *error)
 {
-    __attribute__((cleanup(draft_close))) struct draft draft = {.fd = -1};
+    DRAFT(draft);
     AUTO_SNAPSHOT struct snapshot snapshot = NO_SNAPSHOT;
     AUTO_FREE char *path = path_resolve(given);
     if (!path)

@@ -1,11 +1,15 @@
 #include "monitor/bus.h"
 
 #include <linux/virtio_mmio.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 
+#include "base/clock.h"
 #include "base/descriptor.h"
 #include "monitor/arch.h"
+#include "monitor/kvm/vcpu.h"
 #include "monitor/report.h"
 #include "monitor/thread.h"
 #include "monitor/virtio/mmio.h"
@@ -25,9 +29,42 @@ static void wake(void *context)
     raise_event(((struct bus_slot *)context)->notify);
 }
 
+/* The vCPUs are told to stop at once. Waiting for them must be left until the lock is free. */
+static void raise_alarm(struct bus_slot *slot, struct alarm *alarm)
+{
+    alarm->raised = clock_now();
+    vcpus_hold();
+    wake(slot);
+}
+
 static void stop(void *context, enum monitor_event event, const char *reason)
 {
-    report_end(event, ((struct bus_slot *)context)->index, reason);
+    struct bus_slot *slot = context;
+    if (event != MONITOR_DEVICE_FAULT || !slot->holds_faults)
+        report_end(event, slot->index, reason);
+    slot->fault = (struct alarm){.report = {.event = event, .device = slot->index}};
+    snprintf(slot->fault.report.text, sizeof slot->fault.report.text, "%s", reason);
+    raise_alarm(slot, &slot->fault);
+}
+
+static void ask(void *context, uint64_t start, uint64_t end)
+{
+    struct bus_slot *slot = context;
+    slot->read = (struct alarm){.report = {MONITOR_WATCHED_READ, slot->index, start, end}};
+    raise_alarm(slot, &slot->read);
+}
+
+/* Called with the slot's lock, which it lets go of for a while if there is an alarm. */
+static void send_alarm(struct bus_slot *slot, struct alarm *alarm)
+{
+    if (!alarm->raised)
+        return;
+    pthread_mutex_unlock(&slot->lock);
+    vcpus_await_stop();
+    alarm->report.stop_time = clock_now() - alarm->raised;
+    report_send(&alarm->report);
+    pthread_mutex_lock(&slot->lock);
+    alarm->raised = 0;
 }
 
 static void run_device(void *argument)
@@ -40,6 +77,8 @@ static void run_device(void *argument)
             read_exact(slot->notify, &count, sizeof count);
         pthread_mutex_lock(&slot->lock);
         virtio_serve(slot->device);
+        send_alarm(slot, &slot->read);
+        send_alarm(slot, &slot->fault);
         awaited[1] = slot->device->awaited;
         pthread_mutex_unlock(&slot->lock);
     }
@@ -75,6 +114,28 @@ bool bus_build(struct bus *bus, const struct machine *machine, const struct vm *
             return false;
     }
     return true;
+}
+
+bool bus_arm(struct bus *bus, const struct monitor_job *job, struct error *error)
+{
+    for (uint32_t i = 0; i < bus->count; i++)
+        bus->slots[i].holds_faults = job->holds_faults;
+    if (job->watched_count == 0)
+        return true;
+    AUTO_CLOSE int file = MONITOR_FD_WATCHED;
+    void *ranges = mmap(NULL, job->watched_count * sizeof(struct watched_range), PROT_READ,
+                        MAP_SHARED, file, 0);
+    INVARIANT(job->watched_device < bus->count);
+    bus->slots[job->watched_device].device->watch =
+        (struct virtio_watch){{ranges, job->watched_count}, ask};
+    return ranges != MAP_FAILED || fail_errno(error, "cannot map the watched ranges");
+}
+
+void bus_go_on(struct bus *bus)
+{
+    for (uint32_t i = 0; i < bus->count; i++)
+        wake(&bus->slots[i]);
+    vcpus_release();
 }
 
 void bus_access(struct bus *bus, struct guest_address address, uint8_t data[8], uint32_t size,

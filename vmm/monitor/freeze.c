@@ -41,15 +41,17 @@ static bool write_machine(const struct guest_memory *memory, int pipe)
            sparse_put_end(&to.stream);
 }
 
-bool freeze_save(const struct vm *vm, struct bus *bus, int pipe, struct error *error)
+bool freeze_save(const struct vm *vm, struct bus *bus, int pipe, bool as_is, struct error *error)
 {
-    vcpus_pause(vm);
+    vcpus_hold();
+    vcpus_await_stop();
     state.length = 0;
     buffer_put_u32(&state, 0);
     if (!arch_save(vm, &state, error))
         return false;
     for (struct bus_slot *slot = bus->slots; slot < bus->slots + bus->count; slot++) {
         pthread_mutex_lock(&slot->lock);
+        slot->device->is_cut_off = as_is;
         virtio_save(slot->device, &state);
     }
     uint32_t length = htole32((uint32_t)(state.length - sizeof length));
@@ -57,13 +59,11 @@ bool freeze_save(const struct vm *vm, struct bus *bus, int pipe, struct error *e
     return write_machine(&vm->memory, pipe) || fail_errno(error, "cannot write out the machine");
 }
 
-void freeze_thaw(const struct vm *vm, struct bus *bus)
+void freeze_thaw(struct bus *bus)
 {
-    for (struct bus_slot *slot = bus->slots; slot < bus->slots + bus->count; slot++) {
+    for (struct bus_slot *slot = bus->slots; slot < bus->slots + bus->count; slot++)
         pthread_mutex_unlock(&slot->lock);
-        slot->device->host.wake(slot);
-    }
-    vcpus_resume(vm);
+    bus_go_on(bus);
 }
 
 /* Only the stretches that hold something are mapped from the file. The rest stays anonymous memory,

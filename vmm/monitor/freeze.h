@@ -8,8 +8,8 @@
 void freeze_prepare(void);
 
 /* Stops the vCPUs and the devices, and writes the machine to `pipe` as a sparse stream. */
-bool freeze_save(const struct vm *vm, struct bus *bus, int pipe, struct error *error);
-void freeze_thaw(const struct vm *vm, struct bus *bus);
+bool freeze_save(const struct vm *vm, struct bus *bus, int pipe, bool as_is, struct error *error);
+void freeze_thaw(struct bus *bus);
 
 /* For a machine that has never run. The file is mapped privately, and must never change. */
 bool freeze_restore(const struct vm *vm, struct bus *bus, int file, struct error *error);

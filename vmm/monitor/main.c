@@ -22,7 +22,7 @@ static bool build(struct error *error)
         freeze_prepare();
     bool built = vm_create(&vm, MONITOR_FD_KVM, machine->memory, error) &&
                  vcpus_create(&vm, machine->cpus, &bus, error) &&
-                 bus_build(&bus, machine, &vm, error);
+                 bus_build(&bus, machine, &vm, error) && bus_arm(&bus, &job, error);
     descriptor_close(&vm.kvm);
     return built;
 }
@@ -48,6 +48,25 @@ static bool restore(struct error *error)
            freeze_restore(&vm, &bus, frozen, error) && seal(error);
 }
 
+static bool obey(enum monitor_order order, struct error *error)
+{
+    switch (order) {
+    case MONITOR_SAVE:
+    case MONITOR_SAVE_AS_IS:
+        return freeze_save(&vm, &bus, MONITOR_FD_SAVE, order == MONITOR_SAVE_AS_IS, error);
+    case MONITOR_THAW:
+        freeze_thaw(&bus);
+        break;
+    case MONITOR_HOLD:
+        vcpus_hold();
+        break;
+    case MONITOR_GO_ON:
+        bus_go_on(&bus);
+        break;
+    }
+    return true;
+}
+
 int main(void)
 {
     struct waivers waivers;
@@ -59,11 +78,8 @@ int main(void)
     threads_release();
 
     /* This ends when the supervisor has gone. */
-    for (uint8_t order; read_exact(HELPER_FD_CONTROL, &order, sizeof order);) {
-        if (order == MONITOR_THAW)
-            freeze_thaw(&vm, &bus);
-        else if (!freeze_save(&vm, &bus, MONITOR_FD_SAVE, &error))
+    for (uint8_t order; read_exact(HELPER_FD_CONTROL, &order, sizeof order);)
+        if (!obey(order, &error))
             report_end(MONITOR_FAILED, 0, error.message);
-    }
     _exit(0);
 }

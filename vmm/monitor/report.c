@@ -6,10 +6,15 @@
 #include "base/descriptor.h"
 #include "jail/spawn.h"
 
+void report_send(const struct monitor_report *report)
+{
+    write_all(HELPER_FD_CONTROL, report, sizeof *report);
+}
+
 void report_end(enum monitor_event event, uint32_t device, const char *text)
 {
     struct monitor_report report = {.event = event, .device = device};
     snprintf(report.text, sizeof report.text, "%s", text);
-    write_all(HELPER_FD_CONTROL, &report, sizeof report);
+    report_send(&report);
     _exit(1);
 }

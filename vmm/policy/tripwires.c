@@ -44,10 +44,7 @@ bool trigger_matches(const struct trigger *trigger, enum trigger_kind kind, cons
 
 bool actions_close(const struct actions *actions, const char *rule)
 {
-    for (size_t i = 0; i < actions->closes.count; i++)
-        if (strcmp(actions->closes.items[i], rule) == 0)
-            return true;
-    return actions->closes_all;
+    return actions->closes_all || string_list_has(&actions->closes, rule);
 }
 
 char *trigger_text(const struct trigger *trigger)
@@ -186,6 +183,10 @@ void *add_tripwire(void *document, const char *name, unsigned line, struct error
 static bool check_canary(const struct policy *policy, const struct policy_canary *canary,
                          struct error *error)
 {
+    if (policy->input_count + (size_t)(canary - policy->tripwires.canaries) >= POLICY_SECTIONS_MAX)
+        return fail(error,
+                    "a policy has at most %d inputs and canaries together; merge some inputs",
+                    POLICY_SECTIONS_MAX);
     if (!canary->path)
         return fail(error,
                     "[canary %s] has no `path`; say where the guest finds it, as in `path = "
@@ -201,12 +202,12 @@ static bool check_canary(const struct policy *policy, const struct policy_canary
                         canary->name, policy->inputs[i].name);
     for (size_t i = 0; i < policy->output_count; i++) {
         const struct policy_output *output = &policy->outputs[i];
-        const char *path = output->path ?: policy_find_input(policy, output->changes)->path;
-        if (path_within(canary->path, path) || path_within(path, canary->path))
+        if (output->path &&
+            (path_within(canary->path, output->path) || path_within(output->path, canary->path)))
             return fail(error,
                         "[canary %s] overlaps [output %s], whose copying would read it; give it a "
                         "path outside %s",
-                        canary->name, output->name, path);
+                        canary->name, output->name, output->path);
     }
     return true;
 }

@@ -40,11 +40,20 @@ struct machine {
 struct monitor_job {
     struct machine machine;
     bool restoring;
-    bool savable; /* it takes orders */
+    bool savable;      /* it takes orders */
+    bool holds_faults; /* a device fault is an alarm, and not the monitor's end */
+    uint32_t watched_device;
+    uint64_t watched_count; /* of the ranges in MONITOR_FD_WATCHED; see watched.h */
 };
 
-/* One byte each, and always in turn. Saving leaves the machine frozen. */
-enum monitor_order { MONITOR_SAVE, MONITOR_THAW };
+/* One byte each. */
+enum monitor_order {
+    MONITOR_SAVE, /* leaves the machine frozen, until the next */
+    MONITOR_THAW,
+    MONITOR_SAVE_AS_IS, /* the agent has not fallen silent, so it is to connect anew if restored */
+    MONITOR_HOLD,       /* stops the vCPUs, for good */
+    MONITOR_GO_ON,      /* the answer to an alarm */
+};
 
 /* A frozen machine's file is its RAM, and then this much room for the rest of its state. */
 enum { FROZEN_STATE_SIZE = 1024 * 1024 };
@@ -56,6 +65,7 @@ enum {
     MONITOR_FD_INITRAMFS,
     MONITOR_FD_FROZEN, /* for a restore */
     MONITOR_FD_SAVE,   /* a pipe, so that no monitor can ever write to what another has mapped */
+    MONITOR_FD_WATCHED,
     MONITOR_FD_FIRST_DEVICE, /* one for each device, in order; closed for one that needs none */
 };
 
@@ -64,12 +74,16 @@ enum monitor_event {
     MONITOR_GUEST_STUCK,  /* KVM cannot go on running a vCPU */
     MONITOR_DEVICE_FAULT, /* a driver broke the virtio rules */
     MONITOR_FAILED,       /* the host failed */
+    MONITOR_WATCHED_READ, /* the read is held while any of its ranges is armed */
 };
 
-/* The monitor sends one, as it ends. */
+/* The monitor sends one as it ends; and one for each alarm, once it has stopped the vCPUs. They
+ * stay stopped until the alarm is answered. */
 struct monitor_report {
     uint32_t event;
     uint32_t device;
+    uint64_t start, end; /* of the read */
+    int64_t stop_time;   /* from the device's seeing it, until the last vCPU had stopped */
     char text[1024];
 };
 

@@ -87,7 +87,8 @@ static bool pack_entry(struct tree_packer *packer, struct tree_place place, cons
 
     bool has_content = S_ISREG(status.st_mode) || S_ISLNK(status.st_mode);
     /* What the image has beside an input's files is not the task's doing. */
-    if (has_content && is_unchanged_from(place.image, &status))
+    if (has_content && (is_unchanged_from(place.image, &status) ||
+                        (packer->passes_over && packer->passes_over(&status))))
         return true;
     struct tree_entry entry = {.mode = status.st_mode,
                                .modified = status.st_mtime,

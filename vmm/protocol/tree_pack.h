@@ -1,6 +1,8 @@
 /* Writes files as a tree (tree.h). No symlink is followed. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "protocol/tree.h"
 
 struct tree_name {
@@ -21,6 +23,7 @@ struct tree_packer {
     void (*saw_content)(struct tree_packer *, const void *bytes, size_t size);
     void (*saw_entry)(struct tree_packer *, const struct tree_entry *);
     struct error *error;
+    bool (*passes_over)(const struct stat *); /* if set: whether to leave a file out */
 };
 
 /* With a name, what is at the place is the tree's one top entry. With "", it is a folder, and its

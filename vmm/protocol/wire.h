@@ -54,6 +54,9 @@ enum message {
     MESSAGE_END,
     MESSAGE_CREDIT, /* u32 bytes that the receiver has passed on */
     MESSAGE_REFUSE, /* the receiver's reader has gone */
+
+    /* From the agent, about no job: a name, or "" for an address; and u32 how often. */
+    MESSAGE_ATTEMPT,
 };
 
 enum stream { STREAM_STDIN, STREAM_STDOUT, STREAM_STDERR, STREAM_COUNT };

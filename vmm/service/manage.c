@@ -52,11 +52,16 @@ static bool begin_egress(struct session *session, const json_t *request, struct 
     }
     struct gateway_order order = {opening ? ORDER_OPEN_RULE : ORDER_CLOSE_RULE,
                                   (int32_t)(rule - network->rules), 0};
+    if (opening && sandbox->gateway.sealed >> order.rule & 1)
+        return fail(error,
+                    "a tripwire closed [egress %s], so it never opens again; start another sandbox",
+                    name);
     if (!audit_log_write(&sandbox->audit, "egress",
-                         json_pack("{ss sb}", "rule", name, "open", opening), error) ||
-        !sandbox_order(sandbox, order, error))
+                         json_pack("{ss sb}", "rule", name, "open", opening), error))
         return false;
     sandbox->gateway.rules[order.rule].closed = !opening;
+    if (!sandbox_order(sandbox, order, error))
+        return false;
     session_answer(session, NULL);
     return true;
 }
@@ -82,21 +87,11 @@ static json_t *describe_start(const struct sandbox *sandbox)
         json_array_append_new(rules,
                               json_pack("{sb sI}", "closed", sandbox->gateway.rules[i].closed,
                                         "sent", (json_int_t)sandbox->gateway.rules[i].sent));
-    return json_pack("{so so so so so so}", "rules", rules, "path", exact_json(policy->file.path),
-                     "folder", exact_json(policy->file.folder), "text",
+    return json_pack("{so so so so so so so}", "ceilings", exact_json_list(&sandbox->ceilings),
+                     "rules", rules, "path", exact_json(policy->file.path), "folder",
+                     exact_json(policy->file.folder), "text",
                      exact_json(buffer_text(&policy->file.text)), "outputs", outputs, "labels",
                      exact_json_list(&sandbox->options->labels));
-}
-
-/* A fork gets only what is left of each budget. */
-static bool learn_spending(struct sandbox *sandbox, struct error *error)
-{
-    const struct network_policy *network = &sandbox->policy->network;
-    for (size_t i = 0; i < network->rule_count; i++)
-        if (network->rules[i].send &&
-            !sandbox_order(sandbox, (struct gateway_order){ORDER_TELL_RULE, (int32_t)i, 0}, error))
-            return false;
-    return true;
 }
 
 static bool begin_snapshot(struct session *session, const json_t *request, struct error *error)
@@ -118,8 +113,7 @@ static bool begin_snapshot(struct session *session, const json_t *request, struc
     AUTO_BUFFER struct buffer description = {0};
     struct descriptor_set *files = &session->connection.unsent;
     *files = (struct descriptor_set){{-1, -1, -1, -1, -1}, 1 + PART_COUNT};
-    if (!sandbox_capture(sandbox, files->fds + 1, &description, error) ||
-        !learn_spending(sandbox, error))
+    if (!sandbox_capture(sandbox, files->fds + 1, &description, error))
         return false;
     files->fds[0] = memory_file_of(&description);
     if (files->fds[0] < 0)

@@ -1,8 +1,13 @@
 #include "snapshot/snapshot.h"
 
+#include <string.h>
+
 #include "base/descriptor.h"
 #include "policy/policy.h"
 #include "protocol/machine.h"
+
+/* Room for the number of every file that inputs can hold. */
+enum { HISTORY_MAX = 16 * 1024 * 1024 };
 
 static void encode_image(const struct image *image, struct buffer *bytes)
 {
@@ -42,6 +47,9 @@ void snapshot_encode(const struct snapshot *snapshot, struct buffer *description
     buffer_put_u32(description, (uint32_t)snapshot->input_count);
     for (size_t i = 0; i < snapshot->input_count; i++)
         encode_input(&snapshot->inputs[i], description);
+    AUTO_FREE char *history = snapshot->history ? json_line(snapshot->history) : NULL;
+    buffer_put_u32(description, snapshot->is_as_is);
+    buffer_put_string(description, history ?: "{}");
 }
 
 static char *optional_string(struct cursor *bytes)
@@ -99,7 +107,10 @@ bool snapshot_decode(struct cursor *description, struct snapshot *snapshot)
         return false;
     while (snapshot->input_count < input_count)
         decode_input(description, ARRAY_PUSH(snapshot->inputs, snapshot->input_count));
-    return cursor_finished(description) && snapshot->cpus >= 1 &&
+    snapshot->is_as_is = cursor_u32(description);
+    const char *history = cursor_string(description);
+    snapshot->history = strlen(history) <= HISTORY_MAX ? json_loads(history, 0, NULL) : NULL;
+    return snapshot->history && cursor_finished(description) && snapshot->cpus >= 1 &&
            snapshot->cpus <= MACHINE_CPUS_MAX &&
            is_in_range(snapshot->memory, POLICY_MEMORY_MIN, POLICY_MEMORY_MAX) &&
            is_in_range(snapshot->disk, POLICY_DISK_MIN, POLICY_DISK_MAX);
@@ -114,6 +125,7 @@ void snapshot_free(struct snapshot *snapshot)
     for (size_t i = 0; i < snapshot->input_count; i++)
         packed_input_free(&snapshot->inputs[i]);
     free(snapshot->inputs);
+    json_decref(snapshot->history);
     for (size_t i = 0; i < PART_COUNT; i++)
         descriptor_close(&snapshot->parts[i]);
     free(snapshot->path);

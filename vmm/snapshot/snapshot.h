@@ -2,6 +2,7 @@
  * comes from a file is not trusted. It holds nothing that a policy grants. */
 #pragma once
 
+#include "audit/json.h"
 #include "image/image.h"
 #include "image/input_disk.h"
 
@@ -21,6 +22,8 @@ struct snapshot {
     struct image image; /* without its descriptor */
     struct packed_input *inputs;
     size_t input_count;
+    bool is_as_is;   /* a tripwire froze it, with no word to its agent */
+    json_t *history; /* what it had read, counted and closed; any JSON at all */
 
     int parts[PART_COUNT]; /* open only for reading; PART_INPUTS is -1 with no input */
     char *path;            /* of the file that it was read from; NULL for a fork */

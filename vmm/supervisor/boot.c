@@ -8,6 +8,7 @@
 
 #include "base/descriptor.h"
 #include "base/meeting.h"
+#include "base/path.h"
 #include "image/scratch_disk.h"
 #include "protocol/sparse.h"
 #include "snapshot/template.h"
@@ -46,6 +47,17 @@ static bool await_step(struct sandbox *sandbox, const struct remote_job *job,
     return true;
 }
 
+/* A canary in an input looks like its neighbours. */
+static const char *owner_beside(const struct setup_request *request, const char *path)
+{
+    const struct setup_input *nearest = NULL;
+    for (const struct setup_input *input = request->inputs;
+         input < request->inputs + request->input_count; input++)
+        if (path_within(path, input->path) && (!nearest || path_within(input->path, nearest->path)))
+            nearest = input;
+    return nearest ? nearest->owner : NULL;
+}
+
 static void encode_setup(const struct sandbox *sandbox, struct buffer *body)
 {
     const struct policy *policy = sandbox->policy;
@@ -59,6 +71,11 @@ static void encode_setup(const struct sandbox *sandbox, struct buffer *body)
     for (size_t i = 0; i < policy->input_count; i++)
         request.inputs[i] =
             (struct setup_input){policy->inputs[i].path, policy->inputs[i].owner ?: request.user};
+    for (size_t i = 0; i < policy->tripwires.canary_count; i++) {
+        const char *path = policy->tripwires.canaries[i].path;
+        request.inputs[request.input_count++] =
+            (struct setup_input){path, owner_beside(&request, path)};
+    }
     for (size_t i = 0; i < policy->output_count; i++)
         if (policy->outputs[i].path)
             string_list_add(&request.output_folders, policy->outputs[i].path);
@@ -93,6 +110,19 @@ static bool make_scratch_disk(struct sandbox *sandbox, struct error *error)
             fail_errno(error, "cannot copy the writable disk"));
 }
 
+static struct vm_duties duties_of(const struct sandbox *sandbox)
+{
+    const struct tripwires *tripwires = &sandbox->tripwires;
+    const struct snapshot *snapshot = sandbox->options->snapshot;
+    return (struct vm_duties){
+        .takes_orders = sandbox->options->name || tripwires_need_orders(tripwires),
+        .holds_faults = tripwires->tally.wire_count > 0,
+        .watched = tripwires->watch.fd,
+        .watched_count = tripwires->watch.table.count,
+        .awaits_greeting = snapshot && snapshot->is_as_is,
+    };
+}
+
 static bool start_vm(struct sandbox *sandbox, const char *from, int frozen, struct error *error)
 {
     sandbox->booted_from = from;
@@ -104,18 +134,22 @@ static bool start_vm(struct sandbox *sandbox, const char *from, int frozen, stru
                              sandbox->gateway.frames};
     sandbox->deadline = sandbox->gateway.failed ? 0 : deadline_after(sandbox->policy->time_limit);
     /* The log reaches the disk while the guest starts, and before it is given anything to do. */
-    return vm_start(&sandbox->vm, &sandbox->machine, &files, sandbox->options->name,
-                    sandbox->waivers, error) &&
+    return vm_start(&sandbox->vm, &sandbox->machine, &files, duties_of(sandbox), sandbox->waivers,
+                    error) &&
            audit_log_sync(&sandbox->audit, error);
 }
 
 static bool launch(struct sandbox *sandbox, const char *from, int frozen, struct outcome *failure)
 {
     struct error error;
-    if (start_vm(sandbox, from, frozen, &error))
-        return await_step(sandbox, NULL, failure) && set_up(sandbox, failure);
-    *failure = outcome_of_host(OUTCOME_ERROR, "%s", error.message);
-    return false;
+    if (!start_vm(sandbox, from, frozen, &error)) {
+        *failure = outcome_of_host(OUTCOME_ERROR, "%s", error.message);
+        return false;
+    }
+    sandbox->vm.on_trial = frozen >= 0 && !sandbox->options->snapshot;
+    bool ready = await_step(sandbox, NULL, failure) && set_up(sandbox, failure);
+    sandbox->vm.on_trial = false;
+    return ready;
 }
 
 static void discard_vm(struct sandbox *sandbox)
@@ -135,10 +169,11 @@ static void make_template(struct sandbox *sandbox, const struct template *templa
     AUTO_CLOSE int empty = open("/dev/null", O_RDONLY | O_CLOEXEC);
     struct vm_files files = {sandbox->kvm, &sandbox->kernel, -1, empty, empty, empty, empty};
     struct error ignored; /* a cold boot follows, and explains whatever is really wrong */
-    bool saved =
-        file >= 0 && empty >= 0 &&
-        vm_start(&sandbox->vm, &sandbox->machine, &files, true, sandbox->waivers, &ignored) &&
-        await_step(sandbox, NULL, failure) && vm_save(&sandbox->vm, file, &ignored);
+    bool saved = file >= 0 && empty >= 0 &&
+                 vm_start(&sandbox->vm, &sandbox->machine, &files,
+                          (struct vm_duties){.takes_orders = true}, sandbox->waivers, &ignored) &&
+                 await_step(sandbox, NULL, failure) &&
+                 vm_save(&sandbox->vm, file, MONITOR_SAVE, &ignored);
     discard_vm(sandbox);
     if (saved)
         template_publish(template, file);
@@ -172,7 +207,8 @@ static int obtain_template(struct sandbox *sandbox, const struct template *templ
 static bool may_be_damage(struct sandbox *sandbox, const struct outcome *failure)
 {
     return failure->kind == OUTCOME_GUEST_CRASH ||
-           (vm_has_ended(&sandbox->vm) && failure->kind != OUTCOME_STOPPED);
+           (vm_has_ended(&sandbox->vm) && failure->kind != OUTCOME_STOPPED &&
+            sandbox->tripwires.fate < FATE_KILL);
 }
 
 static bool boot_from_template(struct sandbox *sandbox, struct outcome *failure)

@@ -25,7 +25,7 @@ struct machine machine_for_policy(const struct policy *policy, bool has_inputs)
                 [SLOT_SCRATCH] = {.kind = DEVICE_BLOCK, .name = "scratch"},
             },
     };
-    if (has_inputs)
+    if (has_inputs || policy->tripwires.canary_count > 0)
         machine.devices[machine.device_count++] =
             (struct device_description){.kind = DEVICE_BLOCK, .read_only = true, .name = "inputs"};
     if (network_is_declared(&policy->network))

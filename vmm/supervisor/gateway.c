@@ -1,6 +1,7 @@
 #include "supervisor/gateway.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/socket.h>
 
@@ -10,6 +11,8 @@
 
 /* So that a flood cannot keep the supervisor from its deadlines. */
 enum { EVENTS_PER_TURN = 64 };
+/* More than a socket holds. */
+enum { EVENTS_WAITING_MAX = 1024 };
 
 static const char *const half_names[] = {
     [HALF_PACKETS] = "cordon-gateway-packets", [HALF_DIAL] = "cordon-gateway-dial"};
@@ -17,6 +20,7 @@ static const char *const half_names[] = {
 /* What the halves have sent by now is still read, and logged. */
 void gateway_fail(struct gateway *gateway, struct outcome failure)
 {
+    gateway_cut_links(gateway);
     for (size_t i = 0; i < HALF_COUNT; i++)
         if (gateway->halves[i].pid > 0)
             kill(gateway->halves[i].pid, SIGKILL);
@@ -39,8 +43,44 @@ static bool send_order(const struct helper *half, struct gateway_order order)
 void gateway_order(struct gateway *gateway, struct gateway_order order)
 {
     gateway->answered = false;
+    gateway->unanswered++;
     if (!send_order(&gateway->halves[HALF_DIAL], order))
         fail_with(gateway, &(struct error){"the gateway takes no orders"});
+}
+
+bool gateway_has_obeyed(const struct gateway *gateway)
+{
+    return gateway->unanswered == 0 || gateway->failed || gateway->halves[HALF_DIAL].pid == 0;
+}
+
+void gateway_seal_rule(struct gateway *gateway, size_t rule)
+{
+    bool was_sealed = gateway->sealed >> rule & 1;
+    gateway->sealed |= UINT64_C(1) << rule;
+    gateway->rules[rule].closed = true;
+    if (!was_sealed && !gateway->failed && !gateway->finishing)
+        gateway_order(gateway, (struct gateway_order){ORDER_CLOSE_RULE, (int32_t)rule, 0});
+}
+
+bool gateway_keep_links(struct gateway *gateway, const struct membership *membership,
+                        struct error *error)
+{
+    for (; gateway->link_count < membership->peer_count; gateway->link_count++) {
+        int copy = fcntl(membership->peers[gateway->link_count].socket, F_DUPFD_CLOEXEC, 0);
+        if (copy < 0)
+            return fail_errno(error, "cannot prepare the gateway");
+        gateway->links[gateway->link_count] = copy;
+    }
+    return true;
+}
+
+void gateway_cut_links(struct gateway *gateway)
+{
+    while (gateway->link_count > 0) {
+        int *link = &gateway->links[--gateway->link_count];
+        shutdown(*link, SHUT_RDWR);
+        descriptor_close(link);
+    }
 }
 
 /* The packet half reads a guest's frames, so it is not believed about what only the other can know.
@@ -86,25 +126,21 @@ static void hear(struct gateway *gateway, enum gateway_half half, struct gateway
         gateway_fail(gateway, outcome_of_host(OUTCOME_ERROR, "%s", event->text));
     } else if (event->kind == GATEWAY_RULE_STATE) {
         gateway->rules[event->rule].sent = event->sent;
-        gateway->answered = true;
+        gateway->unanswered -= gateway->unanswered > 0;
+        gateway->answered = gateway->unanswered == 0;
     } else if (!traffic_record(&gateway->traffic, event, &error)) {
         fail_with(gateway, &error);
-    } else if (event->kind == GATEWAY_MISUSE) {
-        gateway_fail(
-            gateway,
-            outcome_of_host(
-                OUTCOME_TRIPWIRE,
-                "secret-misuse: the task tried to send [secret %s] to %s, which is not its host",
-                gateway->network->secrets[event->secret].name, event->host));
-    } else if (half == HALF_DIAL && event->ticket) {
-        gateway->ticket = event->ticket;
+    } else {
+        gateway->listener(gateway->context, event);
+        if (half == HALF_DIAL && event->ticket)
+            gateway->ticket = event->ticket;
     }
 }
 
-static void read_events(struct gateway *gateway, enum gateway_half half)
+static void read_events(struct gateway *gateway, enum gateway_half half, int most)
 {
     struct helper *helper = &gateway->halves[half];
-    for (int count = 0; count < EVENTS_PER_TURN; count++) {
+    for (int count = 0; count < most && helper->pid > 0; count++) {
         struct gateway_event event = {0};
         ssize_t size = recv(helper->control, &event, sizeof event, MSG_DONTWAIT);
         /* A half that leaves orders unread gives this once, before what it had sent. */
@@ -141,7 +177,10 @@ void gateway_advance(struct gateway *gateway, const struct turn *turn)
         return;
     for (enum gateway_half half = HALF_COUNT; half-- > 0;)
         if (turn_ready(turn, gateway->halves[half].control, POLLIN))
-            read_events(gateway, half);
+            read_events(gateway, half, EVENTS_PER_TURN);
+    /* A denial that came before a connection may close its rule, and must be heard first. */
+    if (gateway->ticket)
+        read_events(gateway, HALF_PACKETS, EVENTS_WAITING_MAX);
     if (!traffic_flush(&gateway->traffic, false, &error) ||
         (gateway->traffic.audit->broken &&
          !fail(&error, "cannot write the audit log %s", gateway->traffic.audit->path)))
@@ -172,6 +211,7 @@ void gateway_finish(struct gateway *gateway)
     struct error error;
     for (size_t i = 0; i < HALF_COUNT; i++)
         helper_end(&gateway->halves[i]);
+    gateway_cut_links(gateway);
     if (!traffic_flush(&gateway->traffic, true, &error))
         fail_with(gateway, &error);
 }
@@ -180,6 +220,7 @@ void gateway_close(struct gateway *gateway)
 {
     for (size_t i = 0; i < HALF_COUNT; i++)
         helper_end(&gateway->halves[i]);
+    gateway_cut_links(gateway);
     descriptor_close(&gateway->frames);
     traffic_close(&gateway->traffic);
     free(gateway->ca);

@@ -38,6 +38,8 @@ struct gateway_plan {
     const struct rule_state *rules; /* NULL: as the policy starts them */
 };
 
+typedef void gateway_listener(void *context, const struct gateway_event *event);
+
 enum gateway_half { HALF_PACKETS, HALF_DIAL, HALF_COUNT };
 
 struct gateway {
@@ -47,8 +49,14 @@ struct gateway {
     int frames;               /* the monitor's end */
     char *ca;
     struct rule_state *rules;
-    uint64_t ticket; /* logged, and not yet acknowledged; or 0 */
-    bool answered;   /* the last order about a rule */
+    uint64_t sealed;     /* a bit for each rule that a tripwire closed, and so for good */
+    uint64_t ticket;     /* logged, and not yet acknowledged; or 0 */
+    unsigned unanswered; /* orders about rules */
+    bool answered;       /* all of those */
+    int links[GROUP_MEMBERS_MAX - 1]; /* copies of the packet half's, by which to cut them */
+    size_t link_count;
+    gateway_listener *listener; /* gets each event that is logged or counted */
+    void *context;
     struct traffic traffic;
     bool finishing;
     bool failed; /* `failure` is then how the sandbox must end */
@@ -72,6 +80,14 @@ void gateway_watch(struct gateway *gateway, struct turn *turn);
 void gateway_advance(struct gateway *gateway, const struct turn *turn);
 /* Clears `answered` until the dialling half has done it. */
 void gateway_order(struct gateway *gateway, struct gateway_order order);
+/* Whether no traffic can pass that an order has forbidden. */
+bool gateway_has_obeyed(const struct gateway *gateway);
+/* Closes a rule for good. */
+void gateway_seal_rule(struct gateway *gateway, size_t rule);
+/* Before gateway_start, so that gateway_cut_links needs nobody's help. */
+bool gateway_keep_links(struct gateway *gateway, const struct membership *membership,
+                        struct error *error);
+void gateway_cut_links(struct gateway *gateway);
 void gateway_fail(struct gateway *gateway, struct outcome failure);
 /* Cuts every connection, and logs the last events. */
 void gateway_finish(struct gateway *gateway);

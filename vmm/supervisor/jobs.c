@@ -63,6 +63,7 @@ void sandbox_watch(struct sandbox *sandbox, struct turn *turn)
     turn_watch(turn, sandbox->signals, POLLIN);
     turn_watch(turn, sandbox->suspensions, POLLIN);
     gateway_watch(&sandbox->gateway, turn);
+    tripwires_watch(sandbox, turn);
     if (running)
         vm_watch(&sandbox->vm, turn);
     for (struct job_slot *slot = sandbox->jobs; slot < sandbox->jobs + sandbox->job_count; slot++) {
@@ -82,10 +83,24 @@ static void suspend(struct sandbox *sandbox)
     sandbox_set_paused(sandbox, paused);
 }
 
+static void hear_attempt(struct sandbox *sandbox, struct frame *frame)
+{
+    struct attempt attempt;
+    struct error error;
+    if (!attempt_decode(&frame->body, &attempt))
+        channel_reject(&sandbox->vm.channel, "it sent a malformed frame");
+    else if (attempts_record(&sandbox->attempts, &attempt, &sandbox->audit, &error))
+        tripwires_hear_attempt(sandbox, attempt.words, attempt.count);
+    else
+        gateway_fail(&sandbox->gateway, outcome_of_host(OUTCOME_ERROR, "%s", error.message));
+}
+
 static void hear(struct sandbox *sandbox, struct frame *frame)
 {
     struct job_slot *slot = find_slot(sandbox, frame->job);
-    if (!slot)
+    if (frame->message == MESSAGE_ATTEMPT)
+        hear_attempt(sandbox, frame);
+    else if (!slot)
         channel_reject(&sandbox->vm.channel, "it spoke of a job that was not running");
     else if (slot->job)
         remote_job_handle(slot->job, frame);
@@ -98,11 +113,12 @@ int sandbox_advance(struct sandbox *sandbox, const struct turn *turn)
     if (turn_ready(turn, sandbox->suspensions, POLLIN) && signals_next(sandbox->suspensions))
         suspend(sandbox);
     gateway_advance(&sandbox->gateway, turn);
-    if (sandbox->gateway.failed)
-        sandbox->deadline = 0;
     vm_advance(&sandbox->vm, turn);
     for (struct frame frame; vm_receive(&sandbox->vm, &frame);)
         hear(sandbox, &frame);
+    tripwires_advance(sandbox);
+    if (sandbox->gateway.failed)
+        sandbox->deadline = 0;
     for (struct job_slot *slot = sandbox->jobs; slot < sandbox->jobs + sandbox->job_count; slot++) {
         if (slot->job)
             remote_job_advance(slot->job, turn);

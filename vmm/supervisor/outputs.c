@@ -150,8 +150,8 @@ static bool end_task(struct sandbox *sandbox)
 bool outputs_collect(struct sandbox *sandbox, json_t *reports, struct error *error)
 {
     bool complete = true;
-    bool guest_answers =
-        sandbox->policy->output_count > 0 && !sandbox->audit.broken && end_task(sandbox);
+    bool guest_answers = sandbox->policy->output_count > 0 && !sandbox->audit.broken &&
+                         sandbox->tripwires.fate < FATE_KILL && end_task(sandbox);
     for (size_t i = 0; i < sandbox->policy->output_count; i++) {
         struct copy copy = {
             .sandbox = sandbox,
@@ -160,7 +160,9 @@ bool outputs_collect(struct sandbox *sandbox, json_t *reports, struct error *err
         if (guest_answers)
             guest_answers = copy_output(&copy);
         else
-            error_set(&copy.report.error, "the guest no longer answers");
+            error_set(&copy.report.error, sandbox->tripwires.fate >= FATE_KILL
+                                              ? "a tripwire stopped the guest"
+                                              : "the guest no longer answers");
         json_t *report = describe(&copy);
         json_array_append(reports, report);
         if (!audit_log_write(&sandbox->audit, "output", report, error))

@@ -18,6 +18,8 @@ json_t *result_new(json_t *ending, const struct sandbox *sandbox)
                   audit->count ? audit->head.hex : NULL, "host", host_kind_name(host_kind()),
                   "boot", sandbox->booted_from, "labels",
                   options ? labels_json(&options->labels) : json_object()));
+    json_object_update_new(result, json_pack("{ss? so}", "tripwire", sandbox->tripwires.decisive,
+                                             "snapshot", json_text(sandbox->tripwires.snapshot)));
     return result;
 }
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "protocol/terminal.h"
 #include "supervisor/boot.h"
+#include "supervisor/firing.h"
 #include "supervisor/outputs.h"
 #include "supervisor/result.h"
 
@@ -94,7 +95,7 @@ static void collect(struct run *run)
     struct error error;
     bool complete = outputs_collect(&run->sandbox, run->outputs, &error);
     warn_of_skipped(run);
-    if (complete)
+    if (complete || run->sandbox.tripwires.fate >= FATE_KILL)
         return;
     /* A run that lost an output must not look like one that ended as it was meant to. */
     if (!outcome_is_orderly(&run->outcome))
@@ -110,11 +111,30 @@ static void end_traffic(struct run *run)
 {
     struct gateway *gateway = &run->sandbox.gateway;
     gateway_finish(gateway);
+    tripwires_advance(&run->sandbox);
     if (gateway->failed &&
         (gateway->failure.kind == OUTCOME_TRIPWIRE || outcome_is_orderly(&run->outcome)))
         run->outcome = gateway->failure;
     if (gateway->network)
         run->denials = traffic_summarise(&gateway->traffic, run->warnings);
+}
+
+static void end_tripwires(struct run *run)
+{
+    struct sandbox *sandbox = &run->sandbox;
+    const struct tripwires *tripwires = &sandbox->tripwires;
+    if (tripwires->fate >= FATE_KILL)
+        run->outcome = tripwires->outcome;
+    for (size_t i = 0; i < json_array_size(tripwires->fired); i++) {
+        const json_t *fired = json_array_get(tripwires->fired, i);
+        AUTO_FREE char *line = fired_text(fired);
+        if (tripwires->fate < FATE_KILL || i + 1 < json_array_size(tripwires->fired))
+            json_array_append_new(run->warnings, json_text(line));
+    }
+    struct error error;
+    run->attempts = attempts_summarise(&sandbox->attempts, run->warnings);
+    if (!attempts_finish(&sandbox->attempts, &sandbox->audit, &error))
+        run->outcome = outcome_of_host(OUTCOME_ERROR, "%s", error.message);
 }
 
 static json_t *span(int64_t from, int64_t to)
@@ -142,10 +162,11 @@ void run_finish(struct run *run)
     end_traffic(run);
     if (run->booted)
         collect(run);
+    /* A guest cannot hide a read or a device fault behind an exit that it reports just before. */
+    if (run->booted && !vm_has_ended(&sandbox->vm))
+        sandbox_turn(sandbox, 0);
     vm_signal(&sandbox->vm, SIGKILL);
-    /* A guest cannot hide a device fault behind an exit that it reports just before. */
-    if (sandbox->vm.end_explained && sandbox->vm.end.kind == OUTCOME_TRIPWIRE)
-        run->outcome = sandbox->vm.end;
+    end_tripwires(run);
     run->ended = clock_now();
     if (run->outcome.kind == OUTCOME_GUEST_CRASH)
         kernel_log_last_lines(&sandbox->vm.log, &run->kernel_log);
@@ -163,6 +184,9 @@ json_t *run_result(const struct run *run)
     json_object_update_new(result, json_pack("{sb sO sO}", "output_cut", run->output_cut, "outputs",
                                              run->outputs, "warnings", run->warnings));
     json_object_set_new(result, "denials", json_incref(run->denials) ?: json_array());
+    json_object_set_new(result, "attempts", json_incref(run->attempts) ?: json_array());
+    json_object_set_new(result, "tripwires",
+                        json_incref(run->sandbox.tripwires.fired) ?: json_array());
     return result;
 }
 
@@ -182,4 +206,5 @@ void run_close(struct run *run)
     json_decref(run->outputs);
     json_decref(run->warnings);
     json_decref(run->denials);
+    json_decref(run->attempts);
 }

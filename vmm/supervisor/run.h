@@ -10,6 +10,7 @@ struct run {
     json_t *outputs;
     json_t *warnings;
     json_t *denials;
+    json_t *attempts;
     bool output_cut;
     int64_t began, prepared, booted, commanded, ended;
 };

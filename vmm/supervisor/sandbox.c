@@ -6,10 +6,12 @@
 #include "base/descriptor.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "image/canary.h"
 #include "image/scratch_disk.h"
 #include "policy/ceiling.h"
 #include "protocol/terminal.h"
 #include "supervisor/devices.h"
+#include "supervisor/history.h"
 #include "supervisor/host.h"
 #include "supervisor/links.h"
 #include "supervisor/records.h"
@@ -30,6 +32,7 @@ struct sandbox sandbox_new(const struct policy *policy, const struct start_optio
         .input_disk = -1,
         .deadline = NEVER,
         .gateway = NO_GATEWAY,
+        .tripwires = NO_TRIPWIRES,
         .vm = NO_VM,
         .signals = signals_open(forwarded_signals),
         .suspensions = signals_open((const int[]){SIGTSTP, SIGTTIN, SIGTTOU, 0}),
@@ -103,9 +106,28 @@ static bool pack_input(struct sandbox *sandbox, struct erofs_writer *disk, uint3
     return record_input(&sandbox->audit, packed, error);
 }
 
+static bool pack_canary(struct sandbox *sandbox, struct erofs_writer *disk,
+                        const struct policy_canary *canary, struct error *error)
+{
+    for (size_t i = 0; i < sandbox->policy->input_count; i++) {
+        const struct packed_input *input = &sandbox->inputs[i];
+        if (path_within(canary->path, input->path) &&
+            extent_map_find(&input->map, canary->path + strlen(input->path) + 1))
+            return fail(error, "[canary %s] would hide a file of [input %s]; `exclude` that there",
+                        canary->name, input->name);
+    }
+    uint32_t index = (uint32_t)sandbox->input_count;
+    struct packed_input *packed = ARRAY_PUSH(sandbox->inputs, sandbox->input_count);
+    *packed = (struct packed_input){.name = heap_format(CANARY_PREFIX "%s", canary->name),
+                                    .path = heap_string(canary->path)};
+    return canary_pack(disk, index, &canary->text, packed) ||
+           fail_errno(error, "cannot write the input disk");
+}
+
 static bool pack_inputs(struct sandbox *sandbox, struct error *error)
 {
-    if (sandbox->policy->input_count == 0)
+    const struct policy *policy = sandbox->policy;
+    if (policy->input_count + policy->tripwires.canary_count == 0)
         return true;
 
     AUTO_CLOSE int file = scratch_file_make(error);
@@ -115,8 +137,11 @@ static bool pack_inputs(struct sandbox *sandbox, struct error *error)
     for (uint32_t i = 0; i < sandbox->policy->input_count; i++)
         if (!pack_input(sandbox, &disk, i, error))
             return false;
-    /* The monitor gets a descriptor that cannot write. */
+    for (size_t i = 0; i < policy->tripwires.canary_count; i++)
+        if (!pack_canary(sandbox, &disk, &policy->tripwires.canaries[i], error))
+            return false;
 
+    /* The monitor gets a descriptor that cannot write. */
     sandbox->input_disk = erofs_finish(&disk) ? reopen_read_only(file) : -1;
     return sandbox->input_disk >= 0 || fail_errno(error, "cannot write the input disk");
 }
@@ -136,20 +161,42 @@ static void take_snapshot_parts(struct sandbox *sandbox, struct snapshot *snapsh
     snapshot->input_count = 0;
 }
 
-static bool record_held_inputs(struct sandbox *sandbox, struct error *error)
+static bool holds_canary(const struct sandbox *sandbox, const struct policy_canary *canary)
 {
     for (size_t i = 0; i < sandbox->input_count; i++)
-        if (!record_input(&sandbox->audit, &sandbox->inputs[i], error))
+        if (strcmp(canary_name_of(&sandbox->inputs[i]) ?: "", canary->name) == 0 &&
+            strcmp(sandbox->inputs[i].path, canary->path) == 0)
+            return true;
+    return false;
+}
+
+static bool record_held_inputs(struct sandbox *sandbox, struct error *error)
+{
+    const struct tripwire_policy *tripwires = &sandbox->policy->tripwires;
+    for (size_t i = 0; i < tripwires->canary_count; i++)
+        if (!holds_canary(sandbox, &tripwires->canaries[i]))
+            return fail(
+                error,
+                "the snapshot has no [canary %s] at %s, and a restored sandbox takes no new "
+                "disk; remove the section",
+                tripwires->canaries[i].name, tripwires->canaries[i].path);
+    for (size_t i = 0; i < sandbox->input_count; i++)
+        if (!canary_name_of(&sandbox->inputs[i]) &&
+            !record_input(&sandbox->audit, &sandbox->inputs[i], error))
             return false;
     return true;
 }
 
-static bool check_ceiling(const struct sandbox *sandbox, const char *path, bool is_operators,
-                          json_t *met, struct error *error)
+static bool check_ceiling(struct sandbox *sandbox, const char *path, bool is_operators, json_t *met,
+                          struct error *error)
 {
     AUTO_FREE char *text = NULL;
-    if (!ceiling_check(path, is_operators, sandbox->policy, &text, NULL, error))
+    if (!ceiling_check(path, is_operators, sandbox->policy, &text, &sandbox->tripwires.imposed,
+                       error))
         return false;
+    AUTO_FREE char *resolved = is_operators ? NULL : path_resolve(path);
+    if (!is_operators)
+        string_list_add(&sandbox->ceilings, resolved ?: path);
     if (text)
         json_array_append_new(
             met, json_pack("{so so}", "path", json_text(path), "text", json_text(text)));
@@ -166,12 +213,28 @@ static bool check_ceilings(struct sandbox *sandbox, json_t *met, struct error *e
     return under;
 }
 
+/* A fork takes over its parent's switches, and any restored sandbox what was spent or sealed. */
+static void settle_rules(struct sandbox *sandbox)
+{
+    struct rule_state *rules = sandbox->first_rules;
+    const struct start_options *options = sandbox->options;
+    const struct network_policy *network = &sandbox->policy->network;
+    for (size_t i = 0; i < network->rule_count; i++)
+        rules[i] = options->rules ? options->rules[i]
+                                  : (struct rule_state){.closed = network->rules[i].starts_closed};
+    if (options->snapshot)
+        sandbox->gateway.sealed = history_narrow_rules(options->snapshot->history, network, rules);
+}
+
 static bool start_gateway(struct sandbox *sandbox, struct error *error)
 {
     struct gateway_plan plan = {sandbox->policy,      &sandbox->audit,   sandbox->waivers,
-                                &sandbox->membership, &sandbox->secrets, sandbox->options->rules};
+                                &sandbox->membership, &sandbox->secrets, sandbox->first_rules};
+    sandbox->gateway.listener = tripwires_hear_gateway;
+    sandbox->gateway.context = sandbox;
     return !network_is_declared(&sandbox->policy->network) ||
-           gateway_start(&sandbox->gateway, &plan, error);
+           (gateway_keep_links(&sandbox->gateway, &sandbox->membership, error) &&
+            gateway_start(&sandbox->gateway, &plan, error));
 }
 
 static bool prepare(struct sandbox *sandbox, struct error *error)
@@ -179,7 +242,8 @@ static bool prepare(struct sandbox *sandbox, struct error *error)
     const struct policy *policy = sandbox->policy;
     struct snapshot *snapshot = sandbox->options->snapshot;
     json_auto_t *ceilings = json_array();
-    if (!check_ceilings(sandbox, ceilings, error) ||
+    settle_rules(sandbox);
+    if (!check_ceilings(sandbox, ceilings, error) || !tripwires_prepare(sandbox, error) ||
         !secrets_read(policy, &sandbox->secrets, error) ||
         !secrets_check_absent(policy, &sandbox->secrets, &sandbox->options->labels, error))
         return false;
@@ -193,14 +257,17 @@ static bool prepare(struct sandbox *sandbox, struct error *error)
            (sandbox->audit.path ||
             audit_log_open(&sandbox->audit, sandbox->options->audit_path, error)) &&
            record_start(sandbox, ceilings, error) && start_gateway(sandbox, error) &&
-           (snapshot ? record_held_inputs : pack_inputs)(sandbox, error);
+           (snapshot ? record_held_inputs : pack_inputs)(sandbox, error) &&
+           tripwires_arm(sandbox, error);
 }
 
 bool sandbox_prepare(struct sandbox *sandbox, struct outcome *failure)
 {
     struct error error;
-    if (prepare(sandbox, &error))
-        return true;
+    if (prepare(sandbox, &error)) {
+        *failure = sandbox->tripwires.outcome;
+        return sandbox->tripwires.fate < FATE_KILL;
+    }
     *failure = pending_stop() ? outcome_of_stop(pending_stop())
                               : outcome_of_host(OUTCOME_ERROR, "%s", error.message);
     return false;
@@ -210,6 +277,9 @@ void sandbox_close(struct sandbox *sandbox)
 {
     vm_close(&sandbox->vm);
     gateway_close(&sandbox->gateway);
+    tripwires_close(&sandbox->tripwires);
+    json_decref(sandbox->attempts.counts);
+    string_list_free(&sandbox->ceilings);
     string_list_free(&sandbox->secrets);
     string_list_free(&sandbox->membership.names);
     for (size_t i = 0; i < sandbox->input_count; i++)

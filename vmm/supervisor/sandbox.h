@@ -6,7 +6,9 @@
 #include "policy/policy.h"
 #include "protocol/remote_job.h"
 #include "snapshot/snapshot.h"
+#include "supervisor/attempts.h"
 #include "supervisor/gateway.h"
+#include "supervisor/tripwires.h"
 #include "supervisor/vm.h"
 
 /* What the person running Cordon chose, beside the policy. */
@@ -48,14 +50,19 @@ struct sandbox {
 
     struct string_list secrets; /* their real values */
     struct membership membership;
+    struct rule_state first_rules[POLICY_SECTIONS_MAX];
     struct gateway gateway;
+    struct tripwires tripwires;
+    struct attempts attempts;
+    struct string_list ceilings; /* from the options, resolved */
 
     struct vm vm;
     const char *booted_from; /* NULL until a machine is started for it */
     bool paused;
     int signals;
-    int suspensions;  /* the signals by which a terminal would stop the supervisor */
-    int64_t deadline; /* of its whole life; it is now once the gateway has failed */
+    int suspensions; /* the signals by which a terminal would stop the supervisor */
+    int64_t
+        deadline; /* of its whole life; it is now once the gateway has failed, as a kill makes it */
     struct job_slot *jobs;
     size_t job_count;
     uint32_t last_job;

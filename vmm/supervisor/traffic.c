@@ -9,8 +9,7 @@ enum { DENIALS_KEPT = 20 };
 
 enum field { CONNECTION = 1, PORT = 2, ADDRESS = 4, BYTES = 8, METHOD = 16 };
 
-/* A kind's quota is `burst` records at once, and then `rate` a second. One with no rate cannot
- * flood. */
+/* A kind's quota is `burst` records at once, and then `rate` a second.  */
 static const struct {
     const char *name;
     const char *text; /* what the event's text is called */
@@ -22,7 +21,7 @@ static const struct {
     [GATEWAY_REQUEST] = {"request", "path", CONNECTION | PORT | METHOD, 10000, 50},
     [GATEWAY_CLOSE] = {"close", "reason", CONNECTION | PORT | ADDRESS | BYTES, 10000, 50},
     [GATEWAY_DENIED] = {"denied", "reason", CONNECTION | PORT | METHOD, 1000, 5},
-    [GATEWAY_MISUSE] = {"secret_misuse", "header", CONNECTION | PORT, 0, 0},
+    [GATEWAY_MISUSE] = {"secret_misuse", "header", CONNECTION | PORT, 1000, 5},
     [GATEWAY_LINK_FLOW] = {"link_flow", NULL, PORT, 1000, 5},
     [GATEWAY_LINK_TOTAL] = {"link_total", NULL, BYTES, GROUP_MEMBERS_MAX, 1},
 };
@@ -98,8 +97,7 @@ static void add_to(json_t *object, const char *key, uint64_t amount)
 
 static bool is_within_quota(struct traffic *traffic, uint32_t kind)
 {
-    if (!kinds[kind].rate)
-        return true;
+
     int64_t now = clock_now(), cost = SECOND / kinds[kind].rate;
     int64_t spent_until = MAX(traffic->spent_until[kind], now) + cost;
     if (spent_until > now + kinds[kind].burst * cost)

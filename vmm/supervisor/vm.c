@@ -15,7 +15,7 @@
 #define LAST_WORDS_TIME (2 * SECOND)
 
 bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_files *files,
-              bool savable, struct waivers waivers, struct error *error)
+              struct vm_duties duties, struct waivers waivers, struct error *error)
 {
     *vm = NO_VM;
     int console[2], stream[2];
@@ -29,7 +29,7 @@ bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_file
     AUTO_CLOSE int vsock_backend = stream[1];
 
     int save[] = {-1, -1};
-    if (savable && pipe2(save, O_CLOEXEC) < 0)
+    if (duties.takes_orders && pipe2(save, O_CLOEXEC) < 0)
         return fail_errno(error, "cannot make a pipe");
     vm->save_pipe = save[0];
     AUTO_CLOSE int save_writer = save[1];
@@ -37,7 +37,10 @@ bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_file
     static struct monitor_job job; /* so that its padding holds nothing of our stack */
     job.machine = *machine;
     job.restoring = files->frozen >= 0;
-    job.savable = savable;
+    job.savable = duties.takes_orders;
+    job.holds_faults = vm->holds_faults = duties.holds_faults;
+    job.watched_device = SLOT_INPUTS;
+    job.watched_count = duties.watched_count;
     enum { FIRST = MONITOR_FD_KVM, DEVICES = MONITOR_FD_FIRST_DEVICE - FIRST };
     int fds[DEVICES + MACHINE_DEVICES_MAX] = {
         [MONITOR_FD_KVM - FIRST] = files->kvm,
@@ -45,6 +48,7 @@ bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_file
         [MONITOR_FD_INITRAMFS - FIRST] = job.restoring ? -1 : files->kernel->initramfs,
         [MONITOR_FD_FROZEN - FIRST] = files->frozen,
         [MONITOR_FD_SAVE - FIRST] = save_writer,
+        [MONITOR_FD_WATCHED - FIRST] = duties.watched_count ? duties.watched : -1,
         [DEVICES + SLOT_CONSOLE] = console_backend,
         [DEVICES + SLOT_RNG] = -1,
         [DEVICES + SLOT_VSOCK] = vsock_backend,
@@ -56,7 +60,7 @@ bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_file
     if (machine->devices[machine->device_count - 1].kind == DEVICE_NET)
         fds[DEVICES + machine->device_count - 1] = files->frames;
     vm->machine = machine;
-    vm->greeted = job.restoring;
+    vm->greeted = job.restoring && !duties.awaits_greeting;
     return helper_start(&vm->monitor,
                         &(struct helper_spec){"cordon-monitor", waivers, &job, sizeof job, fds,
                                               DEVICES + machine->device_count},
@@ -67,7 +71,8 @@ void vm_watch(struct vm *vm, struct turn *turn)
 {
     channel_watch(&vm->channel, turn);
     kernel_log_watch(&vm->log, turn);
-    turn_watch(turn, vm->monitor.control, POLLIN);
+    if (!vm->has_alarm)
+        turn_watch(turn, vm->monitor.control, POLLIN);
     if (vm->ending)
         turn_wake_at(turn, vm->ends_at);
 }
@@ -79,25 +84,39 @@ static void begin_ending(struct vm *vm)
     vm->ending = true;
 }
 
-static void explain_end(struct vm *vm, struct outcome outcome)
+void vm_end(struct vm *vm, struct outcome outcome)
 {
     if (!vm->end_explained)
         vm->end = outcome;
     vm->end_explained = true;
+    vm->has_alarm = false;
     begin_ending(vm);
     vm_signal(vm, SIGKILL);
 }
 
-static struct outcome outcome_of_report(const struct vm *vm, const struct monitor_report *report)
+char *vm_device_name(const struct vm *vm, uint32_t index)
 {
-    if (report->event == MONITOR_GUEST_RESET || report->event == MONITOR_GUEST_STUCK)
-        return outcome_of_host(OUTCOME_GUEST_CRASH, "%s", report->text);
-    if (report->event != MONITOR_DEVICE_FAULT || report->device >= vm->machine->device_count)
-        return outcome_of_host(OUTCOME_ERROR, "%s", report->text);
-    const struct device_description *device = &vm->machine->devices[report->device];
-    return outcome_of_host(OUTCOME_TRIPWIRE, "device fault on %s%s%s: %s",
-                           device_kind_name(device->kind), device->name[0] ? " " : "", device->name,
-                           report->text);
+    const struct device_description *device = &vm->machine->devices[index];
+    return heap_format("%s%s%s", device_kind_name(device->kind), device->name[0] ? " " : "",
+                       device->name);
+}
+
+static void hear_report(struct vm *vm, const struct monitor_report *report)
+{
+    bool is_fault =
+        report->event == MONITOR_DEVICE_FAULT && report->device < vm->machine->device_count;
+    if (report->event == MONITOR_WATCHED_READ || (is_fault && !vm->on_trial)) {
+        vm->alarm = *report;
+        vm->has_alarm = true;
+        return;
+    }
+    bool is_crash = report->event == MONITOR_GUEST_RESET || report->event == MONITOR_GUEST_STUCK;
+    AUTO_FREE char *device = is_fault ? vm_device_name(vm, report->device) : NULL;
+    descriptor_close(&vm->monitor.control);
+    vm_end(vm, is_fault ? outcome_of_host(OUTCOME_TRIPWIRE, "device fault on %s: %s", device,
+                                          report->text)
+                        : outcome_of_host(is_crash ? OUTCOME_GUEST_CRASH : OUTCOME_ERROR, "%s",
+                                          report->text));
 }
 
 static void read_report(struct vm *vm)
@@ -105,20 +124,19 @@ static void read_report(struct vm *vm)
     struct monitor_report report;
     if (recv(vm->monitor.control, &report, sizeof report, 0) == sizeof report) {
         report.text[sizeof report.text - 1] = '\0';
-        descriptor_close(&vm->monitor.control);
-        explain_end(vm, outcome_of_report(vm, &report));
+        hear_report(vm, &report);
         return;
     }
     struct error error;
     helper_explain_death("cordon-monitor", helper_end(&vm->monitor), &error);
-    explain_end(vm, outcome_of_host(OUTCOME_ERROR, "%s", error.message));
+    vm_end(vm, outcome_of_host(OUTCOME_ERROR, "%s", error.message));
 }
 
 void vm_advance(struct vm *vm, const struct turn *turn)
 {
     channel_advance(&vm->channel, turn);
     kernel_log_advance(&vm->log, turn);
-    if (turn_ready(turn, vm->monitor.control, POLLIN))
+    if (!vm->has_alarm && turn_ready(turn, vm->monitor.control, POLLIN))
         read_report(vm);
 
     if (vm->channel.closed)
@@ -141,13 +159,11 @@ bool vm_receive(struct vm *vm, struct frame *frame)
 bool vm_has_ended(struct vm *vm)
 {
     if (vm->channel.violation)
-        explain_end(vm,
-                    outcome_of_host(OUTCOME_GUEST_CRASH, "the guest's agent broke its protocol: %s",
-                                    vm->channel.violation));
+        vm_end(vm, outcome_of_host(OUTCOME_GUEST_CRASH, "the guest's agent broke its protocol: %s",
+                                   vm->channel.violation));
     if (!vm->ending || (!(vm->end_explained && vm->channel.closed) && clock_now() < vm->ends_at))
         return false;
-    explain_end(vm,
-                outcome_of_host(OUTCOME_GUEST_CRASH, "the guest shut down, or its agent hung up"));
+    vm_end(vm, outcome_of_host(OUTCOME_GUEST_CRASH, "the guest shut down, or its agent hung up"));
     kernel_log_drain(&vm->log);
     return true;
 }
@@ -178,7 +194,7 @@ static void give_order(const struct vm *vm, enum monitor_order order)
     send(vm->monitor.control, &(uint8_t){(uint8_t)order}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-bool vm_save(struct vm *vm, int file, struct error *error)
+bool vm_save(struct vm *vm, int file, enum monitor_order how, struct error *error)
 {
     enum { PIPE_SIZE = 1 << 20, LEAST_BYTES_PER_SECOND = 4 << 20, SPARE_SECONDS = 60 };
     int64_t seconds = SPARE_SECONDS + (int64_t)(vm->machine->memory / LEAST_BYTES_PER_SECOND);
@@ -187,7 +203,7 @@ bool vm_save(struct vm *vm, int file, struct error *error)
                                deadline_after(seconds * SECOND),
                                !descriptor_set_nonblocking(vm->save_pipe)};
     fcntl(vm->save_pipe, F_SETPIPE_SZ, PIPE_SIZE);
-    give_order(vm, MONITOR_SAVE);
+    give_order(vm, how);
     if (sparse_get_file(&from.stream, file, vm->machine->memory + FROZEN_STATE_SIZE))
         return true;
     if (errno != EPROTO) {
@@ -196,13 +212,24 @@ bool vm_save(struct vm *vm, int file, struct error *error)
     }
     if (poll(&(struct pollfd){.fd = vm->monitor.control, .events = POLLIN}, 1, 0) > 0)
         read_report(vm);
-    explain_end(vm, outcome_of_host(OUTCOME_ERROR, "cordon-monitor did not save the machine"));
+    vm_end(vm, outcome_of_host(OUTCOME_ERROR, "cordon-monitor did not save the machine"));
     return fail(error, "%s", vm->end.reason.message);
 }
 
 void vm_thaw(struct vm *vm)
 {
     give_order(vm, MONITOR_THAW);
+}
+
+void vm_hold(struct vm *vm)
+{
+    give_order(vm, MONITOR_HOLD);
+}
+
+void vm_answer_alarm(struct vm *vm)
+{
+    vm->has_alarm = false;
+    give_order(vm, MONITOR_GO_ON);
 }
 
 void vm_signal(const struct vm *vm, int number)

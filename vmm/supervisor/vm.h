@@ -19,6 +19,15 @@ struct vm_files {
     int frames;
 };
 
+/* What a monitor does beside running its guest. */
+struct vm_duties {
+    bool takes_orders;
+    bool holds_faults;
+    int watched; /* the table for the input disk, with so many ranges: */
+    uint64_t watched_count;
+    bool awaits_greeting; /* although it is restored */
+};
+
 struct vm {
     const struct machine *machine;
     struct helper monitor;
@@ -26,6 +35,10 @@ struct vm {
     struct channel channel;
     int save_pipe;
     bool greeted;
+    bool holds_faults;
+    bool on_trial;  /* a device fault may be its template's doing, and fires no tripwire */
+    bool has_alarm; /* the monitor is not heard again until it is answered */
+    struct monitor_report alarm;
     bool ending;
     int64_t ends_at; /* when to stop waiting for its last words */
     bool end_explained;
@@ -39,7 +52,7 @@ struct vm {
                  .channel = {.fd = -1, .closed = true}})
 
 bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_files *files,
-              bool savable, struct waivers waivers, struct error *error);
+              struct vm_duties duties, struct waivers waivers, struct error *error);
 void vm_watch(struct vm *vm, struct turn *turn);
 void vm_advance(struct vm *vm, const struct turn *turn);
 /* The next frame that is about a job. */
@@ -48,8 +61,15 @@ bool vm_receive(struct vm *vm, struct frame *frame);
 bool vm_has_ended(struct vm *vm);
 /* Freezes a savable machine, and writes it into an empty file. It stays frozen, also after a
  * failure, until vm_thaw. */
-bool vm_save(struct vm *vm, int file, struct error *error);
+bool vm_save(struct vm *vm, int file, enum monitor_order how, struct error *error);
 void vm_thaw(struct vm *vm);
+/* Stops the guest's CPUs for good, and leaves the machine to be saved. */
+void vm_hold(struct vm *vm);
+void vm_answer_alarm(struct vm *vm);
+/* Kills it. The first outcome that it is given holds. */
+void vm_end(struct vm *vm, struct outcome outcome);
+/* A new string, such as "block scratch". */
+char *vm_device_name(const struct vm *vm, uint32_t index);
 /* Signals the monitor. SIGKILL stops the guest at once, but the host kernel takes a while to free
  * a VM: vm_close waits for that. */
 void vm_signal(const struct vm *vm, int number);

@@ -26,12 +26,12 @@ static const struct rule running[] = {
 };
 
 /* Reading the machine's state; and bringing a vCPU out of the guest, by a signal that any other
- * process would ignore. */
+ * process would ignore, and timing that. */
 #define SAVING \
     KVM(GET_MP_STATE), KVM(GET_REGS), KVM(GET_SREGS), KVM(GET_XSAVE), KVM(GET_XCRS), \
         KVM(GET_DEBUGREGS), KVM(GET_LAPIC), KVM(GET_VCPU_EVENTS), KVM(GET_MSRS), KVM(GET_TSC_KHZ), \
         KVM(GET_IRQCHIP), KVM(GET_CLOCK), ALLOW_IF(tgkill, 2, UINT32_MAX, SIGURG), \
-        ALLOW(rt_sigreturn)
+        ALLOW(rt_sigreturn), ALLOW(clock_gettime)
 
 static const struct rule saving[] = {SAVING, END};
 

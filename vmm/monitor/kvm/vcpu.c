@@ -1,7 +1,6 @@
 #include "monitor/kvm/vcpu.h"
 
 #include <errno.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -16,12 +15,15 @@ struct vcpu {
     struct kvm_run *run;
     struct bus *bus;
     pid_t thread;
-    _Atomic bool pausing;
-    sem_t paused, resumed;
 };
 
 static struct vcpu vcpus[MACHINE_CPUS_MAX];
+static uint32_t vcpu_count;
 static pid_t process;
+
+static pthread_mutex_t hold_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t all_parked = PTHREAD_COND_INITIALIZER, released = PTHREAD_COND_INITIALIZER;
+static uint32_t holds, parked;
 
 static void handle_exit(const struct vcpu *vcpu)
 {
@@ -44,10 +46,15 @@ static void handle_exit(const struct vcpu *vcpu)
     }
 }
 
-static void await(sem_t *semaphore)
+static void park_while_held(void)
 {
-    while (sem_wait(semaphore) < 0)
-        ;
+    pthread_mutex_lock(&hold_lock);
+    if (++parked == vcpu_count)
+        pthread_cond_broadcast(&all_parked);
+    while (holds > 0)
+        pthread_cond_wait(&released, &hold_lock);
+    parked--;
+    pthread_mutex_unlock(&hold_lock);
 }
 
 static void run_vcpu(void *argument)
@@ -56,11 +63,10 @@ static void run_vcpu(void *argument)
     for (;;) {
         if (ioctl(vcpu->fd, KVM_RUN, 0) == 0) {
             handle_exit(vcpu);
-        } else if (errno == EINTR && vcpu->pausing) {
+        } else if (errno == EINTR) {
             /* KVM completes the last exit's instruction before it returns this. */
-            sem_post(&vcpu->paused);
-            await(&vcpu->resumed);
-        } else if (errno != EINTR && errno != EAGAIN) {
+            park_while_held();
+        } else if (errno != EAGAIN) {
             struct error error;
             error_set_errno(&error, "KVM cannot run the guest");
             report_end(MONITOR_FAILED, 0, error.message);
@@ -72,29 +78,41 @@ static void take_kick(int number)
 {
 }
 
-void vcpus_pause(const struct vm *vm)
+void vcpus_hold(void)
 {
-    for (struct vcpu *vcpu = vcpus; vcpu < vcpus + vm->vcpu_count; vcpu++) {
-        vcpu->pausing = true;
+    pthread_mutex_lock(&hold_lock);
+    holds++;
+    for (struct vcpu *vcpu = vcpus; vcpu < vcpus + vcpu_count; vcpu++) {
         vcpu->run->immediate_exit = 1;
         tgkill(process, vcpu->thread, SIGURG);
     }
-    for (struct vcpu *vcpu = vcpus; vcpu < vcpus + vm->vcpu_count; vcpu++)
-        await(&vcpu->paused);
+    pthread_mutex_unlock(&hold_lock);
 }
 
-void vcpus_resume(const struct vm *vm)
+void vcpus_await_stop(void)
 {
-    for (struct vcpu *vcpu = vcpus; vcpu < vcpus + vm->vcpu_count; vcpu++) {
-        vcpu->run->immediate_exit = 0;
-        vcpu->pausing = false;
-        sem_post(&vcpu->resumed);
+    pthread_mutex_lock(&hold_lock);
+    while (parked < vcpu_count)
+        pthread_cond_wait(&all_parked, &hold_lock);
+    pthread_mutex_unlock(&hold_lock);
+}
+
+void vcpus_release(void)
+{
+    pthread_mutex_lock(&hold_lock);
+    INVARIANT(holds > 0);
+    if (--holds == 0) {
+        for (struct vcpu *vcpu = vcpus; vcpu < vcpus + vcpu_count; vcpu++)
+            vcpu->run->immediate_exit = 0;
+        pthread_cond_broadcast(&released);
     }
+    pthread_mutex_unlock(&hold_lock);
 }
 
 bool vcpus_create(struct vm *vm, uint32_t count, struct bus *bus, struct error *error)
 {
     process = getpid();
+    vcpu_count = count;
     sigaction(SIGURG, &(struct sigaction){.sa_handler = take_kick}, NULL);
     int run_size = ioctl(vm->kvm, KVM_GET_VCPU_MMAP_SIZE, 0);
     for (uint32_t i = 0; i < count; i++) {
@@ -107,8 +125,7 @@ bool vcpus_create(struct vm *vm, uint32_t count, struct bus *bus, struct error *
         if (vcpu->run == MAP_FAILED)
             return fail_errno(error, "cannot map vCPU %u", i);
         vm->vcpus[vm->vcpu_count++] = vcpu->fd;
-        sem_init(&vcpu->paused, 0, 0);
-        sem_init(&vcpu->resumed, 0, 0);
+
         vcpu->thread = arch_prepare_vcpu(vm, vcpu->fd, i, count, error)
                            ? thread_start(run_vcpu, vcpu, error)
                            : -1;

@@ -5,6 +5,9 @@
 /* Creates the VM's vCPUs, each with a thread that runs it after threads_release. */
 bool vcpus_create(struct vm *vm, uint32_t count, struct bus *bus, struct error *error);
 
-/* Returns once every vCPU has left the guest, with no instruction half done. */
-void vcpus_pause(const struct vm *vm);
-void vcpus_resume(const struct vm *vm);
+/* No vCPU enters the guest until each hold is released. Any thread may do this, under any lock. */
+void vcpus_hold(void);
+/* Returns once all have left the guest, with no instruction half done. One may first need a
+ * device's lock. */
+void vcpus_await_stop(void);
+void vcpus_release(void);

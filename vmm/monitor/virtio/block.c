@@ -32,6 +32,7 @@ struct block {
     bool has_ring;
     struct io_uring ring;
     unsigned in_flight;
+    struct request *held; /* a watched read. No other is taken meanwhile, so it is the last */
     struct request requests[REQUESTS_MAX];
 };
 
@@ -82,6 +83,27 @@ static void transfer_later(struct block *block, struct request *request)
     block->in_flight++;
 }
 
+static bool is_watched(const struct block *block, const struct request *request)
+{
+    struct watched_table table = block->device.watch.table;
+    FOR_EACH_WATCHED (i, table, request->offset, request->offset + request->data->size)
+        if (table.ranges[i].armed)
+            return true;
+    return false;
+}
+
+static void transfer(struct block *block, struct request *request)
+{
+    (block->has_ring ? transfer_later : transfer_now)(block, request);
+}
+
+static void hold(struct block *block, struct request *request)
+{
+    block->held = request;
+    block->device.watch.ask(block->device.host.context, request->offset,
+                            request->offset + request->data->size);
+}
+
 static void start_transfer(struct block *block, struct request *request, uint64_t sector)
 {
     request->data = request->writing ? &request->chain.readable : &request->chain.writable;
@@ -94,10 +116,10 @@ static void start_transfer(struct block *block, struct request *request, uint64_
         finish(block, request, VIRTIO_BLK_S_IOERR);
     else if (size == 0)
         finish(block, request, VIRTIO_BLK_S_OK);
-    else if (block->has_ring)
-        transfer_later(block, request);
+    else if (is_watched(block, request))
+        hold(block, request);
     else
-        transfer_now(block, request);
+        transfer(block, request);
 }
 
 static void start(struct block *block, struct request *request)
@@ -150,11 +172,15 @@ static unsigned turn_ring(struct block *block, unsigned wait_for)
 static void serve(struct virtio_device *device)
 {
     struct block *block = (struct block *)device;
+    if (block->held && !is_watched(block, block->held)) {
+        transfer(block, block->held);
+        block->held = NULL;
+    }
     do {
         for (struct request *request = block->requests; request < block->requests + REQUESTS_MAX;) {
             if (request->in_flight)
                 request++;
-            else if (virtio_pop(device, 0, &request->chain))
+            else if (!block->held && virtio_pop(device, 0, &request->chain))
                 start(block, request);
             else
                 break;
@@ -169,6 +195,12 @@ static void drain(struct virtio_device *device)
     struct block *block = (struct block *)device;
     while (block->in_flight > 0)
         turn_ring(block, 1);
+}
+
+static void reset(struct virtio_device *device)
+{
+    drain(device);
+    ((struct block *)device)->held = NULL;
 }
 
 static void save(const struct virtio_device *device, struct buffer *state)
@@ -217,7 +249,7 @@ const struct virtio_operations virtio_block = {
     .size = sizeof(struct block),
     .open = open_block,
     .serve = serve,
-    .reset = drain,
+    .reset = reset,
     .settle = drain,
     .save = save,
     .restore = restore,

@@ -10,6 +10,7 @@
 #include "base/cursor.h"
 #include "monitor/virtio/queue.h"
 #include "protocol/machine.h"
+#include "protocol/watched.h"
 
 enum {
     DEVICE_QUEUES_MAX = 3,
@@ -44,9 +45,16 @@ struct virtio_host {
     void (*stop)(void *context, enum monitor_event event, const char *reason);
 };
 
+/* For a disk: the reads that it must ask about, and hold until their ranges are disarmed. */
+struct virtio_watch {
+    struct watched_table table;
+    void (*ask)(void *context, uint64_t start, uint64_t end);
+};
+
 struct virtio_device {
     const struct virtio_operations *operations;
     struct virtio_host host;
+    struct virtio_watch watch;
     int backend;
     uint64_t features;
     const void *config;
@@ -59,6 +67,7 @@ struct virtio_device {
     struct queue queues[DEVICE_QUEUES_MAX];
 
     bool stopped;
+    bool is_cut_off; /* it is being saved with data on its way to or from its backend */
     int budget;
     struct pollfd awaited; /* what, beside a notification, should lead to virtio_serve */
 };

@@ -213,11 +213,14 @@ static void reset(struct virtio_device *device)
 }
 
 /* The one connection lives on in a restored machine, joined to its new supervisor. The two ends
- * fall silent before a machine is saved, so no data is on its way. */
+ * fall silent before a machine is saved, so no data is on its way. If they could not, the
+ * restored device resets that connection, and takes one more. */
+enum { SAVED_ENDED, SAVED_CONNECTED, SAVED_CUT_OFF };
+
 static void save(const struct virtio_device *device, struct buffer *state)
 {
     const struct vsock *vsock = (const struct vsock *)device;
-    const uint32_t fields[] = {vsock->state == CONNECTED,
+    const uint32_t fields[] = {device->is_cut_off ? SAVED_CUT_OFF : vsock->state == CONNECTED,
                                vsock->guest_port,
                                vsock->guest_window,
                                vsock->guest_forwarded,
@@ -235,13 +238,24 @@ static void restore(struct virtio_device *device, struct cursor *state)
     uint32_t *const fields[] = {&vsock->guest_port,      &vsock->guest_window,
                                 &vsock->guest_forwarded, &vsock->sent,
                                 &vsock->forwarded,       &vsock->forwarded_announced};
-    if (cursor_u32(state))
-        vsock->state = CONNECTED;
-    else
-        end_connection(vsock);
+    uint32_t saved = cursor_u32(state);
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         *fields[i] = cursor_u32(state);
     vsock->credit_requested = cursor_u32(state);
+    if (saved == SAVED_CONNECTED) {
+        vsock->state = CONNECTED;
+    } else if (saved == SAVED_CUT_OFF) {
+        reply(vsock,
+              &(struct virtio_vsock_hdr){.dst_cid = VSOCK_HOST_CID,
+                                         .dst_port = VSOCK_CONTROL_PORT,
+                                         .src_port = vsock->guest_port,
+                                         .type = VIRTIO_VSOCK_TYPE_STREAM},
+              VIRTIO_VSOCK_OP_RST);
+        for (size_t i = 0; i < COUNT_OF(fields); i++)
+            *fields[i] = 0;
+    } else {
+        end_connection(vsock);
+    }
 }
 
 static bool open_vsock(struct virtio_device *device, const struct device_description *description,
