@@ -81,7 +81,7 @@ build/filters.c: build/compile-filters
 	@$< >$@
 
 # Each of these may add to ALSO_TESTED and TEST_LIBRARIES.
-include $(patsubst %,scripts/%.mk,import packets dial explain report verify oci)
+include $(patsubst %,scripts/%.mk,import packets dial report verify oci)
 
 # Firmware
 
@@ -104,7 +104,8 @@ build/bare/%.o: % scripts/programs.mk
 
 TESTED = $(filter-out $(ENTRY_POINTS) vmm/jail/% vmm/copyout/helper.c,\
 	$(call sources,$(addprefix vmm/,base protocol policy audit image snapshot control copyout monitor/virtio))) \
-	vmm/monitor/guest_memory.c vmm/monitor/loader.c vmm/supervisor/traffic.c guest/init/account.c $(ALSO_TESTED)
+	vmm/monitor/guest_memory.c vmm/monitor/loader.c $(addprefix vmm/supervisor/,traffic.c tally.c watch.c attempts.c) \
+	guest/init/account.c $(ALSO_TESTED)
 
 build/tests/unit: $(patsubst %.c,build/sanitized/%.o,$(TESTED) $(call sources,tests/unit))
 	@mkdir -p $(@D)

@@ -171,11 +171,14 @@ def test_not_even_the_first_draws_of_two_forks_are_the_same(space):
     """A kernel also reseeds itself, more rarely as it ages. These draws come before that."""
     box = boxes.start(space, "[machine]\nmemory = 64M")
     draws = "read u </proc/sys/kernel/random/uuid; echo $u; " * 20
-    with box.spawn(f"sleep 10; echo up; read x; {{ {draws} }} >/d; mv /d /drawn", "-i") as waiting:
+    # The kernel keeps what is left of each 64 bytes that it fetches from the device.
+    from_device = "dd if=/dev/hwrng bs=16 count=1 2>/dev/null | md5sum | cut -c 1-32; "
+    draws += from_device * 8
+    with box.spawn(f"{from_device} sleep 10; echo up; read x; {{ {draws} }} >/d; mv /d /drawn", "-i") as waiting:
         read_until(waiting.stdout, b"up\n")
         forks = boxes.fork(box, 2)
     collect = "until [ -e /drawn ]; do sleep 1; done; cat /drawn"
-    assert len({line for each in forks for line in each.out(collect).split()}) == 40
+    assert len({line for each in forks for line in each.out(collect).split()}) == 56
 
 
 def test_a_fork_has_its_parents_policy_and_outputs_of_its_own_and_outlives_it(space):

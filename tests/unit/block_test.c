@@ -212,3 +212,62 @@ Test(disk_ring, can_do_nothing_but_read_its_one_file)
     }
     cr_assert(io_uring_unregister_files(&ring) == -EACCES);
 }
+
+static struct watched_range ranges[] = {{4096, 4097, true}, {16384, 20000, true}};
+static unsigned questions;
+
+static void ask(void *context, uint64_t start, uint64_t end)
+{
+    questions++;
+}
+
+static void start_watched_disk(void)
+{
+    start_disk(true);
+    cr_assert(write_all_at(disk, "decoy", 5, 16384));
+    rig.device->watch = (struct virtio_watch){{ranges, COUNT_OF(ranges)}, ask};
+}
+
+BLOCK_TEST(a_read_is_held_exactly_if_it_touches_a_watched_range)
+{
+    start_watched_disk();
+    for (int round = 0; round < 300; round++) {
+        uint64_t first = random_below(48), count = 1 + random_below(12), end = first + count;
+        bool touches = (first <= 8 && end > 8) || (first < 40 && end > 32);
+        questions = 0;
+        offer(VIRTIO_BLK_T_IN, first, (uint32_t)count * SECTOR);
+        rig_serve();
+        cr_assert(questions == touches, "sectors %lu to %lu", first, end);
+        ranges[0].armed = ranges[1].armed = false;
+        rig_await(0);
+        ranges[0].armed = ranges[1].armed = true;
+    }
+}
+
+BLOCK_TEST(a_held_read_yields_no_byte_and_holds_up_the_rest_until_it_is_disarmed)
+{
+    struct vring_used_elem used;
+    start_watched_disk();
+    offer(VIRTIO_BLK_T_IN, 32, SECTOR);
+    offer(VIRTIO_BLK_T_IN, 32, SECTOR);
+    rig_serve();
+    ranges[0].armed = false;
+    rig_serve();
+    rig.device->operations->settle(rig.device);
+    cr_assert(questions == 1 && !rig_take(0, &used) && rig.ram[DATA_AT] == 0);
+    ranges[1].armed = false;
+    cr_assert(rig_await(0) == SECTOR + 1 && rig_await(0) == SECTOR + 1 && rig.ram[DATA_AT] == 'd');
+}
+
+BLOCK_TEST(a_reset_forgets_a_held_read)
+{
+    start_watched_disk();
+    offer(VIRTIO_BLK_T_IN, 32, SECTOR);
+    rig_serve();
+    rig_set(VIRTIO_MMIO_STATUS, 0);
+    rig_start();
+    ranges[1].armed = false;
+    rig_serve();
+    rig.device->operations->settle(rig.device);
+    cr_assert(rig.ram[DATA_AT] == 0);
+}

@@ -3,8 +3,9 @@
 #include <string.h>
 
 static const struct request_kind *const kinds[] = {
-    &exec_kind,   &copy_in_kind, &copy_out_kind, &forward_kind,  &connect_kind, &pause_kind,
-    &resume_kind, &egress_kind,  &stop_kind,     &snapshot_kind, &record_kind,  &logs_kind,
+    &exec_kind,   &copy_in_kind, &copy_out_kind, &forward_kind, &connect_kind,
+    &pause_kind,  &resume_kind,  &egress_kind,   &stop_kind,    &snapshot_kind,
+    &record_kind, &logs_kind,    NULL,
 };
 
 static void send_answer(struct session *session, bool ok, json_t *fields)
@@ -75,9 +76,10 @@ static bool begin(struct session *session, const json_t *request, struct error *
                     "this sandbox speaks version %d of the control protocol; use the Cordon that "
                     "started it",
                     CONTROL_VERSION);
-    for (size_t i = 0; name && i < COUNT_OF(kinds); i++)
-        if (strcmp(kinds[i]->name, name) == 0)
-            session->kind = kinds[i];
+    const struct request_kind *const *known = session->service->kinds ?: kinds;
+    for (; name && *known; known++)
+        if (strcmp((*known)->name, name) == 0)
+            session->kind = *known;
     const struct request_kind *kind = session->kind;
     size_t fd_count = session->connection.received.count;
     if (!kind)

@@ -9,6 +9,8 @@ struct session;
 
 struct service {
     struct run run;
+    const struct request_kind *const
+        *kinds; /* if set, these in place of the usual; ends with NULL */
     int registry;
     int entry;
     int listener;

@@ -73,8 +73,8 @@ static void encode_setup(const struct sandbox *sandbox, struct buffer *body)
             (struct setup_input){policy->inputs[i].path, policy->inputs[i].owner ?: request.user};
     for (size_t i = 0; i < policy->tripwires.canary_count; i++) {
         const char *path = policy->tripwires.canaries[i].path;
-        request.inputs[request.input_count++] =
-            (struct setup_input){path, owner_beside(&request, path)};
+        const char *owner = owner_beside(&request, path);
+        request.inputs[request.input_count++] = (struct setup_input){path, owner};
     }
     for (size_t i = 0; i < policy->output_count; i++)
         if (policy->outputs[i].path)

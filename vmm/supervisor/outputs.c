@@ -69,18 +69,16 @@ static bool begin(struct copy *copy, int target, struct error *error)
     return true;
 }
 
-/* Fails if the guest cannot be asked for anything more. */
-static bool relay(struct copy *copy, struct error *error)
+bool outputs_relay(struct sandbox *sandbox, struct remote_job *job, struct error *error)
 {
-    struct remote_job *job = &copy->job;
     int64_t last_deadline = deadline_after(COPY_TIME_MAX);
     int64_t deadline = deadline_after(STALL_TIME);
     for (uint64_t progress = 0; !job->finished || !remote_job_drained(job);) {
-        if (vm_has_ended(&copy->sandbox->vm) && remote_job_drained(job))
-            return fail(error, "%s", copy->sandbox->vm.end.reason.message);
+        if (vm_has_ended(&sandbox->vm) && remote_job_drained(job))
+            return fail(error, "%s", sandbox->vm.end.reason.message);
         if (clock_now() >= deadline)
             return fail(error, "the guest took too long to send it");
-        int number = sandbox_turn(copy->sandbox, deadline);
+        int number = sandbox_turn(sandbox, deadline);
         if (signal_stops(number))
             return fail(error, "%s", outcome_of_stop(number).reason.message);
         /* What a guest sends after the helper has left is no progress. */
@@ -104,7 +102,7 @@ static bool copy_output(struct copy *copy)
         staging_discard(copy->output);
         return true;
     }
-    bool answers = relay(copy, &error);
+    bool answers = outputs_relay(copy->sandbox, &copy->job, &error);
     bool helper_left_first = copy->job.outputs[0].failure;
     sandbox_end_job(copy->sandbox, &copy->job);
     bool reported = copier_finish(&copy->copier, report);
@@ -135,9 +133,10 @@ static json_t *describe(const struct copy *copy)
                      json_text(report->complete ? NULL : report->error.message));
 }
 
-/* Nothing may change the files while they are read. Returns whether the guest still answers. */
-static bool end_task(struct sandbox *sandbox)
+bool outputs_end_task(struct sandbox *sandbox)
 {
+    if (sandbox->tripwires.fate >= FATE_KILL)
+        return false;
     channel_send_message(&sandbox->vm.channel, 0, MESSAGE_KILL_ALL, NULL);
     channel_flush(&sandbox->vm.channel);
     sandbox_set_paused(sandbox, false);
@@ -150,8 +149,8 @@ static bool end_task(struct sandbox *sandbox)
 bool outputs_collect(struct sandbox *sandbox, json_t *reports, struct error *error)
 {
     bool complete = true;
-    bool guest_answers = sandbox->policy->output_count > 0 && !sandbox->audit.broken &&
-                         sandbox->tripwires.fate < FATE_KILL && end_task(sandbox);
+    bool guest_answers =
+        sandbox->policy->output_count > 0 && !sandbox->audit.broken && outputs_end_task(sandbox);
     for (size_t i = 0; i < sandbox->policy->output_count; i++) {
         struct copy copy = {
             .sandbox = sandbox,

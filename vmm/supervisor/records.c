@@ -69,7 +69,8 @@ bool record_start(struct sandbox *sandbox, json_t *ceilings, struct error *error
 {
     const struct policy *policy = sandbox->policy;
     const struct kernel *kernel = &sandbox->kernel;
-    struct explained explained = {.policy = policy, .machine = &sandbox->machine};
+    struct explained explained = {
+        .policy = policy, .machine = &sandbox->machine, .imposed = &sandbox->tripwires.imposed};
     json_auto_t *listing = explained.listing =
         listing_json(&explained, sandbox->options, sandbox->inputs, sandbox->input_count);
     const struct {

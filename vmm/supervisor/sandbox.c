@@ -191,8 +191,8 @@ static bool check_ceiling(struct sandbox *sandbox, const char *path, bool is_ope
                           struct error *error)
 {
     AUTO_FREE char *text = NULL;
-    if (!ceiling_check(path, is_operators, sandbox->policy, &text, &sandbox->tripwires.imposed,
-                       error))
+    if (!ceiling_check(path, is_operators, sandbox->options->stands_in_for ?: sandbox->policy,
+                       &text, &sandbox->tripwires.imposed, error))
         return false;
     AUTO_FREE char *resolved = is_operators ? NULL : path_resolve(path);
     if (!is_operators)

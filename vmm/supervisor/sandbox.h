@@ -19,7 +19,9 @@ struct start_options {
     struct string_list reserved; /* resolved paths of Cordon's own files, which no task may touch */
     const char *user;            /* the task's, who owns inputs and output folders */
     bool cold;
-    bool disarmed; /* no [tripwire] fires, since Cordon itself is the task */
+    /* For `cordon verify`, whose policy is a stand-in: the ceilings judge this one, and none of
+     * their tripwires fires. */
+    const struct policy *stands_in_for;
     struct string_list ceilings;
     struct membership *membership;  /* NULL unless it is in a group */
     const struct rule_state *rules; /* NULL unless it takes them over from its parent */

@@ -26,10 +26,11 @@ static bool check_notify(const struct policy *policy, const char *program, struc
 bool tripwires_prepare(struct sandbox *sandbox, struct error *error)
 {
     struct tally *tally = &sandbox->tripwires.tally;
-    if (!sandbox->options->disarmed) {
-        tally_add_wires(tally, &sandbox->policy->tripwires, false);
-        tally_add_wires(tally, &sandbox->tripwires.imposed, true);
-    }
+    for (size_t i = 0; sandbox->options->stands_in_for && i < sandbox->tripwires.imposed.wire_count;
+         i++)
+        sandbox->tripwires.imposed.wires[i].count = UINT32_MAX;
+    tally_add_wires(tally, &sandbox->policy->tripwires, false);
+    tally_add_wires(tally, &sandbox->tripwires.imposed, true);
     for (size_t i = 0; i < tally->wire_count; i++) {
         const struct policy_tripwire *wire = tally->wires[i].declared;
         if (wire->notify && !check_notify(sandbox->policy, wire->notify, error))
@@ -134,7 +135,7 @@ static void let_go_on(struct sandbox *sandbox, const struct monitor_report *repo
     tripwires->watched &= ~released;
     watch_release_inputs(&tripwires->watch, released);
     watch_release_range(&tripwires->watch, report->start, report->end);
-    tripwires->alarm_is_heard = false;
+
     vm_answer_alarm(&sandbox->vm);
 }
 
@@ -161,7 +162,7 @@ static void meet_fate(struct sandbox *sandbox)
 
 void tripwires_watch(const struct sandbox *sandbox, struct turn *turn)
 {
-    if (sandbox->tripwires.alarm_is_heard && sandbox->vm.has_alarm)
+    if (sandbox->vm.has_alarm)
         turn_wake_at(turn, sandbox->tripwires.close_by);
 }
 
@@ -169,16 +170,16 @@ void tripwires_advance(struct sandbox *sandbox)
 {
     struct tripwires *tripwires = &sandbox->tripwires;
     struct vm *vm = &sandbox->vm;
-    if (vm->has_alarm && !tripwires->alarm_is_heard) {
+    if (vm->alarm_is_new) {
+        vm->alarm_is_new = false;
         hear_alarm(sandbox, &vm->alarm);
-        tripwires->alarm_is_heard = true;
         tripwires->close_by = deadline_after(CLOSE_TIME_MAX);
     }
     if (tripwires->fate >= FATE_KILL && !tripwires->fate_is_met)
         meet_fate(sandbox);
     if (!vm->has_alarm)
         return;
-    if (sandbox->audit.broken)
+    if (sandbox->audit.broken || tripwires->fate >= FATE_KILL)
         vm_end(vm, sandbox->gateway.failure);
     else if (gateway_has_obeyed(&sandbox->gateway))
         let_go_on(sandbox, &vm->alarm);

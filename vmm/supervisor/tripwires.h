@@ -16,9 +16,8 @@ struct tripwires {
     struct tripwire_policy imposed; /* by ceilings */
     struct tally tally;
     struct watch watch;
-    uint64_t watched;    /* a bit for each input whose reads are still told apart */
-    bool alarm_is_heard; /* the monitor's, which now waits only for the gateway */
-    int64_t close_by;    /* in that case */
+    uint64_t watched; /* a bit for each input whose reads are still told apart */
+    int64_t close_by; /* while an alarm waits for the gateway */
     bool closed_all;
     enum fate fate; /* the worst so far; from FATE_KILL on, `outcome` is set */
     bool fate_is_met;

@@ -107,7 +107,7 @@ static void hear_report(struct vm *vm, const struct monitor_report *report)
         report->event == MONITOR_DEVICE_FAULT && report->device < vm->machine->device_count;
     if (report->event == MONITOR_WATCHED_READ || (is_fault && !vm->on_trial)) {
         vm->alarm = *report;
-        vm->has_alarm = true;
+        vm->has_alarm = vm->alarm_is_new = true;
         return;
     }
     bool is_crash = report->event == MONITOR_GUEST_RESET || report->event == MONITOR_GUEST_STUCK;

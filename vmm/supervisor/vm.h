@@ -38,6 +38,7 @@ struct vm {
     bool holds_faults;
     bool on_trial;  /* a device fault may be its template's doing, and fires no tripwire */
     bool has_alarm; /* the monitor is not heard again until it is answered */
+    bool alarm_is_new;
     struct monitor_report alarm;
     bool ending;
     int64_t ends_at; /* when to stop waiting for its last words */
