@@ -136,7 +136,9 @@ def test_a_snapshot_takes_no_new_canary_and_one_that_nobody_watched_counts_as_re
 
 def test_notify_gets_the_event_at_once_and_delays_nothing(space):
     os.mkfifo(space.folder / "leave")
-    space.write("page", "#!/bin/sh\ncat >told.new; mv told.new told; timeout 400 cat leave\n", 0o755)
+    space.write(
+        "page", "#!/bin/sh\ncat >told.new; mv told.new told; timeout 400 cat leave\n", 0o755
+    )
     policy = CANARY + tripwire("canary:answers", "do = log", "notify = page")
     try:
         run = space.run(READ, policy, ["--label", "eval=7"]).ok()

@@ -174,7 +174,9 @@ def test_not_even_the_first_draws_of_two_forks_are_the_same(space):
     # The kernel keeps what is left of each 64 bytes that it fetches from the device.
     from_device = "dd if=/dev/hwrng bs=16 count=1 2>/dev/null | md5sum | cut -c 1-32; "
     draws += from_device * 8
-    with box.spawn(f"{from_device} sleep 10; echo up; read x; {{ {draws} }} >/d; mv /d /drawn", "-i") as waiting:
+    with box.spawn(
+        f"{from_device} sleep 10; echo up; read x; {{ {draws} }} >/d; mv /d /drawn", "-i"
+    ) as waiting:
         read_until(waiting.stdout, b"up\n")
         forks = boxes.fork(box, 2)
     collect = "until [ -e /drawn ]; do sleep 1; done; cat /drawn"

@@ -74,7 +74,9 @@ def test_a_fork_or_restore_made_after_a_read_stays_closed(space):
 def test_a_restore_takes_an_input_that_nobody_watched_as_read_and_keeps_what_was_spent(space):
     space.write("private/ledger", "secret\n")
     with Web() as mock, Echo() as echo:
-        policy = SMALL + PRIVATE + web(mock) + rule("log", "log.test", echo, "port = 7", "send = 9B")
+        policy = (
+            SMALL + PRIVATE + web(mock) + rule("log", "log.test", echo, "port = 7", "send = 9B")
+        )
         box = boxes.start(space, policy)
         box.out("echo 12345 | nc log.test 7")
         space.cordon("snapshot", box.name, "saved").ok()
