@@ -67,6 +67,7 @@ PASSED = {
     f"aws_secret_access_key = {noise(30)}EXAMPLEKEY\npostgres://me:{WORD}@db.test/",
     "lock.json": f'"integrity": "sha512-{noise(86)}==", "commit": "{noise(40, "0123456789abcdef")}"',
     "names.c": f"task-{noise(48)} hf_{'dissect' * 4}Header npm_config_{noise(29)}",
+    "scanner": "glpat-" + "".join(f"xox{kind}-" for kind in "abposr") + noise(16),
     "login.test.js": web_token('{"sub":"1"}'),
     "settings.py": f"PASSWORD = '{WORD}'",
     ".env": "PORT=3000\nAPI_KEY=\nTOKEN=${TOKEN}\nSECRET=$OTHER\nSECRET_KEY=changeme\n"

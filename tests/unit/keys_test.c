@@ -43,7 +43,7 @@ Test(keys, the_verdict_is_the_same_wherever_the_bytes_lie)
         const char *after;
         bool found;
     } cases[] = {
-        {"glpat-", 20, "", true},
+        {"glrt-", 20, "", true},
         {"glpat-", 19, "", false},
         {"-----BEGIN PRIVATE KEY-----\n", 64, "\n", true},
         {"aws_secret_access_key=", 40, "", true},

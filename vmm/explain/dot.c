@@ -217,11 +217,12 @@ static void draw_warnings(struct diagram *diagram, const json_t *explanation)
 char *explanation_dot(const json_t *explanation)
 {
     struct diagram diagram = {.nodes = json_object()};
-    buffer_add_text(&diagram.text,
-                    "digraph cordon {\n"
-                    "  rankdir=LR;\n"
-                    "  node [fontname=Helvetica, fontsize=11, style=filled, fillcolor=white];\n"
-                    "  edge [fontname=Helvetica, fontsize=9];\n");
+    buffer_add_text(
+        &diagram.text,
+        "digraph cordon {\n"
+        "  rankdir=LR;\n"
+        "  node [fontname=Helvetica, fontsize=11, margin=0.15, style=filled, fillcolor=white];\n"
+        "  edge [fontname=Helvetica, fontsize=9];\n");
     EACH (sandbox, explanation, "sandboxes") {
         size_t machine = draw_machine(&diagram, sandbox);
         draw_files(&diagram, sandbox, machine);

@@ -56,6 +56,7 @@ static bool is_random(struct span value)
 /* Not a reference to a variable, a blank to fill in, a switch, or a default that everybody has. */
 static bool is_real(struct span value)
 {
+    value.end = value.start + MIN(span_size(value), 64);
     if (span_size(value) < 4 || is_one_of(*value.start, "<{[") ||
         span_has_word(value, WORDS("${", "$(", "{{")))
         return false;
@@ -98,8 +99,8 @@ static bool is_secret(struct span name, struct span value, bool in_comment)
          (*value.start != '/' || !is_random(value) || memchr(value.start, '.', span_size(value)))))
         return false;
     if (ends_with(name, WORDS("secret", "token", "password", "passwd", "passphrase", "_pass",
-                              "_pwd", "apikey", "api_key", "api-key", "secret_key", "private_key",
-                              "access_key", "_auth")) ||
+                              "_pwd", "_pw", "apikey", "api_key", "api-key", "secret_key",
+                              "private_key", "access_key", "_auth")) ||
         (equals(name, WORDS("auth")) && span_size(value) >= 12))
         return !in_comment || is_random(value);
     return is_random(value) &&

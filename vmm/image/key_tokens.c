@@ -1,9 +1,11 @@
 /* Credentials that have a shape of their own.
  *
- * Each is a run of at least 23 letters, digits and a few marks, so it covers two neighbouring words
- * of eight bytes however it lies. A vector loop passes over all else, which is most of any file.
- * Within a run, a token is known by its prefix, and a key in base64 by what stands before it. */
+ * Each is a run of at least RUN_LEAST letters, digits and a few marks, so it covers two
+ * neighbouring words of eight bytes however it lies. A vector loop passes over all else, which is
+ * most of any file. Within a run, a token is known by its prefix, and a key in base64 by what
+ * stands before it. */
 #include <ctype.h>
+#include <endian.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/param.h>
@@ -61,6 +63,7 @@ static const struct token {
     {"ya29.", 60, 0, "-_.", "a Google access token"},
 };
 
+enum { RUN_LEAST = 25, BODY_MOST = 128 }; /* no more of a token is looked at */
 enum { WORD = 1, BASE64 = 2, RUN = 4 };
 
 static const uint8_t classes[256] = {
@@ -116,7 +119,7 @@ bool span_looks_random(struct span span)
     static const char *const samples[] = {"example", "xxxxxx", "abcdefg", "1234567", NULL};
     bool seen[256] = {0};
     size_t distinct = 0, changes = 0;
-    span.end = span.start + MIN(span_size(span), 128);
+    span.end = span.start + MIN(span_size(span), BODY_MOST);
     for (const uint8_t *next = (const uint8_t *)span.start; next < (const uint8_t *)span.end;
          next++) {
         distinct += !seen[*next];
@@ -147,20 +150,20 @@ static const char *find_by_prefix(struct span rest)
         for (size_t i = COUNT_OF(tokens); i-- > 0;)
             firsts[(uint8_t)tokens[i].prefix[0]] = (uint8_t)(i + 1);
 
-    if (span_size(rest) < 3)
-        return NULL;
-    if (memcmp(rest.start, "eyJ", 3) == 0 && is_service_account_token(rest))
-        return "a Kubernetes service account's token";
     for (size_t i = firsts[(uint8_t)*rest.start];
          i && i <= COUNT_OF(tokens) && tokens[i - 1].prefix[0] == *rest.start; i++) {
         const struct token *token = &tokens[i - 1];
         size_t length = token->prefix[1] == rest.start[1] ? strlen(token->prefix) : SIZE_MAX;
         if (length > span_size(rest) || memcmp(rest.start, token->prefix, length) != 0)
             continue;
-        struct span body = {rest.start + length,
-                            skip(rest.start + length, rest.end, WORD, token->marks)};
+        const char *start = rest.start + length;
+        struct span body = {
+            start, skip(start, start + MIN(BODY_MOST, rest.end - start), WORD, token->marks)};
+        /* A scanner's own list of prefixes can be random enough as a whole, but not at its start.
+         */
         if (span_size(body) >= token->least && (!token->most || span_size(body) <= token->most) &&
-            span_looks_random(body))
+            span_looks_random(body) &&
+            (token->least > 20 || span_looks_random((struct span){start, start + token->least})))
             return token->what;
     }
     return NULL;
@@ -228,17 +231,29 @@ static bool starts(struct span text, const char *place, unsigned class)
            (place - 1 > text.start && place[-2] == '\\');
 }
 
+static const char *find_at(struct span text, const char *place)
+{
+    struct span rest = ahead(text, place);
+    const char *what = starts(text, place, WORD) ? find_by_prefix(rest) : NULL;
+    if (what || span_size(rest) < 40)
+        return what;
+    if (memcmp(place, ".eyJ", 4) == 0 &&
+        is_service_account_token((struct span){place + 1, rest.end}))
+        return "a Kubernetes service account's token";
+    if (is(place + 39, BASE64) && is(place, BASE64) && starts(text, place, BASE64))
+        return find_by_context(
+            text,
+            (struct span){place, skip(place, place + MIN(BODY_MOST, span_size(rest)), BASE64, "")});
+    return NULL;
+}
+
+/* Tries each place in `run` that is not inside a word. */
 static const char *find_in_run(struct span text, struct span run)
 {
     const char *what = NULL;
     for (const char *next = run.start; !what && next < run.end;) {
-        struct span rest = ahead(text, next);
-        if (starts(text, next, WORD))
-            what = find_by_prefix(rest);
-        if (!what && is(next, BASE64) && starts(text, next, BASE64) && span_size(rest) >= 40 &&
-            is(next + 39, BASE64))
-            what = find_by_context(text, (struct span){next, skip(next, rest.end, BASE64, "")});
         bool is_escape = next > text.start && next[-1] == '\\';
+        what = find_at(text, next);
         next = is(next, WORD) && !is_escape ? skip(next, run.end, WORD, "") : next + 1;
     }
     return what;
@@ -271,18 +286,28 @@ static const char *next_long_run(const char *next, const char *end)
     return last == UINT64_MAX ? next - 8 : end;
 }
 
+static const char *end_of_run(const char *next, const char *end)
+{
+    for (; end - next >= 16; next += 16) {
+        words2 others = ~run_mask(next);
+        if (others[0] | others[1])
+            return next + (others[0] ? __builtin_ctzll(le64toh(others[0]))
+                                     : 64 + __builtin_ctzll(le64toh(others[1]))) /
+                              8;
+    }
+    return skip(next, end, RUN, "");
+}
+
 const char *key_find_token(struct span text, struct span part)
 {
     const char *what = NULL, *end = ahead(text, part.end).end;
     for (const char *next = part.start; !what && next < part.end;) {
-        struct span run = {next_long_run(next, end), NULL};
-        if (run.start == end)
-            break;
-        run.end = skip(MIN(run.start, part.end), part.end, RUN, "");
-        while (run.start > next && is(run.start - 1, RUN))
-            run.start--;
-        what = find_in_run(text, run);
-        next = run.end;
+        const char *start = next_long_run(next, end), *stop = end_of_run(start, end);
+        while (start > next && start < end && is(start - 1, RUN))
+            start--;
+        if (stop - start >= RUN_LEAST)
+            what = find_in_run(text, (struct span){start, MIN(part.end, stop - RUN_LEAST + 1)});
+        next = stop;
     }
     return what;
 }
