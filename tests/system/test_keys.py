@@ -3,8 +3,7 @@
 import json
 import re
 
-import pytest
-
+from boxes import fork, start
 from credentials import noise, pem
 
 POLICY = "[input repo]\nfrom = task\npath = /work\n"
@@ -22,15 +21,14 @@ def test_a_key_left_in_a_repository_stops_the_run_until_the_policy_names_it(spac
     exclude, _, _, allow = re.findall(r"`((?:exclude|allow) = .*?)`", stopped.err)
     run = space.run("cd /work; find . -type f", f"{POLICY}{exclude}\n{allow}\n").ok()
     assert run.out == "./tests/key.pem\n"
-    start, given = run.audit[:2]
+    first, given = run.audit[:2]
     assert [(file["path"], file["allowed"]) for file in given["keys"]["files"]] == [
         ("tests/key.pem", True)
     ]
     explained = space.cordon("explain", "--json", "--no-scan", "policy.ini").ok()
-    assert start["explain"] == json.loads(explained.out)
+    assert first["explain"] == json.loads(explained.out)
 
 
-@pytest.mark.xfail(strict=True, reason="the supervisor does not pass the values yet")
 def test_no_allow_lets_in_the_value_of_a_secret(space):
     space.env["KEY"] = value = noise(12)
     space.write("task/notes", f"it is {value}.")
@@ -40,3 +38,13 @@ def test_no_allow_lets_in_the_value_of_a_secret(space):
     assert "notes has the value of a [secret]" in run.err and value not in run.err
     warnings = run.audit[0]["explain"]["warnings"]
     assert ("input-can-leave", "repo,api") in [(one["id"], one["subject"]) for one in warnings]
+
+
+def test_a_forks_log_explains_it_as_it_then_is(space):
+    space.write("task/notes", "")
+    box = start(space, f"{POLICY}[egress api]\nhost = api.test\n[canary c]\npath = /c\n")
+    space.cordon("egress", box.name, "close", "api").ok()
+    [listing] = fork(box, 1)[0].records("start")[0]["explain"]["sandboxes"]
+    assert [(one["name"], one["from"]) for one in listing["inputs"]] == [("repo", None)]
+    assert listing["canaries"] == [{"name": "c", "path": "/c"}]
+    assert (listing["egress"][0]["open"], listing["shared_pages"]) == (False, "forks")

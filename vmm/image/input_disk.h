@@ -8,9 +8,6 @@
 #include "image/extents.h"
 #include "image/keys.h"
 
-/* Until sandbox.c gives `secrets`. */
-#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
-
 struct input_source {
     const char *from; /* a resolved path */
     const char *name; /* in the guest, should `from` be a file */

@@ -2,6 +2,7 @@
 
 #include "explain/destination.h"
 #include "explain/fields.h"
+#include "image/canary.h"
 #include "supervisor/devices.h"
 #include "supervisor/links.h"
 #include "supervisor/network_records.h"
@@ -35,7 +36,7 @@ static json_t *list_inputs(const struct policy *policy, const struct packed_inpu
     for (size_t i = 0; i < policy->input_count; i++)
         json_array_append_new(inputs, input_json(&policy->inputs[i], paths));
     for (size_t i = 0; i < held_count; i++)
-        if (!policy_find_input(policy, held[i].name))
+        if (!canary_name_of(&held[i]) && !policy_find_input(policy, held[i].name))
             json_array_append_new(inputs, input_json(&(struct policy_input){.name = held[i].name,
                                                                             .path = held[i].path},
                                                      paths));

@@ -71,8 +71,10 @@ bool record_start(struct sandbox *sandbox, json_t *ceilings, struct error *error
     const struct kernel *kernel = &sandbox->kernel;
     struct explained explained = {
         .policy = policy, .machine = &sandbox->machine, .imposed = &sandbox->tripwires.imposed};
+    struct start_options start = *sandbox->options;
+    start.rules = sandbox->first_rules;
     json_auto_t *listing = explained.listing =
-        listing_json(&explained, sandbox->options, sandbox->inputs, sandbox->input_count);
+        listing_json(&explained, &start, sandbox->inputs, sandbox->input_count);
     const struct {
         const char *key;
         json_t *value;

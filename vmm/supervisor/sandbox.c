@@ -96,8 +96,13 @@ static bool pack_input(struct sandbox *sandbox, struct erofs_writer *disk, uint3
     struct packed_input *packed = ARRAY_PUSH(sandbox->inputs, sandbox->input_count);
     *packed =
         (struct packed_input){.name = heap_string(input->name), .path = heap_string(input->path)};
-    struct input_source source = {input->from,   path_name(input->path),      &input->exclude,
-                                  &input->allow, &sandbox->options->reserved, is_interrupted};
+    struct input_source source = {.from = input->from,
+                                  .name = path_name(input->path),
+                                  .exclude = &input->exclude,
+                                  .allow = &input->allow,
+                                  .reserved = &sandbox->options->reserved,
+                                  .interrupted = is_interrupted,
+                                  .secrets = &sandbox->secrets};
     if (!input_disk_add(disk, index, &source, packed, error))
         return fail_within(error, "[input %s]", input->name);
     if (packed->skipped > 0)
