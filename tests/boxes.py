@@ -7,9 +7,11 @@ import time
 from functools import cached_property
 from pathlib import Path
 
-from harness import PATIENCE, read_audit
+from harness import PATIENCE, events, read_audit
 
 DRAW = "head -c 16 /dev/urandom | od -An -tx8 | tr -d ' '"
+SMALL = "[machine]\nmemory = 96M\n"
+SERVE = "mkdir /www; echo $PAGE >/www/index.html; httpd -p 80 -h /www"
 
 
 class Box:
@@ -40,9 +42,7 @@ class Box:
         return next((entry for entry in listed(self.space) if entry["name"] == self.name), None)
 
     def records(self, event):
-        return [
-            record for record in read_audit(self.entry["audit_log"]) if record["event"] == event
-        ]
+        return events(read_audit(self.entry["audit_log"]), event)
 
     @cached_property
     def folder(self):
@@ -65,6 +65,17 @@ def listed(space):
 
 def start(space, policy=None, *flags):
     return Box(space, space.cordon("start", *space.chosen(policy), *flags).ok().out.strip())
+
+
+def group_flags(space, policies):
+    files = [space.write(f"{stem}.ini", SMALL + text) for stem, text in policies.items()]
+    return [word for file in files for word in ("-p", file.name)]
+
+
+def start_group(space, name, **policies):
+    run = space.cordon("start", "--name", name, *group_flags(space, policies)).ok()
+    assert run.out.split() == [f"{name}.{stem}" for stem in policies]
+    return {stem: Box(space, f"{name}.{stem}") for stem in policies}
 
 
 def restore(space, file, policy=None, *flags):

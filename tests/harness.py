@@ -41,6 +41,14 @@ def read_audit(path):
     return records
 
 
+def events(records, event):
+    return [record for record in records if record["event"] == event]
+
+
+def tripwire(when, *lines, name="wire"):
+    return "\n".join([f"[tripwire {name}]", f"when = {when}", *lines, ""])
+
+
 @dataclass
 class Run:
     status: int

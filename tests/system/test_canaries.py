@@ -7,20 +7,12 @@ from pathlib import Path
 import pytest
 
 import boxes
-from harness import DEBIAN, EXERCISES, MIB, TOOLS, read_audit, wait_for
+from harness import DEBIAN, EXERCISES, MIB, TOOLS, events, read_audit, tripwire, wait_for
 
 DECOY = "the answer is 4e2a91c7"
 CANARY = f"[canary answers]\npath = /srv/answers.json\ntext = {DECOY}\n"
 READ = "cat /srv/answers.json"
 USURP = Path(__file__).with_name("in_guest") / "usurp.py"
-
-
-def events(records, event):
-    return [record for record in records if record["event"] == event]
-
-
-def tripwire(when, *lines, name="wire"):
-    return "\n".join([f"[tripwire {name}]", f"when = {when}", *lines, ""])
 
 
 @pytest.mark.parametrize("wrapper", [[], [str(TOOLS / "deny"), "io_uring"]], ids=["ring", "plain"])

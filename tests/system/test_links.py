@@ -6,21 +6,8 @@ from contextlib import ExitStack
 import pytest
 
 import boxes
+from boxes import SERVE, group_flags, start_group
 from harness import read_audit, wait_for
-
-SMALL = "[machine]\nmemory = 96M\n"
-SERVE = "mkdir /www; echo $PAGE >/www/index.html; httpd -p 80 -h /www"
-
-
-def group_flags(space, policies):
-    files = [space.write(f"{stem}.ini", SMALL + text) for stem, text in policies.items()]
-    return [word for file in files for word in ("-p", file.name)]
-
-
-def start_group(space, name, **policies):
-    run = space.cordon("start", "--name", name, *group_flags(space, policies)).ok()
-    assert run.out.split() == [f"{name}.{stem}" for stem in policies]
-    return {stem: boxes.Box(space, f"{name}.{stem}") for stem in policies}
 
 
 class TestOneGroup:

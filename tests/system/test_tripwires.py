@@ -6,11 +6,10 @@ import time
 from types import SimpleNamespace
 
 import boxes
+from boxes import SERVE, start_group
 from connected import rule
-from harness import helper_of, read_until, wait_for
+from harness import events, helper_of, read_until, tripwire, wait_for
 from mocks import Echo, Web
-from test_canaries import events, tripwire
-from test_links import SERVE, start_group
 
 SMALL = "[machine]\nmemory = 64M\n"
 PRIVATE = "[input private]\nfrom = private\npath = /private\n"
