@@ -148,6 +148,7 @@ Test(network_policy, what_cannot_be_enforced_as_written_is_refused)
         {RULE "protocol = tcp\nprefix = /", "on some port it is plain TCP"},
         {"[link db]\nname = 10.0.0.1", "not a host's name"},
         {"[link db]\nname = LocalHost", "choose another name"},
+        {"[link db]\nalias = store\nalias = two words", "not a host's name"},
         {"[secret my-key]", "cannot be a variable"},
         {RULE "[secret KEY]\negress = a", "p.ini:3: [secret KEY] has no `from`"},
         {RULE "[secret KEY]\nfrom = env:KEY", "has no `egress`"},

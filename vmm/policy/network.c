@@ -200,6 +200,7 @@ void network_policy_free(struct network_policy *network)
     for (size_t i = 0; i < network->link_count; i++) {
         free(network->links[i].name);
         free(network->links[i].host_name);
+        string_list_free(&network->links[i].aliases);
     }
     for (size_t i = 0; i < network->secret_count; i++) {
         struct policy_secret *secret = &network->secrets[i];

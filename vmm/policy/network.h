@@ -38,7 +38,8 @@ struct egress_rule {
 struct policy_link {
     char *name;
     unsigned line;
-    char *host_name; /* canonical; NULL if the section has no `name` */
+    char *host_name;            /* canonical; NULL if the section has no `name` */
+    struct string_list aliases; /* canonical; the gateway gets them with its peers' names */
 };
 
 struct policy_secret {

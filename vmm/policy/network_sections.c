@@ -11,7 +11,7 @@
 #define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 #define DIGITS "0123456789"
 
-enum { METHOD_LENGTH_MAX = 15 };
+enum { METHOD_LENGTH_MAX = 15, LINK_ALIASES_MAX = 16 };
 
 static bool has_room_for_value(size_t count, struct error *error)
 {
@@ -153,6 +153,19 @@ static bool value_header(const char *value, void *field, const struct ini_file *
     return value_text(value, field, file, error);
 }
 
+static bool value_alias(const char *value, void *field, const struct ini_file *file,
+                        struct error *error)
+{
+    struct string_list *aliases = field;
+    AUTO_FREE char *canonical = NULL;
+    if (aliases->count == LINK_ALIASES_MAX)
+        return fail(error, "a link has at most %d of these; remove some", LINK_ALIASES_MAX);
+    if (!value_host_name(value, &canonical, file, error))
+        return false;
+    string_list_add(aliases, canonical);
+    return true;
+}
+
 /* A key with no offset sets more than one field of its section. */
 const struct key_spec egress_keys[] = {
     {.name = "host", .parse = value_host, .repeatable = true},
@@ -170,6 +183,7 @@ const struct key_spec egress_keys[] = {
 
 const struct key_spec link_keys[] = {
     KEY(policy_link, "name", host_name, value_host_name),
+    LIST(policy_link, "alias", aliases, value_alias),
     {0},
 };
 

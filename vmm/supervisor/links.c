@@ -28,6 +28,12 @@ bool shares_a_link(const struct policy *one, const struct policy *other)
     return false;
 }
 
+static void add_name(struct string_list *names, const char *name)
+{
+    if (name && !string_list_has(names, name))
+        string_list_add(names, name);
+}
+
 void link_names(const struct policy *policy, const struct policy *other, struct string_list *names)
 {
     for (size_t i = 0; i < policy->network.link_count; i++) {
@@ -37,7 +43,10 @@ void link_names(const struct policy *policy, const struct policy *other, struct 
         const char *name = link->host_name
                                ?: host_name_canonical(stem, strlen(stem), canonical) ? canonical
                                                                                      : NULL;
-        if (name && (!other || declares_link(other, link->name)) && !string_list_has(names, name))
-            string_list_add(names, name);
+        if (other && !declares_link(other, link->name))
+            continue;
+        add_name(names, name);
+        for (size_t j = 0; j < link->aliases.count; j++)
+            add_name(names, link->aliases.items[j]);
     }
 }
