@@ -70,6 +70,15 @@ def test_names_are_listed_replaced_and_removed_and_a_blob_goes_with_its_last_nam
     assert (store.images(), blobs(store), work_folders(store)) == ({}, [], [])
 
 
+def test_one_image_is_listed_by_any_spelling_of_its_name(store):
+    def listed(name):
+        return [image["name"] for image in json.loads(store.call("ls", "--json", name).ok().out)]
+
+    store.add(ONE, "app")
+    assert listed("app") == listed("library/app:latest") == ["app:latest"]
+    assert (listed("cordon/base:latest"), listed("app:2")) == (["cordon/base"], [])
+
+
 def test_built_in_images_are_listed_and_can_be_neither_replaced_nor_removed(store, refused):
     listed = json.loads(store.call("ls", "--json").ok().out)
     assert [image["name"] for image in listed if image["builtin"]] == [
@@ -88,6 +97,7 @@ def test_built_in_images_are_listed_and_can_be_neither_replaced_nor_removed(stor
         (["import", "only-one"], "write `cordon image import [FLAGS] SOURCE NAME`"),
         (["import", ".", "../name"], "is not an image's name"),
         (["import", ".", "app@sha256:" + "0" * 64], "only a pulled image"),
+        (["ls", "Not A Name"], "is not an image's name"),
         (["ls", "--jsn"], "did you mean --json?"),
         (["imprt"], "did you mean import?"),
     ],

@@ -30,7 +30,16 @@ USER 7
 WORKDIR /work
 ENTRYPOINT ["/second", "--flag"]
 CMD ["argument"]
+HEALTHCHECK --interval=1500ms --retries=7 CMD test -e /first
 """
+
+HEALTH_CHECK = {
+    "test": ["CMD-SHELL", "test -e /first"],
+    "interval_ms": 1500,
+    "timeout_ms": 0,
+    "start_period_ms": 0,
+    "retries": 7,
+}
 
 
 class Registry:
@@ -145,8 +154,18 @@ def test_a_build_keeps_its_files_and_settings_and_is_not_converted_twice(store, 
     assert (tree["first"]["owner"], tree["second"]["owner"]) == ((7, 8), (0, 0))
     assert (image["entrypoint"], image["cmd"]) == (["/second", "--flag"], ["argument"])
     assert (image["user"], image["workdir"], image["env"][-1]) == ("7", "/work", "WORD=default")
+    assert image["healthcheck"] == HEALTH_CHECK
     assert "in the store already" in store.call("build", "context", "again").ok().err
     assert "in the store already" not in store.call("build", "--no-cache", "context", "x").ok().err
+
+
+@needs_root
+def test_a_pull_keeps_the_health_check(store, context, registry):
+    name = f"{registry.host}/checked"
+    buildah = ["buildah", "build", "-q", "--format=docker", "--tag", name, "context"]
+    store.space.call(buildah).ok()
+    store.space.call(["buildah", "push", "-q", "--tls-verify=false", name]).ok()
+    assert pull(store, name)["healthcheck"] == HEALTH_CHECK
 
 
 @needs_root

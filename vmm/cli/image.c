@@ -81,8 +81,10 @@ static bool build_image(const struct values *values, char **operands, struct err
 
 static bool list_images(const struct values *values, char **operands, struct error *error)
 {
-    return operands ? fail(error, "`cordon image ls` takes no arguments")
-                    : image_print_list(values->json, error);
+    if (operands && operands[1])
+        return fail(error, "`cordon image ls` takes at most one name");
+    AUTO_FREE char *only = operands ? image_name_canonical(operands[0], error) : NULL;
+    return (only || !operands) && image_print_list(only, values->json, error);
 }
 
 static bool remove_one(const char *name, json_t *removed, struct error *error)
@@ -144,8 +146,8 @@ static const struct action {
     {"ls",
      list_images,
      {.name = "image ls",
-      .usage = "[--json]",
-      .summary = "List the images",
+      .usage = "[--json] [NAME]",
+      .summary = "List the images, or the one of that name",
       .flags = report_flags}},
     {"rm",
      remove_images,
@@ -198,7 +200,7 @@ static int image_main(const struct invocation *invocation)
 
 const struct command_spec image_command = {
     .name = "image",
-    .usage = "import SOURCE NAME | pull REF | build DIR NAME | ls | rm NAME...",
+    .usage = "import SOURCE NAME | pull REF | build DIR NAME | ls [NAME] | rm NAME...",
     .summary = "Import, pull, build, list and remove images",
     .flags = report_flags,
     .run = image_main,

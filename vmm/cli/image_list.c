@@ -13,8 +13,9 @@ static const struct {
     const char *key;
     bool is_list;
 } fields[] = {
-    {"name", false}, {"sha256", false},    {"size", false}, {"source", false}, {"stored", false},
-    {"env", true},   {"entrypoint", true}, {"cmd", true},   {"user", false},   {"workdir", false},
+    {"name", false},   {"sha256", false},  {"size", false},        {"source", false},
+    {"stored", false}, {"env", true},      {"entrypoint", true},   {"cmd", true},
+    {"user", false},   {"workdir", false}, {"healthcheck", false},
 };
 
 json_t *image_describe(const json_t *record)
@@ -69,12 +70,21 @@ static bool print_table(const json_t *images, struct error *error)
     return true;
 }
 
-bool image_print_list(bool json, struct error *error)
+static bool has_name(const json_t *record, const char *canonical)
+{
+    AUTO_FREE char *own = image_name_canonical(record_text(record, "name"), &(struct error){""});
+    return own && strcmp(own, canonical) == 0;
+}
+
+bool image_print_list(const char *only, bool json, struct error *error)
 {
     json_auto_t *records = json_array();
     AUTO_FREE char *store = store_place(error);
     bool complete = store && store_list(store, records, error);
     image_list_builtin(records);
+    for (size_t i = json_array_size(records); only && i-- > 0;)
+        if (!has_name(json_array_get(records, i), only))
+            json_array_remove(records, i);
     json_auto_t *images = describe_in_order(records);
     return (json ? print_json(json_incref(images), error) : print_table(images, error)) && complete;
 }

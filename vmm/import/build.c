@@ -11,7 +11,8 @@
 #define IMAGE_ID "ID"
 #define EXPORTED "exported"
 
-/* In the order of preference. Docker's format is the one in which SHELL works. */
+/* In the order of preference. Docker's format is the one in which SHELL and HEALTHCHECK work,
+ * and `dir:` exports an image without converting it. */
 static const struct engine {
     const char *name;
     const char *build[4];
@@ -19,7 +20,7 @@ static const struct engine {
 } engines[] = {
     {"buildah",
      {"build", "--layers", "--format=docker"},
-     {"push", "--disable-compression", IMAGE_ID, "oci:" EXPORTED}},
+     {"push", "--disable-compression", IMAGE_ID, "dir:" EXPORTED}},
     {"podman", {"build", "--format=docker"}, {"save", "--output=" EXPORTED, IMAGE_ID}},
     {"docker", {"build"}, {"save", "--output=" EXPORTED, IMAGE_ID}},
 };

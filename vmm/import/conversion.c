@@ -86,6 +86,18 @@ static bool serve(struct import *import, struct helper *helper, int folder, stru
     return false;
 }
 
+static json_t *read_health_check(struct cursor *cursor)
+{
+    static const char *const numbers[] = {"interval_ms", "timeout_ms", "start_period_ms",
+                                          "retries"};
+    AUTO_STRINGS struct string_list test = {0};
+    cursor_strings(cursor, &test);
+    json_auto_t *check = json_pack("{so}", "test", json_texts(&test));
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        json_object_set_new(check, numbers[i], json_integer(cursor_u32(cursor)));
+    return test.count > 0 ? json_incref(check) : json_null();
+}
+
 static bool read_settings(int file, json_t *record, struct error *error)
 {
     static const char *const lists[] = {"env", "entrypoint", "cmd"};
@@ -102,6 +114,7 @@ static bool read_settings(int file, json_t *record, struct error *error)
         const char *text = cursor_string(&cursor);
         json_object_set_new(record, texts[i], json_text(*text ? text : NULL));
     }
+    json_object_set_new(record, "healthcheck", read_health_check(&cursor));
     const char *folder = record_text(record, "workdir");
     return (cursor_finished(&cursor) && (!*folder || *folder == '/')) ||
            fail(error, PROGRAM " gave a malformed answer");

@@ -25,7 +25,8 @@ enum {
     IMPORT_FD_SPOOL,      /* an empty file, for what is decompressed */
     IMPORT_FD_IMAGE,      /* an empty file, for the SquashFS */
     IMPORT_FD_SETTINGS,   /* an empty file, for ENV, ENTRYPOINT and CMD as lists of strings, and
-                           * then USER and WORKDIR as strings */
+                           * then USER and WORKDIR as strings; then HEALTHCHECK's test as a list, and
+                           * its interval, timeout and start period in ms and its retries as u32 */
 };
 
 struct import_job {

@@ -21,8 +21,9 @@ static bool run_skopeo(struct import *import, char *skopeo, const char *referenc
     if (image_name_is_on_loopback(import->name))
         string_list_add(&words, copy ? "--src-tls-verify=false" : "--tls-verify=false");
     string_list_add(&words, remote);
+    /* A conversion to OCI's format would lose the HEALTHCHECK. */
     if (copy)
-        string_list_add(&words, "oci:layout");
+        string_list_add(&words, "dir:layout");
     if (external_run(import, &(struct external){words.items, copy, manifest}, error))
         return true;
     error_prepend(error, "cannot pull %s", import->name);

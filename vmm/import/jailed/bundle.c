@@ -34,13 +34,24 @@ static bool find_by_path(struct tree *files, const char *path, struct blob *blob
     return blob->content || fail(error, "%.200s is missing" AGAIN, path);
 }
 
+/* What skopeo and Buildah write for `dir:`: one manifest, with its blobs beside it. */
+static bool is_flat(struct tree *files)
+{
+    static const char mark[] = "Directory Transport Version: ";
+    char start[sizeof mark - 1];
+    struct content *version = tree_find_file(files, "version");
+    return version && version->size > sizeof start && tree_find_file(files, "manifest.json") &&
+           content_read(version, 0, start, sizeof start, &(struct error){""}) &&
+           memcmp(start, mark, sizeof start) == 0;
+}
+
 static bool find_by_descriptor(struct tree *files, const json_t *descriptor, struct blob *blob,
                                struct error *error)
 {
     struct digest digest;
     if (!digest_from_json(json_object_get(descriptor, "digest"), &digest, error))
         return false;
-    AUTO_FREE char *path = heap_format("blobs/sha256/%s", digest.hex);
+    AUTO_FREE char *path = heap_format("%s%s", is_flat(files) ? "" : "blobs/sha256/", digest.hex);
     json_int_t size = json_integer_value(json_object_get(descriptor, "size"));
     return find_by_path(files, path, blob, error) &&
            (blob->content->size == (uint64_t)size ||
@@ -93,6 +104,21 @@ static bool count_layers(struct bundle *bundle, const json_t *layers, struct err
            fail(error, "the image has more than %d layers; build it with fewer", IMPORT_LAYERS_MAX);
 }
 
+static bool open_manifest(struct bundle *bundle, struct tree *files, const json_t *manifest,
+                          struct error *error)
+{
+    const json_t *layers = json_object_get(manifest, "layers");
+    bundle->config =
+        read_described(files, json_object_get(manifest, "config"), "the config", error);
+    if (!bundle->config || !platform_check(bundle->config, error) ||
+        !count_layers(bundle, layers, error))
+        return false;
+    for (size_t i = 0; i < bundle->layer_count; i++)
+        if (!find_by_descriptor(files, json_array_get(layers, i), &bundle->layers[i], error))
+            return false;
+    return true;
+}
+
 static bool open_index(struct bundle *bundle, struct tree *files, const json_t *index,
                        const char *ref, int depth, struct error *error)
 {
@@ -104,16 +130,7 @@ static bool open_index(struct bundle *bundle, struct tree *files, const json_t *
     if (json_object_get(manifest, "manifests"))
         return depth < INDEX_DEPTH_MAX ? open_index(bundle, files, manifest, "", depth + 1, error)
                                        : fail(error, "its indexes are nested too deeply" AGAIN);
-    const json_t *layers = json_object_get(manifest, "layers");
-    bundle->config =
-        read_described(files, json_object_get(manifest, "config"), "the config", error);
-    if (!bundle->config || !platform_check(bundle->config, error) ||
-        !count_layers(bundle, layers, error))
-        return false;
-    for (size_t i = 0; i < bundle->layer_count; i++)
-        if (!find_by_descriptor(files, json_array_get(layers, i), &bundle->layers[i], error))
-            return false;
-    return true;
+    return open_manifest(bundle, files, manifest, error);
 }
 
 static bool open_saved(struct bundle *bundle, struct tree *files, const char *ref,
@@ -142,12 +159,16 @@ static bool is_saved(struct tree *files)
 
 bool is_bundle(struct tree *files)
 {
-    return tree_find_file(files, "oci-layout") || is_saved(files);
+    return tree_find_file(files, "oci-layout") || is_flat(files) || is_saved(files);
 }
 
 /* Docker 25 and later write both kinds of list, but may leave the index empty. */
 bool bundle_open(struct bundle *bundle, struct tree *files, const char *ref, struct error *error)
 {
+    if (is_flat(files)) {
+        json_auto_t *manifest = read_named(files, "manifest.json", error);
+        return manifest && open_manifest(bundle, files, manifest, error);
+    }
     if (!tree_find_file(files, "oci-layout"))
         return open_saved(bundle, files, ref, error);
     json_auto_t *index = read_named(files, "index.json", error);

@@ -46,6 +46,20 @@ static void put_variables(struct buffer *to, const json_t *array)
     buffer_put_strings(to, &variables);
 }
 
+static void put_count(struct buffer *to, json_int_t count)
+{
+    buffer_put_u32(to, count < 0 ? 0 : count > UINT32_MAX ? UINT32_MAX : (uint32_t)count);
+}
+
+static void put_health_check(struct buffer *to, const json_t *check)
+{
+    static const char *const nanoseconds[] = {"Interval", "Timeout", "StartPeriod"};
+    put_words(to, json_object_get(check, "Test"));
+    for (size_t i = 0; i < COUNT_OF(nanoseconds); i++)
+        put_count(to, json_integer_value(json_object_get(check, nanoseconds[i])) / 1000000);
+    put_count(to, json_integer_value(json_object_get(check, "Retries")));
+}
+
 /* NULL stands for none. */
 static bool write_settings(const json_t *settings, struct error *error)
 {
@@ -57,6 +71,7 @@ static bool write_settings(const json_t *settings, struct error *error)
     put_words(&encoded, json_object_get(settings, "Cmd"));
     buffer_put_string(&encoded, record_text(settings, "User"));
     buffer_put_string(&encoded, absolute);
+    put_health_check(&encoded, json_object_get(settings, "Healthcheck"));
     if (encoded.length > IMPORT_SETTINGS_MAX)
         return fail(error, "the image's ENV, ENTRYPOINT and CMD take more than %s; shorten them",
                     size_text(IMPORT_SETTINGS_MAX).text);
