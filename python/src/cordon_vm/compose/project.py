@@ -1,0 +1,138 @@
+"""Brings a plan up as a group of sandboxes, and down again."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import anyio
+
+from cordon_vm.compose.health import effective_health
+from cordon_vm.compose.member import Member, ServiceFailed, how_it_ended
+from cordon_vm.compose.plan import Plan
+from cordon_vm.errors import Record
+from cordon_vm.group import AsyncGroup
+from cordon_vm.images import Images
+from cordon_vm.program import StrPath, logger
+from cordon_vm.trust import SETTING, visible
+
+NO_INTERNET = (
+    "Docker would give this task the internet, and Cordon gives it none. A task asks for what it "
+    f"needs with `egress` under a service's `x-cordon`, and you grant that with {SETTING}."
+)
+
+_said: set[str] = set()
+
+
+@dataclass
+class Project:
+    """A plan that is up. `members` has the default service first."""
+
+    group: AsyncGroup
+    members: dict[str, Member]
+
+    async def failures(self) -> dict[str, str]:
+        """The services whose commands have ended badly, other than by being stopped."""
+        endings = {name: await member.ending() for name, member in self.members.items()}
+        return {
+            name: how_it_ended(ending)
+            for name, ending in endings.items()
+            if ending and ending["exit_code"] != 0 and ending["outcome"] != "stopped"
+        }
+
+    async def down(self) -> None:
+        """Stops every sandbox, even if it is cancelled."""
+        with anyio.CancelScope(shield=True):
+            running = any(member.sandbox.result is None for member in self.members.values())
+            try:
+                for name, how in (await self.failures()).items() if running else ():
+                    logger.warning("the service %s had %s", name, how)
+            finally:
+                await self.group.stop()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.down()
+
+
+async def prepare(plan: Plan, images: Images) -> dict[str, Record]:
+    """Builds or pulls what the plan needs. Returns each service's image."""
+    found = {name: await images.get(service.source) for name, service in plan.services.items()}
+    for service in plan.services.values():
+        for name, condition in service.depends_on.items():
+            health = effective_health(plan.services[name].health, found[name])
+            if condition == "service_healthy" and not health:
+                raise ServiceFailed(
+                    f"{service.name} waits for {name} to be healthy, which has no `healthcheck`"
+                )
+    return found
+
+
+def _say_once(plan: Plan) -> None:
+    cut_off = any(
+        one.docker_gives_internet and not one.has_egress for one in plan.services.values()
+    )
+    for note in [NO_INTERNET] * cut_off + plan.notes:
+        if note not in _said:
+            _said.add(note)
+            logger.warning("%s: %s", visible(plan.origin), note)
+
+
+async def _start_services(members: dict[str, Member]) -> None:
+    try:
+        async with anyio.create_task_group() as tasks:
+            for member in members.values():
+                tasks.start_soon(member.start, members)
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    for member in members.values():
+        await member.check_command()
+
+
+async def up(
+    plan: Plan,
+    images: Images | None = None,
+    *,
+    name: str | None = None,
+    labels: Mapping[str, str] | None = None,
+    outputs: Mapping[str, StrPath] | None = None,
+    keep: bool = False,
+) -> Project:
+    """Returns once every command is started and every health check has passed; or leaves nothing.
+
+    `outputs` gives the host paths of a policy's [output]s. With `keep`, the sandboxes outlive this
+    process.
+    """
+    images = images or Images()
+    found = await prepare(plan, images)
+    _say_once(plan)
+    with tempfile.TemporaryDirectory(prefix="cordon-") as folder:
+        files, image = [], None
+        for service in plan.services.values():
+            files.append(service.policy_file or Path(folder, f"{service.name}.ini"))
+            if service.policy_file:
+                image = found[service.name]["name"]
+            else:
+                files[-1].write_text(service.policy(found[service.name]["name"]), "utf-8")
+        group = AsyncGroup(
+            files,
+            name=name,
+            image=image,
+            labels=labels or {},
+            outputs=outputs or {},
+            program=images.program,
+        )
+        await group.start()
+    sandboxes = zip(plan.services.items(), group.members.values(), strict=True)
+    members = {key: Member(service, box, found[key]) for (key, service), box in sandboxes}
+    try:
+        await _start_services(members)
+        if keep:
+            await group.keep()
+    except BaseException as error:
+        await group.__aexit__(type(error))
+        raise
+    return Project(group, members)

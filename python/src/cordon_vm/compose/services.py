@@ -1,0 +1,229 @@
+"""A merged compose document into a plan. A key that no table here has is refused by name."""
+
+import math
+import os
+import re
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+from cordon_vm.compose import mounts, networks
+from cordon_vm.compose.plan import Health, Plan, Service
+from cordon_vm.compose.policy import NAME, extension_sections
+from cordon_vm.compose.values import Value, suggestion
+from cordon_vm.images import Build, Reference, Source
+from cordon_vm.trust import TaskRefused, Trust
+
+SERVICES_MAX = 16
+CONDITIONS = ("service_started", "service_healthy", "service_completed_successfully")
+
+_HONOURED = """
+    build command container_name cpu_count cpus depends_on deploy entrypoint env_file environment
+    expose extra_hosts healthcheck hostname image links mem_limit network_mode networks platform
+    ports profiles pull_policy read_only restart shm_size storage_opt sysctls tmpfs user volumes
+    working_dir
+"""
+# A machine of one's own has these already, or they concern only Docker's own bookkeeping.
+_WITHOUT_EFFECT = """
+    annotations attach cap_add cpu_shares init labels logging mem_reservation mem_swappiness
+    memswap_limit stdin_open stop_grace_period stop_signal tty
+"""
+_TAKEN = (_HONOURED + _WITHOUT_EFFECT).split()
+# These are taken with the values that describe a guest as it is.
+_ONLY_AS = {
+    "cgroup": "private",
+    "ipc": "private|shareable",
+    "pids_limit": "-1|0",
+    "privileged": "false",
+    "runtime": "runc|crun|runsc|cordon",
+    "scale": "1",
+    "security_opt": "(seccomp|apparmor|systempaths)[=:]unconfined|label[=:]disable",
+}
+_PLATFORM = "linux(/(amd64|x86_64)(/v1)?)?"
+
+
+def _unhonoured(written: Value) -> list[str]:
+    refusals = []
+    for key, value in written.items():
+        if key in _ONLY_AS:
+            if not all(re.fullmatch(_ONLY_AS[key], text) for text in value.texts()):
+                cause = f"Cordon cannot honour `{key}: {', '.join(value.texts())}`"
+                refusals.append(value.refuse(cause))
+        elif key not in _TAKEN and not key.startswith("x-"):
+            hint = suggestion(key, _TAKEN)
+            refusals.append(value.refuse(f"Cordon cannot honour `{key}`{hint}"))
+    return list(map(str, refusals))
+
+
+def _build(build: Value, trust: Trust) -> Build:
+    build.only(
+        *("context", "dockerfile", "dockerfile_inline", "args", "target", "platforms"),
+        *("no_cache", "pull", "labels", "tags", "cache_from"),
+    )
+    platforms = build["platforms"].texts()
+    if platforms and not any(re.fullmatch(_PLATFORM, platform) for platform in platforms):
+        raise build["platforms"].refuse("Cordon runs only linux/amd64")
+    context = Path(build["context"].optional() or build["x-base"].text())
+    dockerfile: Path | str | None = build["dockerfile_inline"].optional()
+    if dockerfile and build["dockerfile"]:
+        raise build.refuse("`dockerfile` cannot go with `dockerfile_inline`; keep one")
+    if not dockerfile:
+        # Only the person's own files can have put the context elsewhere.
+        within = trust if context.is_relative_to(trust.folder) else Trust(context)
+        name = build["dockerfile"].optional() or "Dockerfile"
+        dockerfile = within.confine(name, context, build["dockerfile"].place)
+    arguments = tuple(sorted(_variables(build["args"]).items()))
+    fresh = build["no_cache"].flag()
+    return Build(context, dockerfile, arguments, build["target"].optional(), fresh)
+
+
+def _source(written: Value, services: Value, trust: Trust) -> Source:
+    if written["platform"].optional():
+        written["platform"].matching(_PLATFORM, "linux/amd64, which is all that Cordon runs")
+    image = written["image"].optional()
+    namesakes = (other for _, other in services.items() if image and other["image"].raw == image)
+    for builder in (written, *namesakes):
+        if builder["build"]:
+            return _build(builder["build"], trust)
+    if not image:
+        raise written.refuse("give it an `image` or a `build`")
+    policy = written["pull_policy"].optional()
+    if policy:
+        written["pull_policy"].choice("always", "never", "missing", "if_not_present", "build")
+    if written["x-local"].flag() or policy == "never":
+        return Reference(image, "never")
+    return Reference(image, "always" if policy == "always" else "missing")
+
+
+def _variables(*sources: Value) -> dict[str, str]:
+    merged = {name: value for source in sources for name, value in source.items()}
+    for name, value in merged.items():
+        Value(name, value.place).matching("[^=]+", "a variable's name")
+    return {name: value.text() for name, value in merged.items() if value}
+
+
+def _health(written: Value) -> Health:
+    times = ("interval", "timeout", "start_period")
+    written.only("test", "retries", "disable", "start_interval", *times)
+    test = written["test"].texts()
+    if written["disable"].flag():
+        test = ["NONE"]
+    elif isinstance(written["test"].raw, str):
+        test = ["CMD-SHELL", *test]
+    elif test and test[0] != "NONE" and (test[0] not in ("CMD", "CMD-SHELL") or len(test) < 2):
+        raise written["test"].refuse("write CMD or CMD-SHELL and a command, or NONE")
+    interval, timeout, start = (written[key].duration() if written[key] else None for key in times)
+    retries = written["retries"].count() if written["retries"] else None
+    return Health(tuple(test) or None, interval, timeout, start, retries)
+
+
+def default_size() -> tuple[int, int]:
+    """Memory and CPUs for a service with no limit, to which Docker would give the whole host."""
+    memory, cpus = (
+        Value(os.environ.get(name) or default, name)
+        for name, default in (("CORDON_TASK_MEMORY", "2g"), ("CORDON_TASK_CPUS", "1"))
+    )
+    return memory.size(), cpus.count()
+
+
+def _size(written: Value) -> tuple[int, int]:
+    deploy = written["deploy"].only("resources", "replicas", "labels")
+    if deploy["replicas"]:
+        deploy["replicas"].choice("1")
+    limits = deploy["resources"].only("limits", "reservations")["limits"].only("cpus", "memory")
+    reserved = deploy["resources"]["reservations"].only("cpus", "memory")
+
+    def first(values: list[float]) -> float:
+        return next(filter(None, values), 0)
+
+    memory = first([one.size() for one in (limits["memory"], written["mem_limit"]) if one])
+    counts = (limits["cpus"], written["cpus"], written["cpu_count"])
+    cpus = first([one.number() for one in counts if one])
+    least_memory = [one.size() for one in (reserved["memory"], written["mem_reservation"]) if one]
+    least_cpus = [one.number() for one in reserved["cpus"].each()]
+    usual_memory, usual_cpus = default_size()
+    return (
+        max(int(memory or max([usual_memory, *least_memory])), 64 << 20),
+        math.ceil(cpus or max([usual_cpus, *least_cpus])),
+    )
+
+
+def _dependencies(written: Value, services: Value) -> dict[str, str]:
+    conditions = {link.partition(":")[0]: CONDITIONS[0] for link in written["links"].texts()}
+    for name, entry in written["depends_on"].items():
+        condition = entry.only("condition", "required", "restart")["condition"]
+        if entry["required"].flag(True) or name in services.mapping():
+            conditions[name] = condition.choice(*CONDITIONS) if condition else CONDITIONS[0]
+    for name in conditions.keys() - services.mapping().keys():
+        raise written["depends_on"].refuse(f"there is no service `{name}`")
+    return conditions
+
+
+def _service(name: str, services: Value, trust: Trust) -> Service:
+    written = services[name]
+    if not re.fullmatch(NAME, name):
+        raise written.refuse("name it with up to 64 letters, digits, dots, dashes and underscores")
+    service = Service(
+        name,
+        _source(written, services, trust),
+        *_size(written),
+        entrypoint=written["entrypoint"].words(),
+        command=written["command"].words(),
+        env=_variables(written["env_file"], written["environment"]),
+        user=written["user"].optional(),
+        workdir=written["working_dir"].optional() and written["working_dir"].guest_path(),
+        health=_health(written["healthcheck"]),
+        depends_on=_dependencies(written, services),
+    )
+    if written["restart"].optional() not in (None, "no", "false"):
+        policies = "always|unless-stopped|on-failure(:[0-9]{1,9})?"
+        service.restart = written["restart"].matching(policies, "a restart policy")[0]
+    if disk := written["storage_opt"].only("size")["size"]:
+        service.machine["disk"] = [f"{disk.size() >> 20}M"]
+    for section in extension_sections(written["x-cordon"]):
+        if section.kind == "machine":
+            service.machine |= section.keys
+        else:
+            service.sections.append(section)
+    networks.add_exposes(service, written)
+    return service
+
+
+def _default_name(services: Value) -> str:
+    marked = [name for name, written in services.items() if written["x-default"].flag()]
+    if len(marked) > 1:
+        raise services.refuse(f"{' and '.join(marked)} all have `x-default`; keep one")
+    names = list(services.mapping())
+    if not marked and "default" not in names and len(names) > 1:
+        raise services.refuse("name one service `default`, or give it `x-default: true`")
+    return marked[0] if marked else "default" if "default" in names else names[0]
+
+
+def make_plan(merged: object, origin: str, trust: Trust, default: str | None = None) -> Plan:
+    document = Value(merged, f"{origin}:")
+    active = {
+        name: one.raw for name, one in document["services"].items() if not one["profiles"].raw
+    }
+    document = Value(document.mapping() | {"services": active}, document.place)
+    written = document["services"]
+    if not 0 < len(active) <= SERVICES_MAX:
+        raise written.refuse(f"there must be from 1 to {SERVICES_MAX} services")
+    if refusals := [line for _, one in written.items() for line in _unhonoured(one)]:
+        raise TaskRefused("\n".join(refusals))
+
+    names = dict.fromkeys([default or _default_name(written), *active])
+    plan = Plan(origin, {name: _service(name, written, trust) for name in names})
+    networks.add_links(plan.services, document)
+    mounts.check_volumes(document)
+    for name, service in plan.services.items():
+        mounts.add_settings(service, written[name])
+        mounts.add_mounts(service, written[name])
+        service.policy("image")
+        if written[name]["ports"].raw:
+            plan.notes.append(
+                f"the `ports` of {name} are not published on the host; `cordon forward` does that"
+            )
+    try:
+        TopologicalSorter({name: one.depends_on for name, one in plan.services.items()}).prepare()
+    except CycleError as error:
+        raise written.refuse(f"`depends_on` goes in a circle: {', '.join(error.args[1])}") from None
+    return plan

@@ -1,0 +1,200 @@
+"""Compose files on real guests."""
+
+import logging
+
+import anyio
+import pytest
+
+from cordon_vm import compose
+from cordon_vm.compose import project as projects
+from cordon_vm.program import Program
+from harness import PATIENCE
+
+pytest_plugins = ["compose_tasks"]
+pytestmark = pytest.mark.anyio
+
+APPLICATION = """
+x-service: &service
+  image: cordon/base
+  init: true
+services:
+  web:
+    <<: *service
+    entrypoint: [sh, -c]
+    command: ["wget -qO /tmp/index.html http://store:81/word && httpd -f -h /tmp"]
+    networks: [front, back]
+    healthcheck: {test: "wget -qO- http://web/", retries: 100, timeout: 5m}
+    depends_on:
+      db: {condition: service_healthy}
+  agent:
+    <<: *service
+    x-default: true
+    command: tail -f /dev/null
+    networks: [front]
+    depends_on: [web]
+    user: nobody
+    working_dir: /tmp/work
+    environment: {GREETING: two words}
+  db:
+    <<: *service
+    command: sh -c 'sleep 1; echo "$$WORD" >/tmp/word; httpd -f -p 81 -h /tmp'
+    environment: [WORD=stored]
+    networks:
+      back: {aliases: [store]}
+    healthcheck: {test: [CMD, nc, 127.0.0.1, "81"], retries: 100, timeout: 5m}
+networks:
+  front: {internal: true}
+  back: {internal: true}
+"""
+
+
+async def shell(member, script):
+    result = await member.sandbox.exec(script, **member.defaults)
+    return (result.stdout + result.stderr).decode()
+
+
+async def names_running():
+    return {entry["name"] for entry in await Program().sandboxes()}
+
+
+async def test_services_start_in_order_and_reach_only_their_own_networks(task, caplog):
+    async with await compose.up(task.load(APPLICATION), name="application") as project:
+        agent = project.members["agent"]
+        assert list(project.members) == ["agent", "web", "db"]
+        assert await shell(agent, "wget -qO- http://web/") == "stored\n"
+        for name in ("db", "store", "elsewhere.test"):
+            assert "bad address" in await shell(agent, f"wget -qO- http://{name}:81/word")
+        assert (
+            await shell(agent, 'echo $(id -un) $PWD "$GREETING"') == "nobody /tmp/work two words\n"
+        )
+        assert await project.failures() == {}
+    assert not any(name.startswith("application.") for name in await names_running())
+    assert not caplog.records
+
+
+async def test_binds_and_settings_are_as_in_docker_and_the_internet_is_not(task, caplog):
+    odd = "it's $(odd); #1"
+    task.write(f"{odd}/given", "from the task")
+    task.write("one.conf", "one file")
+    plan = task.plan(
+        f"""
+        volumes:
+          - "./{odd}:/var:ro"
+          - "./one.conf:/new/{odd}:ro"
+          - kept:/kept
+        tmpfs: /scratch:size=1m
+        shm_size: 3m
+        read_only: true
+        hostname: box
+        extra_hosts: ["peer.test=127.0.0.9"]
+        sysctls: {{net.core.somaxconn: 77}}
+        mem_limit: 96m
+        """.replace("$", "$$"),
+        "volumes: {kept: }",
+    )
+    task.monkeypatch.setattr(projects, "_said", set())
+    async with await compose.up(plan) as project:
+        member = project.members["default"]
+        assert (
+            await shell(member, "ls /var; cat /var/given /new/*") == "given\nfrom the taskone file"
+        )
+        for path in ("/var/given", "/var/new", "/new/*", "/etc/new", "/.cordon-binds/new"):
+            assert "Read-only file system" in await shell(member, f"touch {path}")
+        assert await shell(member, "touch /kept/new /scratch/new; ls /.cordon-binds") == ""
+        sizes = await shell(member, "df -k /scratch /dev/shm | awk 'NR > 1 { print $2 }'")
+        assert sizes.split() == ["1024", "3072"]
+        facts = (
+            "hostname; cat /proc/sys/net/core/somaxconn; ls /sys/class/net; grep peer /etc/hosts"
+        )
+        assert (await shell(member, facts)).split() == ["box", "77", "lo", "127.0.0.9", "peer.test"]
+        assert member.sandbox.entry["memory"] == 96 << 20
+    projects._say_once(plan)
+    assert [record.levelno for record in caplog.records] == [logging.WARNING]
+    assert "Cordon gives it none" in caplog.text and "x-cordon" in caplog.text
+
+
+async def test_a_built_images_own_command_and_health_check_run_and_it_restarts(task):
+    task.add_busybox("root")
+    task.write(
+        "Dockerfile",
+        """
+        FROM scratch
+        COPY root /
+        ENTRYPOINT ["sh", "-c"]
+        CMD ["echo run >>/runs; test $(wc -l </runs) = 2 && touch /ready"]
+        HEALTHCHECK --retries=100 --timeout=5m CMD test -e /ready
+        """,
+    )
+    async with await compose.up(task.plan("build: .\nrestart: on-failure")) as project:
+        member = project.members["default"]
+        assert await shell(member, "cat /runs") == "run\nrun\n"
+        assert (await member.ending(wait=True))["exit_code"] == 0
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        (
+            "healthcheck: {test: echo not yet; false, interval: 1ms, timeout: 5m, retries: 2}",
+            ["default is unhealthy", "not yet"],
+        ),
+        (
+            "command: sh -c 'echo broken; exit 3'\nhealthcheck: {test: 'false', retries: 100}",
+            ["default ended with status 3", "broken"],
+        ),
+        ("command: absent --flag", ["default cannot run absent: it is not in its image"]),
+    ],
+    ids=["unhealthy", "ended", "absent"],
+)
+async def test_a_service_that_fails_says_how_and_leaves_nothing(task, keys, words):
+    with pytest.raises(compose.ServiceFailed) as caught:
+        await compose.up(task.plan(keys), name="failing")
+    assert all(word in str(caught.value) for word in words), caught.value
+    assert "failing" not in await names_running()
+
+
+@pytest.mark.parametrize("status", [0, 4])
+async def test_a_service_waits_for_another_to_complete(task, status):
+    plan = task.load(f"""
+        services:
+          default:
+            image: cordon/base
+            network_mode: none
+            command: "true"
+            depends_on:
+              once: {{condition: service_completed_successfully}}
+          once: {{image: cordon/base, network_mode: none, command: sh -c 'sleep 1; exit {status}'}}
+    """)
+    if status:
+        with pytest.raises(compose.ServiceFailed, match="once ended with status 4"):
+            await compose.up(plan)
+        return
+    async with await compose.up(plan) as project:
+        ended = await project.members["once"].ending()
+        events = project.members["default"].sandbox.audit_events()
+        begun = [record async for record in events if record["event"] == "exec"]
+        assert ended["seq"] < begun[0]["seq"]
+
+
+async def test_cancelling_while_it_waits_for_health_leaves_nothing(task):
+    plan = task.plan("healthcheck: {test: 'false', retries: 1000}")
+
+    async def up():
+        await compose.up(plan, name="cancelled")
+
+    with anyio.fail_after(PATIENCE):
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(up)
+            while ("cancelled", "running") not in [
+                (entry["name"], entry["state"]) for entry in await Program().sandboxes()
+            ]:
+                await anyio.sleep(0.1)
+            tasks.cancel_scope.cancel()
+    assert "cancelled" not in await names_running()
+
+
+async def test_a_tasks_own_policy_is_what_runs(task):
+    task.write("files/note", "given")
+    task.write("cordon.ini", "[machine]\nmemory = 128M\n[input files]\nfrom = files\npath = /in\n")
+    async with await compose.up(compose.load(None, folder=task.folder)) as project:
+        assert await shell(project.members["default"], "cat /in/note") == "given"
