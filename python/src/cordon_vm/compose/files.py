@@ -177,25 +177,25 @@ class Reader:
         if isinstance(build.raw, str):
             build = Value({"context": build.raw}, build.place)
         long = dict(build.mapping())
-        if context := build["context"].optional():
-            if re.match(r"[\w+]+://|git@", context):
+        if build["context"]:
+            if re.match(r"[\w+]+://|git@", build["context"].text()):
                 raise build["context"].refuse("Cordon builds only from a folder of the task")
-            long["context"] = str(self._path(build["context"]))
+            long["context"] = self._path(build["context"])
         if build["args"]:
             long["args"] = self._replacing(build["args"], self._environment)
-        return long | {"x-base": str(self.base)}
+        return long | {"x-base": self.base}
 
     def _volumes(self, value: Value) -> dict[str, Any]:
         """By target, which is what a later file replaces one by."""
         volumes = {}
         for entry in value.each():
-            long = dict(entry.raw) if isinstance(entry.raw, dict) else _short_volume(entry)
+            long = merge(None, entry.raw) if isinstance(entry.raw, dict) else _short_volume(entry)
             entry = Value(long, entry.place)
             target = entry["target"].guest_path()
             if (entry["source"].optional(), target) in self.provided:
                 long = {"type": "provided"}
             elif long.get("type") == "bind":
-                long["source"] = str(self._path(entry["source"]))
+                long["source"] = self._path(entry["source"])
             volumes[target] = Replacement(long)
         return volumes
 

@@ -30,7 +30,7 @@ def _mount_tmpfs(target: str, options: list[str]) -> str:
 
 def _bind(service: Service, volume: Value, target: str, allowed: list[str]) -> str:
     volume["bind"].only("create_host_path", "selinux", "propagation")
-    source = volume["source"].text()
+    source = str(volume["source"].host_path())
     if not volume["read_only"].flag():
         raise volume.refuse(
             "Cordon cannot honour a writable bind, as a guest never changes the host's files; "

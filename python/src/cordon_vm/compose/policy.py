@@ -100,7 +100,9 @@ def _section(kind: str, name: str | None, body: Value) -> Section:
             raise value.refuse(f"write one of {', '.join(known)}{suggestion(key, known)}")
         if not value.each():
             raise value.refuse("this needs a value")
-        keys[key] = [("no", "yes")[value.flag()]] if key == "public" else value.texts()
+        keys[key] = [
+            ("no", "yes")[one.flag()] if key == "public" else one.text() for one in value.each()
+        ]
     return Section(kind, name, keys)
 
 

@@ -62,7 +62,7 @@ def _build(build: Value, trust: Trust) -> Build:
     platforms = build["platforms"].texts()
     if platforms and not any(re.fullmatch(_PLATFORM, platform) for platform in platforms):
         raise build["platforms"].refuse("Cordon runs only linux/amd64")
-    context = Path(build["context"].optional() or build["x-base"].text())
+    context = (build["context"] or build["x-base"]).host_path()
     dockerfile: Path | str | None = build["dockerfile_inline"].optional()
     if dockerfile and build["dockerfile"]:
         raise build.refuse("`dockerfile` cannot go with `dockerfile_inline`; keep one")

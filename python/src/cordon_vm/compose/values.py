@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 from cordon_vm.trust import TaskRefused, visible
@@ -17,7 +18,7 @@ _DURATION_PART = f"({_NUMBER})({'|'.join(_SECONDS)})"
 
 @dataclass(frozen=True)
 class Value:
-    """`raw` is None, a string, a list or a dict."""
+    """`raw` is None, a string, a list or a dict; or a Path, for a host path once it is checked."""
 
     raw: Any
     place: str
@@ -95,6 +96,12 @@ class Value:
         """In seconds."""
         text = self.matching(f"0|(?:{_DURATION_PART})+", "a duration, like 1m30s")[0]
         return sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_DURATION_PART, text))
+
+    def host_path(self) -> Path:
+        """No file can spell a Path, so one that is here has been through `Trust.confine`."""
+        if not isinstance(self.raw, Path):
+            raise self.refuse("write a path on the host here")
+        return self.raw
 
     def guest_path(self) -> str:
         parts = [part for part in self.text().split("/") if part not in ("", ".")]
