@@ -195,7 +195,7 @@ static const char *find_by_name(const struct string_list *all, const char *name)
     if (count > 1)
         say("%zu runs were named %s; this is the latest, %s", count, name,
             audit_text(latest, "id"));
-    return latest ? all->items[audit_number(latest, "index")] : NULL;
+    return latest && all->items ? all->items[audit_number(latest, "index")] : NULL;
 }
 
 static const char *find_by_start(const struct string_list *all, const char *word,

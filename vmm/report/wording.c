@@ -38,7 +38,7 @@ static const struct event {
     {"end", WEIGHT_LANDMARK,
      USUAL OUTCOME "[, after {timings.total_ms:d}]" REASON "{kernel_log:-}"},
     {"input", WEIGHT_STEP,
-     USUAL "{name} at {path}: " CONTENT "[, {excluded:t} excluded][, {skipped:t} skipped]"},
+     USUAL "{name} at {path}: " CONTENT "[, {excluded:t} excluded][, {skipped:t} skipped]{keys:-}"},
     {"boot", WEIGHT_STEP, USUAL "{from}"},
     {"template_dropped", WEIGHT_STEP, USUAL OUTCOME REASON},
     {"exec", WEIGHT_STEP,
@@ -154,6 +154,9 @@ void record_details(const json_t *record, struct string_list *details)
 {
     if (audit_is(record, "event", "end"))
         add_each(details, "guest's kernel", json_object_get(record, "kernel_log"), "");
+    if (audit_is(record, "event", "input"))
+        add_each(details, "credential", json_object_get(json_object_get(record, "keys"), "files"),
+                 "{path}: {what:t}, {allowed?allowed}{allowed!refused}");
     if (!audit_is(record, "event", "start"))
         return;
     add_detail(details, "labels", words_fill_all("", json_object_get(record, "labels")));
