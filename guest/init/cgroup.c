@@ -62,16 +62,26 @@ void cgroup_remove_for_job(int jobs, uint32_t id)
     unlinkat(jobs, name, AT_REMOVEDIR);
 }
 
-pid_t cgroup_fork(int cgroup)
+pid_t cgroup_fork(int cgroup, uint64_t namespaces)
 {
-    struct clone_args arguments = {
-        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (unsigned)cgroup};
+    struct clone_args arguments = {.flags = CLONE_INTO_CGROUP | namespaces,
+                                   .exit_signal = SIGCHLD,
+                                   .cgroup = (unsigned)cgroup};
     return (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
 }
 
 void cgroup_kill(int cgroup)
 {
     write_setting(cgroup, "cgroup.kill", "1");
+}
+
+void cgroup_signal(int cgroup, int number)
+{
+    AUTO_BUFFER struct buffer content = {0};
+    read_file(cgroup, "cgroup.procs", SIZE_MAX, &content);
+    char *rest = buffer_text(&content);
+    for (long pid; (pid = strtol(rest, &rest, 10)) > 0;)
+        kill((pid_t)pid, number);
 }
 
 static uint32_t read_counter(int cgroup, const char *file, const char *label)

@@ -15,7 +15,8 @@ int cgroup_make_for_job(int jobs, uint32_t id);
 /* Does nothing while a process is left in it. */
 void cgroup_remove_for_job(int jobs, uint32_t id);
 /* As fork, with the child born in the cgroup: moving it there would wait out a grace period. */
-pid_t cgroup_fork(int cgroup);
+pid_t cgroup_fork(int cgroup, uint64_t namespaces);
+void cgroup_signal(int cgroup, int number);
 void cgroup_kill(int cgroup);
 /* Freezing waits a few seconds at most for the processes to stop. */
 void cgroup_freeze(int cgroup, bool frozen);

@@ -8,6 +8,7 @@
 
 #include "base/path.h"
 #include "init/account.h"
+#include "init/container.h"
 
 /* A folder that the command is first to name is made for it, as Docker does, but as its user's. */
 static bool enter_folder(const char *folder, const struct account *account, struct error *error)
@@ -20,22 +21,28 @@ static bool enter_folder(const char *folder, const struct account *account, stru
     return fail_errno(error, "cannot use %s as the working folder", folder);
 }
 
-static bool become(const struct account *account, struct error *error)
+bool command_own_streams(uid_t uid, struct error *error)
 {
-    /* Without this, the user could not open /dev/stdout or its own terminal. */
     for (int fd = 0; fd < STREAM_COUNT; fd++) {
         struct stat status;
         if (fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || isatty(fd)) &&
-            fchown(fd, account->uid, (gid_t)-1) < 0)
+            fchown(fd, uid, (gid_t)-1) < 0)
             return fail_errno(error, "cannot hand the command its streams");
     }
+    return true;
+}
+
+static bool become(const struct account *account, struct error *error)
+{
+    if (!command_own_streams(account->uid, error))
+        return false;
     if (setgroups(account->group_count, account->groups) < 0 || setgid(account->gid) < 0 ||
         setuid(account->uid) < 0)
         return fail_errno(error, "cannot become user %u", account->uid);
     return true;
 }
 
-static void explain_exec_failure(const char *program, struct job_result *failure)
+void command_explain_failure(const char *program, struct job_result *failure)
 {
     int cause = errno;
     bool exists = strchr(program, '/') && access(program, F_OK) == 0;
@@ -52,6 +59,10 @@ static void explain_exec_failure(const char *program, struct job_result *failure
 void command_execute(const struct exec_request *request, struct job_result *failure)
 {
     struct account account;
+    if (request->role != CONTAINER_NONE) {
+        container_execute(request, failure);
+        return;
+    }
     if (!account_find("/", request->user, &account, &failure->reason) ||
         !enter_folder(request->folder, &account, &failure->reason) ||
         !become(&account, &failure->reason))
@@ -62,5 +73,5 @@ void command_execute(const struct exec_request *request, struct job_result *fail
     for (size_t i = 0; i < request->environment.count; i++)
         putenv(request->environment.items[i]);
     execvp(request->arguments.items[0], request->arguments.items);
-    explain_exec_failure(request->arguments.items[0], failure);
+    command_explain_failure(request->arguments.items[0], failure);
 }

@@ -9,6 +9,7 @@
 #include "base/descriptor.h"
 #include "base/status.h"
 #include "init/cgroup.h"
+#include "init/container.h"
 #include "init/job_streams.h"
 
 void job_send_result(struct channel *channel, uint32_t id, const struct job_result *result)
@@ -40,11 +41,37 @@ static bool start_process(struct job *job, const struct job_plan *plan, struct j
     AUTO_CLOSE int failure_writer = ends[1];
     static uint32_t last_serial;
     job->serial = ++last_serial;
-    job->cgroup = cgroup_make_for_job(plan->parent_cgroup, job->serial);
-    job->pid = job->cgroup < 0 ? -1 : cgroup_fork(job->cgroup);
+    if (job->role == CONTAINER_JOINS) {
+        job->cgroup = fcntl(container_cgroup(), F_DUPFD_CLOEXEC, 0);
+        job->earlier_oom_kills = cgroup_oom_kills(job->cgroup);
+    } else {
+        job->cgroup = cgroup_make_for_job(plan->parent_cgroup, job->serial);
+    }
+    job->pid = job->cgroup < 0 ? -1
+               : job->role     ? container_fork(job->role, job->cgroup, failure_writer)
+                               : cgroup_fork(job->cgroup, 0);
     if (job->pid == 0)
         become_job(plan, streams, failure_writer);
     return job->pid > 0 || fail_errno(error, "cannot start a process in the guest");
+}
+
+static void announce(struct job *job)
+{
+    job->started = true;
+    channel_send_message(job->channel, job->id, MESSAGE_STARTED, NULL);
+}
+
+/* Returns whether the process has said why it failed, now or before. */
+static bool take_reports(struct job *job)
+{
+    for (struct job_result report;
+         read(job->failure_pipe, &report, sizeof report) == sizeof report;) {
+        if (report.end != JOB_EXITED)
+            job->result = report;
+        else if (!job->reported)
+            announce(job);
+    }
+    return job->result.end != JOB_EXITED;
 }
 
 struct job *job_begin(const struct job_plan *plan, struct error *error)
@@ -54,6 +81,7 @@ struct job *job_begin(const struct job_plan *plan, struct error *error)
                         .id = plan->id,
                         .parent_cgroup = plan->parent_cgroup,
                         .cgroup = -1,
+                        .role = plan->streams->role,
                         .failure_pipe = -1};
     struct job_streams streams;
     bool started = job_streams_open(&streams, plan->streams, error) &&
@@ -74,23 +102,37 @@ struct job *job_begin(const struct job_plan *plan, struct error *error)
         job_free(job);
         return NULL;
     }
-    channel_send_message(plan->channel, plan->id, MESSAGE_STARTED, NULL);
+    if (job->role == CONTAINER_NONE)
+        announce(job);
     return job;
 }
 
 void job_watch(struct job *job, struct turn *turn)
 {
+    if (!job->started && job->pid > 0)
+        turn_watch(turn, job->failure_pipe, POLLIN);
     receiver_watch(&job->input, turn);
     for (size_t i = 0; i < COUNT_OF(job->outputs); i++)
         sender_watch(&job->outputs[i], turn);
 }
 
-/* The signals that a terminal sends go to the whole process group, as a terminal's would. */
+/* The signals that a terminal sends go to the whole process group, as a terminal's would. A
+ * container's command gets them alone. */
 static void send_signal(const struct job *job, uint32_t number)
 {
-    bool to_group = number == SIGINT || number == SIGQUIT || number == SIGHUP;
+    bool to_group = !job->role && (number == SIGINT || number == SIGQUIT || number == SIGHUP);
     if (job->pid > 0 && number < NSIG && (!to_group || kill(-job->pid, (int)number) < 0))
         kill(job->pid, (int)number);
+}
+
+static void take_signal(const struct job *job, struct cursor *body)
+{
+    uint32_t number = cursor_u32(body);
+    bool to_all = cursor_u32(body);
+    if (to_all)
+        cgroup_signal(job->cgroup, (int)number);
+    else
+        send_signal(job, number);
 }
 
 static void resize(const struct job *job, struct cursor *body)
@@ -119,13 +161,14 @@ void job_handle(struct job *job, struct frame *frame)
 {
     switch (frame->message) {
     case MESSAGE_SIGNAL:
-        send_signal(job, cursor_u32(&frame->body));
+        take_signal(job, &frame->body);
         break;
     case MESSAGE_RESIZE:
         resize(job, &frame->body);
         break;
     case MESSAGE_KILL:
-        cgroup_kill(job->cgroup);
+        if (job->role != CONTAINER_JOINS)
+            cgroup_kill(job->cgroup);
         send_signal(job, SIGKILL);
         break;
     case MESSAGE_DATA:
@@ -148,14 +191,14 @@ void job_handle(struct job *job, struct frame *frame)
 void job_exited(struct job *job, int wait_status)
 {
     job->pid = 0;
-    if (read(job->failure_pipe, &job->result, sizeof job->result) != sizeof job->result) {
+    if (!take_reports(job)) {
         bool signaled = WIFSIGNALED(wait_status);
         job->result = (struct job_result){
             .end = signaled ? JOB_SIGNALED : JOB_EXITED,
             .code = (uint32_t)(signaled ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status)),
         };
     }
-    job->result.oom_kills = cgroup_oom_kills(job->cgroup);
+    job->result.oom_kills = cgroup_oom_kills(job->cgroup) - job->earlier_oom_kills;
     receiver_close(&job->input);
     for (size_t i = 0; i < COUNT_OF(job->outputs); i++)
         sender_finish(&job->outputs[i]);
@@ -171,6 +214,8 @@ void job_disown(struct job *job)
 
 bool job_advance(struct job *job, const struct turn *turn)
 {
+    if (!job->started && job->pid > 0)
+        take_reports(job);
     if (job->pid > 0 && !job->reported)
         receiver_advance(&job->input);
     for (size_t i = 0; i < COUNT_OF(job->outputs); i++)

@@ -9,7 +9,7 @@ struct job_plan {
     struct channel *channel;
     uint32_t id;
     int parent_cgroup;
-    const struct exec_request *streams; /* only what it says of stdin and the terminal */
+    const struct exec_request *streams; /* only what it says of stdin, the terminal and its role */
     /* Runs in the new process. It returns only to say why the job failed. */
     void (*run)(const void *context, struct job_result *failure);
     const void *context;
@@ -23,6 +23,9 @@ struct job {
     int parent_cgroup;
     int cgroup;
     uint32_t serial; /* names the cgroup: a restored guest is given the same ids again */
+    enum container_role role;
+    bool started; /* a container's command has once it is about to execute its program */
+    uint32_t earlier_oom_kills;
     int failure_pipe;
     int terminal;
     bool stdin_is_terminal;

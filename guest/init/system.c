@@ -50,15 +50,22 @@ bool system_mount(const char *source, const char *target, const char *type, unsi
     return true;
 }
 
+bool system_link_descriptors(void)
+{
+    for (size_t i = 0; i < COUNT_OF(descriptor_links); i++)
+        if (symlink(descriptor_links[i][0], descriptor_links[i][1]) < 0)
+            return false;
+    return true;
+}
+
 bool system_mount_kernel_folders(struct error *error)
 {
     for (size_t i = 0; i < COUNT_OF(kernel_folders); i++)
         if (!system_mount(kernel_folders[i].type, kernel_folders[i].target, kernel_folders[i].type,
                           kernel_folders[i].flags, kernel_folders[i].options, error))
             return false;
-    for (size_t i = 0; i < COUNT_OF(descriptor_links); i++)
-        if (symlink(descriptor_links[i][0], descriptor_links[i][1]) < 0)
-            return fail_errno(error, "cannot make %s", descriptor_links[i][1]);
+    if (!system_link_descriptors())
+        return fail_errno(error, "cannot make the links in /dev");
     reserve_standard_descriptors();
     return true;
 }

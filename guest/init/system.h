@@ -7,6 +7,8 @@
 
 /* Mounts /dev, /proc and /sys with all that belongs beneath them, in the initramfs. */
 bool system_mount_kernel_folders(struct error *error);
+/* Makes /dev/fd, /dev/stdin and the like. Leaves the cause in errno. */
+bool system_link_descriptors(void);
 /* Makes `target` if it is missing. */
 bool system_mount(const char *source, const char *target, const char *type, unsigned long flags,
                   const char *options, struct error *error);

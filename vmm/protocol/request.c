@@ -49,6 +49,10 @@ void exec_request_encode(const struct exec_request *request, struct buffer *body
     buffer_put_u32(body, request->terminal_untranslated);
     buffer_put_u32(body, request->size.rows);
     buffer_put_u32(body, request->size.columns);
+    if (request->role != CONTAINER_NONE) {
+        buffer_put_u32(body, request->role);
+        buffer_add(body, request->container.bytes, request->container.left);
+    }
 }
 
 bool exec_request_decode(struct cursor *body, struct exec_request *request)
@@ -63,6 +67,11 @@ bool exec_request_decode(struct cursor *body, struct exec_request *request)
     request->terminal_untranslated = cursor_u32(body);
     request->size.rows = cursor_u32(body);
     request->size.columns = cursor_u32(body);
+    uint32_t role = body->left ? cursor_u32(body) : CONTAINER_NONE;
+    if (role > CONTAINER_JOINS)
+        return false;
+    request->role = role;
+    request->container = cursor_part(body, role ? body->left : 0);
     return cursor_finished(body) && request->arguments.count > 0;
 }
 
@@ -76,14 +85,14 @@ void pack_request_encode(const struct pack_request *request, struct buffer *body
 {
     buffer_put_string(body, request->path);
     buffer_put_u32(body, request->against_input);
-    buffer_put_u32(body, request->as_item);
+    buffer_put_u32(body, request->form);
 }
 
 bool pack_request_decode(struct cursor *body, struct pack_request *request)
 {
     request->path = cursor_string(body);
     request->against_input = cursor_u32(body);
-    request->as_item = cursor_u32(body);
+    request->form = cursor_u32(body);
     return cursor_finished(body);
 }
 

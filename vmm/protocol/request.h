@@ -37,6 +37,14 @@ struct terminal_size {
     uint32_t columns;
 };
 
+enum container_role {
+    CONTAINER_NONE,
+    CONTAINER_FIRST, /* STARTED says that it is ready, and SIGCONT lets it execute its program */
+    CONTAINER_JOINS,
+};
+
+/* For a container's command, SIGNAL may have a second u32: whether it is for all of the container.
+ */
 struct exec_request {
     struct string_list arguments;
     struct string_list environment;
@@ -47,14 +55,27 @@ struct exec_request {
     uint32_t terminal_streams;  /* a bit for each stream that is on the job's terminal */
     bool terminal_untranslated; /* the terminal at the far end turns LF into CR LF itself */
     struct terminal_size size;
+    /* These two are sent only with a role, which `user` then has no part in. */
+    enum container_role role;
+    struct cursor container; /* protocol/container.h */
 };
+
+/* The top entries of a tree that says what became of an input. The first is the input itself, less
+ * the files that are untouched. If the input is a folder, the second has the folders that it had,
+ * and an empty file for each file or link that is gone. */
+#define TREE_CHANGED "changed"
+#define TREE_REMOVED "removed"
 
 struct pack_request {
     const char *path;
     /* The index of an input, whose untouched files are then listed without content; or this: */
 #define PACK_EVERYTHING UINT32_MAX
     uint32_t against_input;
-    bool as_item; /* see TREE_ITEM */
+    enum pack_form {
+        PACK_AS_CONTENT,
+        PACK_AS_ITEM,    /* see TREE_ITEM */
+        PACK_AS_CHANGES, /* see TREE_CHANGED */
+    } form;
 };
 
 struct unpack_request {

@@ -43,7 +43,7 @@ static bool begin_copy(struct session *session, const json_t *request, struct er
         unpack_request_encode(
             &(struct unpack_request){path, name, owner ?: sandbox_user(session->sandbox)}, &body);
     else
-        pack_request_encode(&(struct pack_request){path, PACK_EVERYTHING, true}, &body);
+        pack_request_encode(&(struct pack_request){path, PACK_EVERYTHING, PACK_AS_ITEM}, &body);
     session->socket = -1;
     sandbox_begin_job(session->sandbox, &session->job, inward ? MESSAGE_UNPACK : MESSAGE_PACK,
                       &body, endpoints);

@@ -69,12 +69,19 @@ static struct exec_request make_request(const struct sandbox *sandbox,
     struct exec_request request = {
         .folder = options->folder ?: sandbox->image.folder,
         .user = options->user ?: sandbox_user(sandbox),
-        .umask = 022,
+        .umask = options->role ? options->umask : 022,
         .forward_stdin = options->forward_stdin,
         .terminal_streams = options->terminal ? (1U << STREAM_COUNT) - 1 : 0,
         .size = options->size,
+        .role = options->role,
+        .container = options->container,
     };
     choose_arguments(&request.arguments, &sandbox->image, options);
+    if (options->role) {
+        add_all(&request.environment, &options->environment);
+        add_network_variables(&request.environment, sandbox);
+        return request;
+    }
     string_list_add(&request.environment, DEFAULT_PATH);
     string_list_add(&request.environment, "HOSTNAME=cordon");
     if (options->terminal)

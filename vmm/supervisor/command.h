@@ -15,6 +15,10 @@ struct command_options {
     struct terminal_size size;
     bool detached;   /* for the log: nobody waits for it */
     int64_t timeout; /* 0: none */
+    /* A container's command has only the variables that it is given, and the gateway's. */
+    enum container_role role;
+    struct cursor container;
+    uint32_t umask;
 };
 
 void command_options_free(struct command_options *options);

@@ -1,6 +1,9 @@
 /* Writes each half's plan, joins the halves, and starts them. */
+#include "supervisor/gateway_start.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,6 +13,27 @@
 #include "supervisor/gateway.h"
 
 enum { CA_FILE_MAX = 4 * 1024 * 1024 };
+
+static int dialling_network = -1;
+
+void gateway_dial_from(int network_namespace)
+{
+    dialling_network = network_namespace;
+}
+
+static bool start_on_network(struct helper *helper, const struct helper_spec *spec,
+                             struct error *error)
+{
+    if (dialling_network < 0)
+        return helper_start_on_network(helper, spec, error);
+    AUTO_CLOSE int own = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+    if (setns(dialling_network, CLONE_NEWNET) < 0)
+        return fail_errno(error, "cannot enter the container's network namespace");
+    bool started = helper_start_on_network(helper, spec, error);
+    /* Under a rootless engine there is no way back. */
+    setns(own, CLONE_NEWNET);
+    return started;
+}
 
 static bool add_ca(const struct policy *policy, const struct egress_rule *rule, struct buffer *plan,
                    struct error *error)
@@ -47,10 +71,10 @@ static bool start_dial(struct gateway *gateway, const struct gateway_plan *plan,
         return fail_errno(error, "cannot prepare the gateway");
     const int fds[] = {file, other_half};
     gateway->awaited[HALF_DIAL] = true;
-    return helper_start_on_network(&gateway->halves[HALF_DIAL],
-                                   &(struct helper_spec){"cordon-gateway-dial", plan->waivers, &job,
-                                                         sizeof job, fds, COUNT_OF(fds)},
-                                   error);
+    return start_on_network(&gateway->halves[HALF_DIAL],
+                            &(struct helper_spec){"cordon-gateway-dial", plan->waivers, &job,
+                                                  sizeof job, fds, COUNT_OF(fds)},
+                            error);
 }
 
 static bool start_packets(struct gateway *gateway, const struct gateway_plan *plan, int other_half,

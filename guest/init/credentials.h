@@ -1,0 +1,9 @@
+/* Gives this process what a container's configuration says that it may do. */
+#pragma once
+
+#include "protocol/container.h"
+
+/* Resource limits and the out-of-memory score, while it may still raise them. */
+bool credentials_apply_limits(const struct credentials *credentials, struct error *error);
+/* Its user, groups and capabilities. */
+bool credentials_assume(const struct credentials *credentials, struct error *error);

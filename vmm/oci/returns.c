@@ -1,0 +1,133 @@
+#include "oci/returns.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/path.h"
+#include "base/places.h"
+#include "oci/merge.h"
+#include "protocol/tree.h"
+#include "supervisor/copier.h"
+#include "supervisor/outputs.h"
+#include "supervisor/result.h"
+
+struct copy {
+    struct sandbox *sandbox;
+    const struct bind *bind;
+    bool guest_answers;
+    struct copyout_report report;
+};
+
+/* Returns whether the helper's report can be gone by. */
+static bool receive(struct copy *copy, int staging)
+{
+    struct sandbox *sandbox = copy->sandbox;
+    struct copyout_report *report = &copy->report;
+    struct copier copier;
+    struct copier_plan plan = {
+        sandbox->waivers, {.size_limit = sandbox->policy->disk, .is_item = true}, staging, -1, -1};
+    int tree = copier_start(&copier, &plan, &report->error);
+    if (tree < 0)
+        return false;
+    AUTO_BUFFER struct buffer body = {0};
+    struct remote_job job;
+    struct error error;
+    uint32_t input = copy->bind->input;
+    pack_request_encode(
+        &(struct pack_request){sandbox->policy->inputs[input].path, input, PACK_AS_CHANGES}, &body);
+    sandbox_begin_job(sandbox, &job, MESSAGE_PACK, &body,
+                      (struct endpoint[]){NO_ENDPOINT, endpoint_own(tree), NO_ENDPOINT});
+    copy->guest_answers = outputs_relay(sandbox, &job, &error);
+    sandbox_end_job(sandbox, &job);
+    bool reported = copier_finish(&copier, report);
+    if (report->cut_off && (!copy->guest_answers || job.result.reason.message[0]))
+        report->error = copy->guest_answers ? job.result.reason : error;
+    return reported;
+}
+
+/* A folder's changes are staged inside it, so that they can be renamed into place. */
+static int open_beside(const struct bind *bind, struct error *error)
+{
+    int folder = openat(bind->held, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FREE char *cache = folder < 0 && errno == ENOTDIR ? place_of_cache(error) : NULL;
+    return cache ? open(cache, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : folder;
+}
+
+static void bring_back(struct copy *copy)
+{
+    struct copyout_report *report = &copy->report;
+    const struct bind *bind = copy->bind;
+    AUTO_FREE char *name = heap_format(PARTIAL_PREFIX "%s", copy->sandbox->audit.run_id);
+    AUTO_CLOSE int beside = open_beside(bind, &report->error);
+    AUTO_CLOSE int staging =
+        beside >= 0 && mkdirat(beside, name, 0700) == 0
+            ? openat(beside, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+            : -1;
+    if (staging < 0) {
+        error_set_errno(&report->error, "cannot write there");
+        return;
+    }
+    struct merge merge = {.uid = bind->uid,
+                          .gid = bind->gid,
+                          .untouchable = &copy->sandbox->policy->inputs[bind->input].exclude};
+    struct error error;
+    if (receive(copy, staging) &&
+        !merge_changes(&merge, staging, bind->held, report->complete, &error)) {
+        report->complete = false;
+        error_set(&report->error, "%s; the rest is kept in the folder %s", error.message, name);
+        return;
+    }
+    remove_tree(beside, name);
+}
+
+static bool record(struct run *run, const struct copy *copy, struct error *error)
+{
+    const struct copyout_report *report = &copy->report;
+    const char *source = copy->bind->source;
+    struct digest digest;
+    if (report->skipped)
+        warnings_add(run->warnings,
+                     heap_format("%s: left out %s, and any other socket, pipe, device or link that "
+                                 "leads out",
+                                 source, tree_path_in_item(report->first_skipped) ?: "it"));
+    return audit_log_write(
+               &run->sandbox.audit, "output",
+               json_pack("{so so sb ss? sI sI sI so so}", "name",
+                         json_text(run->sandbox.policy->inputs[copy->bind->input].name), "to",
+                         json_text(source), "complete", report->complete, "sha256",
+                         digest_parse(report->digest.hex, &digest) ? digest.hex : NULL, "files",
+                         (json_int_t)report->files, "bytes", (json_int_t)report->bytes, "skipped",
+                         (json_int_t)report->skipped, "first_skipped",
+                         json_text(report->skipped ? report->first_skipped : NULL), "reason",
+                         json_text(report->complete ? NULL : report->error.message)),
+               error) &&
+           (report->complete || fail(error, "the changes to %s did not all come back: %s", source,
+                                     report->error.message));
+}
+
+void returns_collect(struct run *run, const struct plan *plan)
+{
+    struct sandbox *sandbox = &run->sandbox;
+    bool guest_answers = !sandbox->audit.broken;
+    for (const struct bind *bind = plan->binds; bind < plan->binds + plan->bind_count; bind++) {
+        if (bind->held < 0)
+            continue;
+        struct copy copy = {sandbox, bind, guest_answers && outputs_end_task(sandbox), {0}};
+        struct error error;
+        if (copy.guest_answers)
+            bring_back(&copy);
+        else
+            error_set(&copy.report.error, "the guest no longer answers");
+        guest_answers = copy.guest_answers;
+        if (record(run, &copy, &error))
+            continue;
+        /* A container that lost its work must not look like one that ended as it was meant to. */
+        if (outcome_is_orderly(&run->outcome))
+            run->outcome = outcome_of_host(OUTCOME_ERROR, "%s", error.message);
+        else
+            warnings_add(run->warnings, heap_string(error.message));
+    }
+}
