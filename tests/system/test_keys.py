@@ -5,6 +5,7 @@ import re
 
 from boxes import fork, start
 from credentials import noise, pem
+from harness import read_audit
 
 POLICY = "[input repo]\nfrom = task\npath = /work\n"
 
@@ -48,3 +49,17 @@ def test_a_forks_log_explains_it_as_it_then_is(space):
     assert [(one["name"], one["from"]) for one in listing["inputs"]] == [("repo", None)]
     assert listing["canaries"] == [{"name": "c", "path": "/c"}]
     assert (listing["egress"][0]["open"], listing["shared_pages"]) == (False, "forks")
+
+
+def test_a_groups_log_has_what_lies_between_its_members(space):
+    """Their kernel is empty, so they are logged and never boot."""
+    for name in "ab":
+        space.write(f"{name}.ini", "[egress board]\nhost = board.test\n[machine]\nkernel = none\n")
+    space.write("none", "")
+    space.cordon("start", "--audit", "log", "-p", "a.ini", "-p", "b.ini")
+    explained = json.loads(
+        space.cordon("explain", "--json", "--no-scan", "a.ini", "b.ini").ok().out
+    )
+    records = read_audit(space.folder / "log")
+    assert [one["explain"] for one in records if one["event"] == "start"] == [explained] * 2
+    assert "shared-host" in [warning["id"] for warning in explained["warnings"]]

@@ -55,6 +55,7 @@ static void find_peers(struct group *group, struct member *member)
     struct membership *own = &member->membership;
     for (const struct member *other = group->members; other < group->members + group->count;
          other++) {
+        own->policies[other - group->members] = &other->policy;
         if (other == member || !shares_a_link(&member->policy, &other->policy))
             continue;
         struct peer *peer = &own->peers[own->peer_count++];

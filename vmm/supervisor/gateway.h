@@ -24,6 +24,7 @@ struct membership {
     const char *group; /* NULL for a sandbox by itself */
     struct audit_log *log;
     uint32_t index;
+    const struct policy *policies[GROUP_MEMBERS_MAX]; /* each member's, by its index; then NULL */
     struct string_list names;
     struct peer peers[GROUP_MEMBERS_MAX - 1];
     size_t peer_count;

@@ -6,6 +6,7 @@
 
 #include "base/version.h"
 #include "jail/jail.h"
+#include "supervisor/devices.h"
 #include "supervisor/host.h"
 #include "supervisor/listing.h"
 #include "supervisor/network_records.h"
@@ -65,6 +66,24 @@ static json_t *part_of(const json_t *listing, const char *key)
     return json_incref(json_object_get(listing, key));
 }
 
+/* A member of a group is explained with the others, so that its log has what lies between them. */
+static json_t *explain_group(const struct sandbox *sandbox, const struct explained *own)
+{
+    const struct policy *const *policies = sandbox->membership.policies;
+    struct explained members[GROUP_MEMBERS_MAX];
+    struct machine machines[GROUP_MEMBERS_MAX];
+    json_auto_t *listings = json_array();
+    size_t count = 0;
+    for (; count < GROUP_MEMBERS_MAX && policies[count]; count++) {
+        machines[count] = machine_for_policy(policies[count], policies[count]->input_count);
+        members[count] = (struct explained){policies[count], own->imposed, &machines[count], NULL};
+        members[count].listing = listing_json(
+            &members[count], &(struct start_options){.cold = sandbox->options->cold}, NULL, 0);
+        json_array_append_new(listings, members[count].listing);
+    }
+    return count ? explain_json(members, count) : explain_json(own, 1);
+}
+
 bool record_start(struct sandbox *sandbox, json_t *ceilings, struct error *error)
 {
     const struct policy *policy = sandbox->policy;
@@ -102,7 +121,7 @@ bool record_start(struct sandbox *sandbox, json_t *ceilings, struct error *error
         {"outputs", part_of(listing, "outputs")},
         {"exposes", part_of(listing, "exposes")},
         {"snapshot", describe_origin(sandbox->options->snapshot)},
-        {"explain", explain_json(&explained, 1)},
+        {"explain", explain_group(sandbox, &explained)},
     };
     json_t *record = json_object();
     for (size_t i = 0; i < COUNT_OF(fields); i++)
