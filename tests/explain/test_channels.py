@@ -1,7 +1,6 @@
 """The ways for two sandboxes to talk."""
 
 import pytest
-
 from explaining import explained, section, subjects
 
 

@@ -4,9 +4,9 @@ import json
 import subprocess
 
 import pytest
+from explaining import explain, explained, section, subjects
 
 from credentials import encoded, noise, pem, web_token
-from explaining import explain, explained, section, subjects
 from harness import ROOT
 
 WORD = noise(12)
@@ -65,7 +65,7 @@ PASSED = {
     "README.md": "-----BEGIN PRIVATE KEY-----\nMIIE...\n-----END PRIVATE KEY-----\n"
     f"ghp_{'x' * 36} sk-ant-api03-put-your-own-key-here-and-keep-it-out-of-git\n"
     f"aws_secret_access_key = {noise(30)}EXAMPLEKEY\npostgres://me:{WORD}@db.test/",
-    "lock.json": f'"integrity": "sha512-{noise(86)}==", "commit": "{noise(40, "0123456789abcdef")}"',
+    "lock.json": f"sha512-{noise(86)}== {noise(40, '0123456789abcdef')}",
     "names.c": f"task-{noise(48)} hf_{'dissect' * 4}Header npm_config_{noise(29)}",
     "scanner": "glpat-" + "".join(f"xox{kind}-" for kind in "abposr") + noise(16),
     "login.test.js": web_token('{"sub":"1"}'),

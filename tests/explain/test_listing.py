@@ -5,8 +5,8 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
-
 from explaining import explain, explained, section
+
 from harness import ROOT
 
 EVERYTHING = """

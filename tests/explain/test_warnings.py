@@ -1,7 +1,6 @@
 """What one policy's sections add up to."""
 
 import pytest
-
 from explaining import explain, explained, section, subjects
 
 INPUT = section("input repo", "path = /work")
