@@ -87,7 +87,7 @@ Test(keys, no_finder_reads_outside_its_text)
             buffer_add_text(&text, RANDOM_OF(forty, "ghp_", "eyJ", "AKIA", "://", "@", ":", "=",
                                              "\"", "\\", "\n", " ", "#", "$", ".", "password",
                                              "BEGIN PRIVATE KEY----", "0\x82", "sk-", "s"));
-        AUTO_FREE char *exact = memcpy(heap_zeroed(text.length), text.storage, text.length);
+        AUTO_FREE char *exact = memcpy(heap_zeroed(text.length), buffer_bytes(&text), text.length);
         struct span span = {exact, exact + text.length};
         found += key_find_token(span, span) != NULL;
         found += key_find_setting(

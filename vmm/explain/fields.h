@@ -4,11 +4,13 @@
 #include "audit/json.h"
 #include "base/buffer.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name that it declares */
 #define EACH(item, object, key) \
     for (json_t *item##_list = json_object_get(object, key), *item = NULL; item##_list; \
          item##_list = NULL) \
         for (size_t item##_index = 0; (item = json_array_get(item##_list, item##_index)); \
              item##_index++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* NULL if it is not a string. */
 static inline const char *text_at(const json_t *object, const char *key)
