@@ -31,6 +31,7 @@ send = 1M
 start = closed
 [link db]
 name = app
+alias = api
 [expose site]
 port = 3000
 [secret KEY]
@@ -87,7 +88,7 @@ def test_all_that_a_policy_asks_of_the_host_is_listed_though_none_of_it_exists(s
     [tripwire] = sandbox["tripwires"]
     assert (tripwire["when"], tripwire["count"]) == ("read:repo", 3)
     assert tripwire["do"] == ["close:model", "log"]
-    assert sandbox["links"] == [{"name": "db", "host_name": "app"}]
+    assert sandbox["links"] == [{"name": "db", "host_name": "app", "aliases": ["api"]}]
     assert sandbox["devices"][-1] == {"kind": "net"}
     assert (sandbox["inputs"][0]["keys"], sandbox["shared_pages"]) == (None, None)
     assert not (here / "home").exists()
@@ -99,6 +100,7 @@ def test_each_section_is_in_the_words_and_in_the_diagram(space):
     for header in re.findall(r"\[\w+ \w+\]", EVERYTHING):
         assert header in words and any(header in label for label in labels), header
     assert "only POST under /v1/, sending up to 1M, closed at the start" in words
+    assert "as app, also as api" in words and "app, api" in labels
     assert f"run {space.folder}/page on the host" in words
 
 

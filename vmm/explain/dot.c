@@ -159,7 +159,8 @@ static void draw_network(struct diagram *diagram, const json_t *sandbox, size_t 
             LABEL(diagram, "[link %s]", text_at(link, "name"));
             node = add_node(diagram, "", "link", text_at(link, "name"), LINK);
         }
-        LABEL(diagram, "%s", text_at(link, "host_name") ?: "");
+        phrase_add(&diagram->label, "%s", text_at(link, "host_name") ?: "");
+        phrase_add_list(&diagram->label, diagram->label.length ? ", " : "", link, "aliases");
         add_edge(diagram, machine, node, "dir=both");
     }
 }

@@ -137,10 +137,14 @@ static void write_network(struct page *page, const json_t *sandbox)
             phrase_add(&page->line, "; it trusts %s", text_at(rule, "ca"));
         LINE(page, "%s", true_at(rule, "reads_requests") ? "; each request is checked" : "");
     }
-    EACH (link, sandbox, "links")
-        LINE(page, "[link %s] to and from the members of its group that declare it%s%s",
-             text_at(link, "name"), text_at(link, "host_name") ? ", as " : "",
-             text_at(link, "host_name") ?: "");
+    EACH (link, sandbox, "links") {
+        phrase_add(&page->line,
+                   "[link %s] to and from the members of its group that declare it%s%s",
+                   text_at(link, "name"), text_at(link, "host_name") ? ", as " : "",
+                   text_at(link, "host_name") ?: "");
+        phrase_add_list(&page->line, ", also as ", link, "aliases");
+        end_line(page, MARGIN);
+    }
 
     page->heading = "Secrets";
     EACH (secret, sandbox, "secrets")

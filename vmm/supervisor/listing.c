@@ -81,8 +81,9 @@ static json_t *list_links(const struct network_policy *network)
 {
     json_t *links = json_array();
     for (size_t i = 0; i < network->link_count; i++)
-        json_array_append_new(links, json_pack("{ss ss?}", "name", network->links[i].name,
-                                               "host_name", network->links[i].host_name));
+        json_array_append_new(links, json_pack("{ss ss? so}", "name", network->links[i].name,
+                                               "host_name", network->links[i].host_name, "aliases",
+                                               json_texts(&network->links[i].aliases)));
     return links;
 }
 
