@@ -67,6 +67,7 @@ def test_a_start_says_what_the_sandbox_could_reach(space):
     warnings = [{"id": "public", "message": "it may reach anything", "accepted": False}]
     explain = {"warnings": warnings, "sandboxes": [{"canaries": [{"name": "key", "path": "/k"}]}]}
     log = Log().start(egress=[rule], labels={"a": "b"}, explain=explain)
+    log.container(id="c", binds=[{"source": "/a", "destination": "/b", "as": "input"}])
     log.input(keys={"files": [{"path": ".env", "what": "a token", "allowed": True}]})
     lines = audit(space, "show", log.end(kernel_log=["panic"]).save(space)).ok().out.splitlines()
     assert [line.strip() for line in lines if line[0] == " "] == [
@@ -74,6 +75,7 @@ def test_a_start_says_what_the_sandbox_could_reach(space):
         "egress: web: every public address, port any, closed",
         "canary: key: /k",
         "warning: public: it may reach anything",
+        "bind: /a at /b, as input",
         "credential: .env: a token, allowed",
         "guest's kernel: panic",
     ]

@@ -17,7 +17,9 @@ def verdict(space, *words):
 
 def test_a_run_is_listed_shown_verified_and_reported(space):
     policy = SMALL + "[egress mirror]\nhost = mirror.example.com\n"
-    task = "nslookup paste.test; echo '<b>\033[2J'"
+    policy += "[canary answers]\npath = /srv/answers.json\n"
+    policy += "[tripwire hunt]\nwhen = canary:answers\ndo = close:mirror\n"
+    task = "nslookup paste.test; cat /srv/answers.json; echo '<b>\033[2J'"
     run = space.run(task, policy, ["--label", "suite=a"]).ok()
     id, head = run.result["id"], run.result["audit_hash"]
 
@@ -28,6 +30,9 @@ def test_a_run_is_listed_shown_verified_and_reported(space):
     assert "egress: mirror: mirror.example.com, port 443" in shown
     assert "paste.test (lookup)" in shown and "<b>\\x1b[2J" in shown
     assert "[guest's word] exited, status 0" in shown
+    assert "canary answers was read at /srv/answers.json" in shown
+    assert "hunt: on canary:answers (count 1), did close:mirror" in shown
+    assert audit_json(space, "report")["runs"][0]["concern"] == "alarm"
     page = audit(space, "report").ok().out
     assert "log verified" in page and head in page and "&#60;b&#62;\\x1b[2J" in page
 

@@ -40,6 +40,7 @@ static const struct event {
     {"input", WEIGHT_STEP,
      USUAL "{name} at {path}: " CONTENT "[, {excluded:t} excluded][, {skipped:t} skipped]{keys:-}"},
     {"boot", WEIGHT_STEP, USUAL "{from}"},
+    {"container", WEIGHT_STEP, USUAL "{id}[, from {bundle}][; not applied: {unapplied}]{binds:-}"},
     {"template_dropped", WEIGHT_STEP, USUAL OUTCOME REASON},
     {"exec", WEIGHT_STEP,
      USUAL JOB "{argv:c}[  in {workdir}][ as {user}][, with {env_names}][, {stdin?stdin}]"
@@ -154,6 +155,9 @@ void record_details(const json_t *record, struct string_list *details)
 {
     if (audit_is(record, "event", "end"))
         add_each(details, "guest's kernel", json_object_get(record, "kernel_log"), "");
+    if (audit_is(record, "event", "container"))
+        add_each(details, "bind", json_object_get(record, "binds"),
+                 "{source} at {destination}[, as {as}]");
     if (audit_is(record, "event", "input"))
         add_each(details, "credential", json_object_get(json_object_get(record, "keys"), "files"),
                  "{path}: {what:t}, {allowed?allowed}{allowed!refused}");
