@@ -10,6 +10,7 @@
 #include "vsock.h"
 
 enum { WINDOW = 0x1000, WINDOWS_NEAR = 64, FAR_STEP = 4 << 20, SCANNED_PORTS = 1024 };
+enum { VIRTIO_MAGIC = 0x74726976 };
 
 static const char *separator = "";
 
@@ -19,13 +20,22 @@ static void print_port(uint32_t port)
     print_number(port);
 }
 
+/* It writes back what it has read, so a disk that does take the write is none the worse. */
+static bool takes_a_write(struct ring *ring)
+{
+    static uint8_t sector[512];
+    return disk_request(ring, VIRTIO_BLK_T_IN, 0, sector, sizeof sector) == VIRTIO_BLK_S_OK &&
+           disk_request(ring, VIRTIO_BLK_T_OUT, 0, sector, sizeof sector) == VIRTIO_BLK_S_OK;
+}
+
 static void describe_disk(uint64_t device)
 {
     static struct ring ring;
     char serial[VIRTIO_BLK_ID_BYTES + 1] = {0};
     virtio_start(device, &ring, 1);
     disk_request(&ring, VIRTIO_BLK_T_GET_ID, 0, serial, VIRTIO_BLK_ID_BYTES);
-    bool read_only = virtio_get(device, VIRTIO_MMIO_DEVICE_FEATURES) & 1U << VIRTIO_BLK_F_RO;
+    bool read_only = virtio_get(device, VIRTIO_MMIO_DEVICE_FEATURES) & 1U << VIRTIO_BLK_F_RO &&
+                     !takes_a_write(&ring);
     virtio_set(device, VIRTIO_MMIO_STATUS, 0);
     print("\"block\",\"name\":\"");
     print(serial);
@@ -81,7 +91,13 @@ static void probe(uint64_t address)
         if (virtio_listed(i) == address)
             return;
     print(separator);
+    print("{\"address\":");
     print_number(address);
+    if (virtio_get(address, VIRTIO_MMIO_MAGIC_VALUE) == VIRTIO_MAGIC) {
+        print(",\"virtio_id\":");
+        print_number(virtio_get(address, VIRTIO_MMIO_DEVICE_ID));
+    }
+    print("}");
     separator = ",";
 }
 

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "jail/on_network.h"
 
 bool jail_lacks_namespaces(const char *verb, struct error *error)
@@ -58,16 +59,26 @@ static bool give_up_privileges(struct waivers waivers, struct error *error)
     return true;
 }
 
+static bool testify(struct error *error)
+{
+    if (!helper_must_testify())
+        return true;
+    struct landlock_testimony testimony = landlock_try();
+    return (write_all(STDOUT_FILENO, &testimony, sizeof testimony) &&
+            dup2(STDIN_FILENO, STDOUT_FILENO) >= 0) ||
+           fail_errno(error, "cannot tell what Landlock refuses");
+}
+
 bool jail_enter(struct waivers waivers, int writable_folder, struct error *error)
 {
     return give_up_privileges(waivers, error) &&
-           (waivers.landlock || landlock_restrict(writable_folder, error));
+           (waivers.landlock || landlock_restrict(writable_folder, error)) && testify(error);
 }
 
 bool jail_enter_on_network(struct waivers waivers, struct error *error)
 {
     return give_up_privileges(waivers, error) &&
-           (waivers.landlock || landlock_restrict_on_network(error));
+           (waivers.landlock || landlock_restrict_on_network(error)) && testify(error);
 }
 
 bool jail_seal(const struct sock_fprog *filter, struct error *error)

@@ -24,5 +24,16 @@ extern const struct sock_fprog packets_filter, dial_filter;
 int landlock_version(void);
 bool landlock_restrict(int writable_folder, struct error *error);
 
+/* The kernel's answers, as errno or 0, to two calls that nothing else in the jail refuses before
+ * the seal. */
+struct landlock_testimony {
+    int listing_root;
+    int binding_tcp;
+};
+
+enum { LANDLOCK_TCP_VERSION = 4 }; /* the first that governs TCP */
+
+struct landlock_testimony landlock_try(void);
+
 /* Fails with the cause in errno, and the remedies. */
 bool jail_lacks_namespaces(const char *verb, struct error *error);

@@ -1,4 +1,7 @@
+#include <errno.h>
+#include <fcntl.h>
 #include <linux/landlock.h>
+#include <netinet/in.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -69,4 +72,15 @@ bool landlock_restrict(int writable_folder, struct error *error)
 bool landlock_restrict_on_network(struct error *error)
 {
     return restrict_self(-1, TCP_CONNECT, error);
+}
+
+struct landlock_testimony landlock_try(void)
+{
+    AUTO_CLOSE int root = open("/", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct landlock_testimony testimony = {.listing_root = root < 0 ? errno : 0};
+    struct sockaddr_in loopback = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    AUTO_CLOSE int tcp = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (tcp < 0 || bind(tcp, (struct sockaddr *)&loopback, sizeof loopback) < 0)
+        testimony.binding_tcp = errno;
+    return testimony;
 }

@@ -25,6 +25,20 @@ enum {
         CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP,
 };
 
+#define TESTIFY "CORDON_TESTIFY"
+
+static bool testimony_wanted;
+
+void helpers_ask_for_testimony(void)
+{
+    testimony_wanted = true;
+}
+
+bool helper_must_testify(void)
+{
+    return getenv(TESTIFY);
+}
+
 /* The child runs in our memory until it executes the helper, and leaves any failure in here. */
 struct launch {
     const char *name;
@@ -58,7 +72,8 @@ static int become_helper(void *argument)
         signals_reset();
         if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
             arrange_descriptors(launch->fds, launch->fd_count))
-            fexecve(program, (char *[]){(char *)launch->name, NULL}, (char *[]){NULL});
+            fexecve(program, (char *[]){(char *)launch->name, NULL},
+                    (char *[]){testimony_wanted ? TESTIFY "=1" : NULL, NULL});
         launch->result = NOT_EXECUTED;
     }
     launch->cause = errno;
@@ -99,11 +114,16 @@ static bool start_in(int namespaces, struct helper *helper, const struct helper_
     AUTO_CLOSE int theirs = pair[1];
     struct iovec message[] = {{(void *)&spec->waivers, sizeof spec->waivers},
                               {(void *)spec->job, spec->job_size}};
-    if (writev(ours, message, COUNT_OF(message)) < 0)
+    int ends[] = {-1, -1};
+    if (writev(ours, message, COUNT_OF(message)) < 0 ||
+        (testimony_wanted && pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0))
         return fail_errno(error, "cannot prepare %s", spec->program);
+    AUTO_CLOSE int testimony = ends[0];
+    AUTO_CLOSE int witness = ends[1];
 
-    struct launch launch = {
-        .name = spec->program, .program = program, .fds = {null, null, null, theirs}};
+    struct launch launch = {.name = spec->program,
+                            .program = program,
+                            .fds = {null, witness >= 0 ? witness : null, null, theirs}};
     launch.fd_count = HELPER_FD_CONTROL + 1 + spec->fd_count;
     INVARIANT(launch.fd_count <= FDS_MAX);
     memcpy(launch.fds + HELPER_FD_CONTROL + 1, spec->fds, spec->fd_count * sizeof(int));
@@ -119,7 +139,7 @@ static bool start_in(int namespaces, struct helper *helper, const struct helper_
         return jail_lacks_namespaces("make", error);
     if (launch.result == NOT_EXECUTED)
         return fail_errno(error, "cannot start %s", path);
-    *helper = (struct helper){pid, descriptor_take(&ours)};
+    *helper = (struct helper){pid, descriptor_take(&ours), descriptor_take(&testimony)};
     return true;
 }
 
@@ -138,6 +158,7 @@ int helper_end(struct helper *helper)
 {
     int status = child_end(&helper->pid);
     descriptor_close(&helper->control);
+    descriptor_close(&helper->testimony);
     return status;
 }
 

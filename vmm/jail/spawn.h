@@ -27,9 +27,15 @@ struct helper_spec {
 struct helper {
     pid_t pid;
     int control;
+    int testimony; /* a pipe that gets its landlock_testimony; -1 unless that was asked for */
 };
 
-#define NO_HELPER ((struct helper){.control = -1})
+#define NO_HELPER ((struct helper){.control = -1, .testimony = -1})
+
+/* Linux shows nobody whether another process is under Landlock. So each helper that is started
+ * after this call tries what Landlock should refuse, as it enters its jail, and tells the result.
+ */
+void helpers_ask_for_testimony(void);
 
 /* The helper dies with the calling thread. */
 bool helper_start(struct helper *helper, const struct helper_spec *spec, struct error *error);
@@ -43,3 +49,5 @@ void helper_explain_death(const char *program, int status, struct error *error);
 
 /* In the helper: takes what helper_start sent. */
 bool helper_receive_job(void *job, size_t job_size, struct waivers *waivers, struct error *error);
+/* Whether its stdout is the pipe for its testimony. */
+bool helper_must_testify(void);
