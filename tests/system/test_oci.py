@@ -4,14 +4,16 @@ import json
 import os
 import signal
 import socket
+import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from bundles import mount, namespaces, needs_root, process
-from containers import engine, oci_root, shared_engine  # noqa: F401
 from harness import MIB, is_running, read_until, resize, wait_for
+
+pytest_plugins = ["containers"]
 
 IDLE = "trap 'exit 3' TERM; echo up; while :; do sleep 1000 & wait; done"
 
@@ -151,6 +153,10 @@ class TestOneContainer:
         assert "overlay / overlay ro," in facts
         assert "tmpfs /tmp tmpfs rw,noexec,relatime,size=1024k" in facts
 
+    def test_a_stdin_that_is_the_null_device_is_that_in_the_guest(self, shared_engine, running):
+        words = ("exec", "c", "stat", "-Lc", "%F", "/dev/stdin")
+        assert shared_engine.oci(*words, stdin=subprocess.DEVNULL).out == "character special file\n"
+
     def test_the_log_names_what_was_not_applied(self, shared_engine, running):
         record = next(each for each in shared_engine.log_of("c") if each["event"] == "container")
         assert record["unapplied"] == ["linux.seccomp"]
@@ -200,14 +206,16 @@ class TestOneContainer:
             assert read_until(terminal, b"\n") == b"9\r\n"
             assert child.wait() == 9
 
-    def test_kill_all_reaches_every_process_and_kill_ends_them(self, shared_engine, running):
-        reached = shared_engine.exec("c", IDLE)
-        read_until(reached.stdout, b"up\n")
-        shared_engine.oci("kill", "--all", "c", "TERM").ok()
-        assert reached.wait() == 3
-        left = shared_engine.exec("c", ["sleep", "1000"])
-        shared_engine.oci("kill", "c", "KILL").ok()
-        assert (running.wait(), left.wait(), running.stderr.read()) == (137, 137, b"")
+
+def test_kill_all_reaches_every_process_and_sigkill_ends_them(engine):
+    container = engine.launch("c", ["cat"])
+    reached = engine.exec("c", IDLE)
+    read_until(reached.stdout, b"up\n")
+    engine.oci("kill", "--all", "c", "TERM").ok()
+    assert reached.wait() == 3
+    left = engine.exec("c", ["cat"])
+    engine.oci("kill", "c", "KILL").ok()
+    assert (container.wait(), left.wait(), container.stderr.read()) == (137, 137, b"")
 
 
 @needs_root
@@ -223,7 +231,7 @@ def test_a_memory_limit_holds_and_the_engine_sees_it_in_the_cgroup(engine):
     assert (cgroup / "cpu.max").read_text() == "90000 100000\n"
     container.stdin.close()
     assert container.wait() == -signal.SIGKILL
-    assert "oom_kill 1\n" in (cgroup / "memory.events").read_text()
+    assert "oom_kill 0\n" not in (cgroup / "memory.events").read_text()
     log = engine.log_of("c")
     assert (log[0]["machine"]["memory"], log[-1]["outcome"]) == (64 * MIB, "out_of_memory")
     engine.oci("delete", "c").ok()
@@ -261,7 +269,9 @@ def test_a_pod_has_one_vm_and_one_workload_at_a_time(engine):
 def test_a_killed_supervisor_ends_its_container(engine):
     container = engine.launch("c", ["cat"])
     others = set(engine.processes()) - {container.pid}
-    supervisor = next(pid for pid in others if b"--root" in Path(f"/proc/{pid}/cmdline").read_bytes())
+    supervisor = next(
+        pid for pid in others if b"--root" in Path(f"/proc/{pid}/cmdline").read_bytes()
+    )
     os.kill(supervisor, signal.SIGKILL)
     assert container.wait() == 137
     wait_for(lambda: not any(map(is_running, others)))

@@ -201,7 +201,7 @@ static bool is_set(const json_t *value)
     const json_t *inner;
     json_object_foreach((json_t *)value, key, inner)
     {
-        if (is_set(inner))
+        if (is_set(inner) || json_is_object(inner))
             return true;
     }
     return json_array_size(value) || json_string_length(value) || json_is_true(value) ||

@@ -95,9 +95,9 @@ static bool create(struct arguments *arguments, bool starts, struct error *error
         return false;
 
     bool done = bring_up(arguments, &plan, &container, &stand_in, error);
-    signal(SIGTERM, SIG_DFL);
     stand_in_close(&stand_in);
     container_let_go(&container);
+    signal(SIGTERM, SIG_DFL);
     done = done && (!starts || container_start(&container, error));
     if (done && stand_in.detached)
         return true;

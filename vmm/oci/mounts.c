@@ -116,6 +116,12 @@ static bool plan_mount(struct plan *plan, const json_t *mount, const char *path,
         return false;
     if (!path[1] || path_within(path, BINDS_FOLDER))
         return fail(error, "nothing can be mounted there; give another destination");
+    for (size_t i = 0; i < plan->policy.output_count; i++)
+        if (plan->policy.outputs[i].path && path_within(plan->policy.outputs[i].path, path))
+            return fail(
+                error,
+                "it would hide [output %s], which would come back empty; give another destination",
+                plan->policy.outputs[i].name);
     if (flags & MS_BIND) {
         bool mounted;
         if (!bind_plan(plan, config_text(mount, "source"), path, !(flags & MS_RDONLY), &mounted,

@@ -169,6 +169,7 @@ bool plan_make(struct plan *plan, const char *id, const char *bundle, const char
     if (!config_check(plan->config, error) || !process_read(plan->config, &plan->process, error) ||
         !find_root(plan, error))
         return fail_within(error, "config.json");
+    plan->start.user = plan->process.user;
     read_pod(plan);
     if (!namespaces_check(plan->config, plan->pod, error) ||
         !check_annotations(plan->config, error))

@@ -1,5 +1,6 @@
 #include "oci/process.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* Each list is in the kernel's order. */
@@ -112,7 +113,7 @@ bool process_read(const json_t *config, struct process *process, struct error *e
     *options = (struct command_options){
         .skips_entrypoint = true,
         .folder = config_text(fields, "cwd"),
-        .forward_stdin = true,
+        .user = process->user,
         .terminal = json_is_true(config_at(fields, "terminal")),
         .size = {(uint32_t)config_number(fields, "consoleSize.height"),
                  (uint32_t)config_number(fields, "consoleSize.width")},
@@ -132,7 +133,11 @@ bool process_read(const json_t *config, struct process *process, struct error *e
             return fail(error, "`process.env[%zu]` is malformed; write NAME=VALUE", variable_at);
         string_list_add(&options->environment, assignment);
     }
-    return read_credentials(fields, &process->credentials, error);
+    if (!read_credentials(fields, &process->credentials, error))
+        return false;
+    snprintf(process->user, sizeof process->user, "%u:%u", process->credentials.uid,
+             process->credentials.gid);
+    return true;
 }
 
 void process_free(struct process *process)

@@ -6,8 +6,9 @@
 #include "supervisor/command.h"
 
 struct process {
-    struct command_options options; /* without `role` and `container` */
+    struct command_options options; /* without `forward_stdin`, `role` and `container` */
     struct credentials credentials;
+    char user[24]; /* UID:GID */
 };
 
 #define AUTO_PROCESS __attribute__((cleanup(process_free)))

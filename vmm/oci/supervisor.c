@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
@@ -24,6 +25,13 @@ static bool was_made, was_started;
 
 static const struct request_kind first_kind;
 
+/* Programs tell that from a pipe that is empty. */
+static bool is_null_device(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3);
+}
+
 static bool begin_command(struct session *session, const struct process *process,
                           struct error *error)
 {
@@ -34,9 +42,9 @@ static bool begin_command(struct session *session, const struct process *process
         buffer_add(&body, buffer_bytes(&plan->edits), plan->edits.length);
         buffer_add(&body, buffer_bytes(&plan->steps), plan->steps.length);
     }
-    AUTO_FREE char *user = heap_format("%u:%u", process->credentials.uid, process->credentials.gid);
+
     struct command_options options = process->options;
-    options.user = user;
+    options.forward_stdin = !is_null_device(session->connection.received.fds[STREAM_STDIN]);
     options.role = is_first ? CONTAINER_FIRST : CONTAINER_JOINS;
     options.container = cursor_over(buffer_bytes(&body), body.length);
     return command_begin(&session->command, session->sandbox, &options,
