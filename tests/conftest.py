@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("harness", "boxes", "connected")
+pytest.register_assert_rewrite("harness", "boxes", "connected", "bundles")
 
 from boxes import stop_all  # noqa: E402
 from harness import Workspace  # noqa: E402

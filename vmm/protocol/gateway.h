@@ -31,6 +31,9 @@ enum {
     PACKETS_FD_FIRST_PEER, /* for each peer, a packet socket: an IPv4 packet in each packet */
 };
 
+/* Only if the dialling half `is_elsewhere`: a file with the host's addresses, a line for each. */
+enum { DIAL_FD_HOST_ADDRESSES = GATEWAY_FD_OTHER_HALF + 1 };
+
 /* A plan is in the encoding of base/buffer.h, and begins with network_policy_encode.
  *
  * The packet half's goes on with the guest's own names (strings), and then for each peer its names
@@ -47,6 +50,7 @@ struct packets_job {
 
 struct dial_job {
     char sandbox[GATEWAY_HOST_SIZE]; /* its run's id, for the name of its CA */
+    bool is_elsewhere;               /* in a container's network namespace */
 };
 
 /* From the packet half, when the guest opens a TCP connection. One end of a new Unix stream socket

@@ -53,10 +53,23 @@ static void read_hosts_file(void)
     }
 }
 
-bool host_survey(struct error *error)
+/* From a container's network, the host's addresses cannot be seen, but can be reached. */
+static bool read_told_addresses(struct error *error)
+{
+    AUTO_CLOSE int file = DIAL_FD_HOST_ADDRESSES;
+    AUTO_BUFFER struct buffer lines = {0};
+    if (!read_to_end(file, HOSTS_FILE_MAX, &lines))
+        return fail_errno(error, "cannot read this host's own addresses");
+    for (char *rest = buffer_text(&lines), *line; (line = strsep(&rest, "\n")) && *line;)
+        if (!ip_address_parse(line, ARRAY_PUSH(own.items, own.count)))
+            return fail(error, "cannot read this host's own addresses");
+    return true;
+}
+
+bool host_survey(bool is_elsewhere, struct error *error)
 {
     read_hosts_file();
-    return read_own_addresses(error);
+    return read_own_addresses(error) && (!is_elsewhere || read_told_addresses(error));
 }
 
 const struct address_list *host_own_addresses(void)

@@ -40,13 +40,13 @@ static bool watch(int operation, int fd, enum source source, uint32_t events)
     return epoll_ctl(scheduler_poller(), operation, fd, &event) == 0;
 }
 
-static bool prepare_loop(struct error *error)
+static bool prepare_loop(bool is_elsewhere, struct error *error)
 {
     raise_descriptor_limit();
     /* Queues are freed whenever they are empty, which must not cost a system call each time. */
     mallopt(M_MMAP_THRESHOLD, HEAP_SLACK);
     mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
-    int resolver = resolver_open(error);
+    int resolver = resolver_open(is_elsewhere, error);
     if (resolver < 0 || !scheduler_open(error))
         return false;
     return (watch(EPOLL_CTL_ADD, HELPER_FD_CONTROL, FROM_SUPERVISOR, EPOLLIN) &&
@@ -148,9 +148,9 @@ int main(void)
     struct waivers waivers;
     struct error error;
     if (helper_receive_job(&job, sizeof job, &waivers, &error) && read_plan(&error) &&
-        tls_prepare(&plan, job.sandbox, first.text, &error) && host_survey(&error) &&
-        prepare_loop(&error) && jail_enter_on_network(waivers, &error) &&
-        jail_seal(&dial_filter, &error)) {
+        tls_prepare(&plan, job.sandbox, first.text, &error) &&
+        host_survey(job.is_elsewhere, &error) && prepare_loop(job.is_elsewhere, &error) &&
+        jail_enter_on_network(waivers, &error) && jail_seal(&dial_filter, &error)) {
         report(&first);
         serve();
     }

@@ -8,6 +8,7 @@
 #include <arpa/nameser.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
@@ -32,19 +33,29 @@ static void watch_socket(void *unused, int fd, int reads, int writes)
         epoll_ctl(poller, EPOLL_CTL_ADD, fd, &event);
 }
 
-int resolver_open(struct error *error)
+/* systemd's stub is on the host's loopback, which a container's network does not have. */
+static char *choose_settings(bool is_elsewhere)
+{
+    static char upstream[] = "/run/systemd/resolve/resolv.conf";
+    return is_elsewhere && access(upstream, R_OK) == 0 ? upstream : NULL;
+}
+
+int resolver_open(bool is_elsewhere, struct error *error)
 {
     poller = epoll_create1(EPOLL_CLOEXEC);
     if (poller < 0) {
         error_set_errno(error, "cannot set up the resolver");
         return -1;
     }
-    struct ares_options options = {
-        .timeout = FIRST_TRY_MILLISECONDS, .tries = TRIES, .sock_state_cb = watch_socket};
+    struct ares_options options = {.timeout = FIRST_TRY_MILLISECONDS,
+                                   .tries = TRIES,
+                                   .sock_state_cb = watch_socket,
+                                   .resolvconf_path = choose_settings(is_elsewhere)};
     int status =
         ares_library_init(ARES_LIB_INIT_ALL)
             ?: ares_init_options(&channel, &options,
-                                 ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB);
+                                 ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB |
+                                     (options.resolvconf_path ? ARES_OPT_RESOLVCONF : 0));
     if (status == ARES_SUCCESS)
         return poller;
     error_set(error, "cannot set up the resolver: %s; check /etc/resolv.conf",

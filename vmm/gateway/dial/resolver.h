@@ -13,7 +13,7 @@ struct lookup {
 };
 
 /* Reads resolv.conf. Returns a descriptor that is readable when there is work, or -1. */
-int resolver_open(struct error *error);
+int resolver_open(bool is_elsewhere, struct error *error);
 int64_t resolver_deadline(void);
 void resolver_work(void);
 
