@@ -124,6 +124,7 @@ static bool run_helper(struct import *import, const struct source *source, int b
                        struct error *error)
 {
     struct import_job job = {.is_folder = source->folder >= 0,
+                             .is_root = import->is_root,
                              .source_size = size_of(source->file)};
     snprintf(job.ref, sizeof job.ref, "%s", source->ref ?: "");
     AUTO_CLOSE int spool = import_scratch_file(import, error);

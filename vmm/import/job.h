@@ -31,6 +31,7 @@ enum {
 
 struct import_job {
     bool is_folder;
+    bool is_root;
     uint64_t source_size;
     char ref[512]; /* which of several images to take; may be empty */
 };
