@@ -6,6 +6,7 @@
 #include "jail/jail.h"
 #include "monitor/arch.h"
 #include "monitor/freeze.h"
+#include "monitor/kvm/prefault.h"
 #include "monitor/kvm/vcpu.h"
 #include "monitor/report.h"
 #include "monitor/thread.h"
@@ -44,8 +45,10 @@ static bool boot(struct error *error)
 static bool restore(struct error *error)
 {
     AUTO_CLOSE int frozen = MONITOR_FD_FROZEN;
-    return jail_seal(&restoring_monitor_filter, error) &&
-           freeze_restore(&vm, &bus, frozen, error) && seal(error);
+    if (!jail_seal(&restoring_monitor_filter, error) || !freeze_restore(&vm, &bus, frozen, error))
+        return false;
+    prefault(&vm, frozen, job.machine.memory + FROZEN_STATE_SIZE, job.page_runs);
+    return seal(error);
 }
 
 static bool obey(enum monitor_order order, struct error *error)

@@ -40,6 +40,7 @@ struct machine {
 struct monitor_job {
     struct machine machine;
     bool restoring;
+    uint32_t page_runs;
     bool savable;      /* it takes orders */
     bool holds_faults; /* a device fault is an alarm, and not the monitor's end */
     uint32_t watched_device;
@@ -57,6 +58,15 @@ enum monitor_order {
 
 /* A frozen machine's file is its RAM, and then this much room for the rest of its state. */
 enum { FROZEN_STATE_SIZE = 1024 * 1024 };
+
+/* A template's file goes on with the pages that its guest will touch first. */
+struct page_run {
+    uint64_t offset; /* in the file */
+    uint32_t size;
+    uint32_t written;
+};
+
+enum { PAGE_RUNS_MAX = 16384, PAGE_RUN_SIZE_MAX = 1 << 30 };
 
 /* The descriptors that the monitor starts with, beside those of jail/spawn.h. */
 enum {

@@ -1,32 +1,21 @@
 #include "supervisor/boot.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/param.h>
 #include <sys/random.h>
 
 #include "base/descriptor.h"
-#include "base/meeting.h"
 #include "base/path.h"
 #include "image/scratch_disk.h"
 #include "protocol/sparse.h"
-#include "snapshot/template.h"
 #include "supervisor/jobs.h"
+#include "supervisor/templating.h"
 
 _Static_assert((int)POLICY_SECTIONS_MAX <= (int)SETUP_INPUTS_MAX, "every input reaches the guest");
 
 /* Only a guest that is stuck takes this long, even in an emulated host under load. */
 enum { BOOT_SECONDS_MAX = 120 };
 
-/* How long to wait for another process that is making a template, and how long between looks. */
-#define TEMPLATE_WAIT (30 * SECOND)
-#define FIRST_PAUSE (5 * MILLISECOND)
-#define LONGEST_PAUSE (250 * MILLISECOND)
-
-/* Waits for the job to finish or, without one, for the agent's greeting and the gateway's. */
-static bool await_step(struct sandbox *sandbox, const struct remote_job *job,
-                       struct outcome *failure)
+bool boot_await(struct sandbox *sandbox, const struct remote_job *job, struct outcome *failure)
 {
     int64_t deadline = deadline_after(BOOT_SECONDS_MAX * SECOND);
     while (job ? !job->finished : !sandbox->vm.greeted || !gateway_is_ready(&sandbox->gateway)) {
@@ -89,7 +78,7 @@ static bool set_up(struct sandbox *sandbox, struct outcome *failure)
     struct remote_job job;
     encode_setup(sandbox, &body);
     sandbox_begin_job(sandbox, &job, MESSAGE_SETUP, &body, NO_ENDPOINTS);
-    bool answered = await_step(sandbox, &job, failure);
+    bool answered = boot_await(sandbox, &job, failure);
     sandbox_end_job(sandbox, &job);
     if (!answered)
         return false;
@@ -147,61 +136,18 @@ static bool launch(struct sandbox *sandbox, const char *from, int frozen, struct
         return false;
     }
     sandbox->vm.on_trial = frozen >= 0 && !sandbox->options->snapshot;
-    bool ready = await_step(sandbox, NULL, failure) && set_up(sandbox, failure);
+    bool ready = boot_await(sandbox, NULL, failure) && set_up(sandbox, failure);
     sandbox->vm.on_trial = false;
     return ready;
 }
 
-static void discard_vm(struct sandbox *sandbox)
+void boot_discard_vm(struct sandbox *sandbox)
 {
     vm_close(&sandbox->vm);
     sandbox->vm = NO_VM;
     sandbox->job_count = 0;
+    sandbox->last_job = 0;
     sandbox->deadline = NEVER;
-}
-
-/* The machine that becomes a template has no disk or wire behind its devices, is told nothing, and
- * is gone before the file gets its name. So no task's data or doing can be in one. */
-static void make_template(struct sandbox *sandbox, const struct template *template,
-                          struct outcome *failure)
-{
-    AUTO_CLOSE int file = template_begin(template);
-    AUTO_CLOSE int empty = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    struct vm_files files = {sandbox->kvm, &sandbox->kernel, -1, empty, empty, empty, empty};
-    struct error ignored; /* a cold boot follows, and explains whatever is really wrong */
-    bool saved = file >= 0 && empty >= 0 &&
-                 vm_start(&sandbox->vm, &sandbox->machine, &files,
-                          (struct vm_duties){.takes_orders = true}, sandbox->waivers, &ignored) &&
-                 await_step(sandbox, NULL, failure) &&
-                 vm_save(&sandbox->vm, file, MONITOR_SAVE, &ignored);
-    discard_vm(sandbox);
-    if (saved)
-        template_publish(template, file);
-}
-
-/* -1 if there is to be no template; `failure` then says whether the run was stopped. */
-static int obtain_template(struct sandbox *sandbox, const struct template *template,
-                           struct outcome *failure)
-{
-    int frozen = template_open(template);
-    int64_t pause = FIRST_PAUSE;
-    for (int64_t deadline = deadline_after(TEMPLATE_WAIT); frozen < 0 && clock_now() < deadline;) {
-        AUTO_CLOSE int lock = folder_lock(template->folder, LOCK_EX | LOCK_NB);
-        if (lock < 0 && errno != EWOULDBLOCK)
-            break;
-        int number = lock < 0 ? sandbox_turn(sandbox, deadline_after(pause)) : 0;
-        pause = MIN(pause * 3 / 2, LONGEST_PAUSE);
-        if (signal_stops(number)) {
-            *failure = outcome_of_stop(number);
-            break;
-        }
-        frozen = template_open(template);
-        if (frozen < 0 && lock >= 0) {
-            make_template(sandbox, template, failure);
-            return failure->kind == OUTCOME_STOPPED ? -1 : template_open(template);
-        }
-    }
-    return frozen;
 }
 
 static bool may_be_damage(struct sandbox *sandbox, const struct outcome *failure)
@@ -216,7 +162,7 @@ static bool boot_from_template(struct sandbox *sandbox, struct outcome *failure)
     AUTO_TEMPLATE struct template template = template_for(&sandbox->machine, &sandbox->kernel);
     for (bool second = false;; second = true) {
         *failure = (struct outcome){0};
-        AUTO_CLOSE int frozen = obtain_template(sandbox, &template, failure);
+        AUTO_CLOSE int frozen = sandbox_obtain_template(sandbox, &template, failure);
         if (frozen < 0)
             return failure->kind != OUTCOME_STOPPED && launch(sandbox, "cold", -1, failure);
         if (launch(sandbox, "template", frozen, failure))
@@ -225,7 +171,7 @@ static bool boot_from_template(struct sandbox *sandbox, struct outcome *failure)
         if (second || !may_be_damage(sandbox, failure) ||
             !audit_log_write(&sandbox->audit, "template_dropped", outcome_json(failure), &error))
             return false;
-        discard_vm(sandbox);
+        boot_discard_vm(sandbox);
         template_drop(&template, frozen);
     }
 }

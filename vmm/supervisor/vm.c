@@ -9,6 +9,7 @@
 
 #include "base/descriptor.h"
 #include "protocol/sparse.h"
+#include "snapshot/working_set.h"
 #include "supervisor/devices.h"
 
 /* When the agent dies, the kernel's panic follows, and explains it. */
@@ -37,6 +38,7 @@ bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_file
     static struct monitor_job job; /* so that its padding holds nothing of our stack */
     job.machine = *machine;
     job.restoring = files->frozen >= 0;
+    job.page_runs = job.restoring ? working_set_runs(files->frozen, machine->memory) : 0;
     job.savable = duties.takes_orders;
     job.holds_faults = vm->holds_faults = duties.holds_faults;
     job.watched_device = SLOT_INPUTS;

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 
+#include "base/kvm_prefault.h"
 #include "jail/filters/rules.h"
 
 #define KVM(request) ALLOW_IF(ioctl, 1, UINT32_MAX, (uint32_t)KVM_##request)
@@ -51,8 +52,10 @@ static const struct rule restoring[] = {
     KVM(SET_TSC_KHZ),
     KVM(SET_IRQCHIP),
     KVM(SET_CLOCK),
-    ALLOW(lseek),                    /* where the saved memory has data */
-    ALLOW_IF(mmap, 2, PROT_EXEC, 0), /* that memory */
+    KVM(PRE_FAULT_MEMORY),
+    ALLOW_IF(madvise, 2, UINT32_MAX, MADV_POPULATE_WRITE), /* a template's first pages */
+    ALLOW(lseek),                                          /* where the saved memory has data */
+    ALLOW_IF(mmap, 2, PROT_EXEC, 0),                       /* that memory */
     ALLOW_IF(seccomp, 0, UINT32_MAX, SECCOMP_SET_MODE_FILTER),
     END,
 };

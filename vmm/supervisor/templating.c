@@ -1,0 +1,106 @@
+#include "supervisor/templating.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/param.h>
+
+#include "base/descriptor.h"
+#include "base/meeting.h"
+#include "image/scratch_disk.h"
+#include "snapshot/working_set.h"
+#include "supervisor/boot.h"
+#include "supervisor/jobs.h"
+
+/* How long to wait for another process that is making a template, and how long between looks. */
+#define TEMPLATE_WAIT (30 * SECOND)
+#define FIRST_PAUSE (5 * MILLISECOND)
+#define LONGEST_PAUSE (250 * MILLISECOND)
+
+/* Its guest has no disk or wire behind its devices, and is told nothing. */
+static bool save_fresh_machine(struct sandbox *sandbox, int file, int empty,
+                               struct outcome *failure)
+{
+    struct vm_files files = {sandbox->kvm, &sandbox->kernel, -1, empty, empty, empty, empty};
+    struct error ignored; /* a cold boot follows, and explains whatever is really wrong */
+    bool saved = vm_start(&sandbox->vm, &sandbox->machine, &files,
+                          (struct vm_duties){.takes_orders = true}, sandbox->waivers, &ignored) &&
+                 boot_await(sandbox, NULL, failure) &&
+                 vm_save(&sandbox->vm, file, MONITOR_SAVE, &ignored);
+    boot_discard_vm(sandbox);
+    return saved;
+}
+
+static bool run_job(struct sandbox *sandbox, enum message message, const struct buffer *body,
+                    int empty, struct outcome *failure)
+{
+    struct remote_job job;
+    struct endpoint endpoints[] = {NO_ENDPOINT, endpoint_own(fcntl(empty, F_DUPFD_CLOEXEC, 0)),
+                                   NO_ENDPOINT};
+    sandbox_begin_job(sandbox, &job, message, body, endpoints);
+    bool answered = boot_await(sandbox, &job, failure);
+    sandbox_end_job(sandbox, &job);
+    return answered && job_result_status(&job.result) == 0;
+}
+
+/* A copy of the machine runs `echo` from Cordon's own image, and is thrown away. What it touched is
+ * most of what any start will. */
+static void rehearse(struct sandbox *sandbox, int file, int empty, struct outcome *failure)
+{
+    __attribute__((cleanup(image_close))) struct image image = NO_IMAGE;
+    struct error ignored;
+    AUTO_CLOSE int frozen = reopen_read_only(file);
+    AUTO_CLOSE int scratch = scratch_disk_make(sandbox->policy->disk, &ignored);
+    AUTO_BUFFER struct buffer setup = {0};
+    AUTO_BUFFER struct buffer exec = {0};
+    setup_request_encode(&(struct setup_request){.wall_clock = clock_read(CLOCK_REALTIME)}, &setup);
+    exec_request_encode(&(struct exec_request){.arguments = {(char *[]){"/bin/echo", NULL}, 1}},
+                        &exec);
+    if (frozen < 0 || scratch < 0 || !image_open(&image, "cordon/base", &ignored))
+        return;
+    struct vm_files files = {sandbox->kvm, &sandbox->kernel, frozen, image.fd, scratch, empty,
+                             empty};
+    if (vm_start(&sandbox->vm, &sandbox->machine, &files, (struct vm_duties){0}, sandbox->waivers,
+                 &ignored) &&
+        run_job(sandbox, MESSAGE_SETUP, &setup, empty, failure) &&
+        run_job(sandbox, MESSAGE_EXEC, &exec, empty, failure))
+        working_set_record(file, sandbox->vm.monitor.pid);
+    boot_discard_vm(sandbox);
+}
+
+/* Neither machine gets anything of the sandbox's, and both are gone before the file gets its name.
+ * So no task's data or doing can be in a template. */
+static void make_template(struct sandbox *sandbox, const struct template *template,
+                          struct outcome *failure)
+{
+    AUTO_CLOSE int file = template_begin(template);
+    AUTO_CLOSE int empty = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (file < 0 || empty < 0 || !save_fresh_machine(sandbox, file, empty, failure))
+        return;
+    rehearse(sandbox, file, empty, failure);
+    template_publish(template, file);
+}
+
+int sandbox_obtain_template(struct sandbox *sandbox, const struct template *template,
+                            struct outcome *failure)
+{
+    int frozen = template_open(template);
+    int64_t pause = FIRST_PAUSE;
+    for (int64_t deadline = deadline_after(TEMPLATE_WAIT); frozen < 0 && clock_now() < deadline;) {
+        AUTO_CLOSE int lock = folder_lock(template->folder, LOCK_EX | LOCK_NB);
+        if (lock < 0 && errno != EWOULDBLOCK)
+            break;
+        int number = lock < 0 ? sandbox_turn(sandbox, deadline_after(pause)) : 0;
+        pause = MIN(pause * 3 / 2, LONGEST_PAUSE);
+        if (signal_stops(number)) {
+            *failure = outcome_of_stop(number);
+            break;
+        }
+        frozen = template_open(template);
+        if (frozen < 0 && lock >= 0) {
+            make_template(sandbox, template, failure);
+            return failure->kind == OUTCOME_STOPPED ? -1 : template_open(template);
+        }
+    }
+    return frozen;
+}

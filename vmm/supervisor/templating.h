@@ -1,0 +1,10 @@
+/* Finds the template for a sandbox's machine, or makes it. */
+#pragma once
+
+#include "snapshot/template.h"
+#include "supervisor/sandbox.h"
+
+/* For reading. -1 if there is to be no template; `failure` then says whether the run was stopped.
+ */
+int sandbox_obtain_template(struct sandbox *sandbox, const struct template *template,
+                            struct outcome *failure);
