@@ -151,7 +151,7 @@ class Engine(Workspace):
     def log_of(self, name):
         """The newest of that container's audit logs."""
         logs = [read_audit(path) for path in sorted(self.home.rglob("*.jsonl"))]
-        mine = [log for log in logs if log and log[0]["labels"]["container"] == name]
+        mine = [log for log in logs if log and log[0]["labels"].get("container") == name]
         return max(mine, key=lambda log: log[0]["time"])
 
     def processes(self):

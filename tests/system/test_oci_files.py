@@ -33,6 +33,7 @@ def test_writable_binds_are_back_before_the_container_is_seen_to_end(engine):
     engine.write("outside/file", "old")
     binds, work = engine.folder / "binds", engine.folder / "binds/work"
     (work / "swapped").mkdir()
+    (work / "idle/inner").mkdir(parents=True)
     engine.install([binds])
     script = """
         ls /etc; echo up; read go; cd /work
@@ -53,13 +54,15 @@ def test_writable_binds_are_back_before_the_container_is_seen_to_end(engine):
     assert read_until(container.stdout, b"up\n") == b"file\nup\n"
     for name in ("work/kept", "work/gone/theirs", "untouched"):
         engine.write(f"binds/{name}", "theirs")
+    shutil.rmtree(work / "idle")
+    (work / "idle").symlink_to("theirs")
     (work / "swapped").rmdir()
     (work / "swapped").symlink_to(engine.folder / "outside")
     inode = (binds / "alone").stat().st_ino
     container.stdin.close()
     assert container.wait() == 0
     assert contents(binds) == {
-        **dict.fromkeys(("work/kept", "work/gone/theirs", "untouched"), "theirs"),
+        **dict.fromkeys(("work/kept", "work/gone/theirs", "work/idle", "untouched"), "theirs"),
         **dict.fromkeys(("work/edited", "work/was-file/file", "work/was-folder"), "new"),
         **dict.fromkeys(("work/new/deep/file", "work/swapped/file", "inner/file", "alone"), "new"),
         "work/near": "kept",

@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
@@ -111,6 +113,20 @@ static bool give(const struct request *request, struct error *error)
     return true;
 }
 
+static void replace_memory(const struct request *request)
+{
+    struct statfs system;
+    bool is_sized = fstatfs(request->fd, &system) == 0 && system.f_type == TMPFS_MAGIC;
+    AUTO_FREE char *size =
+        is_sized ? heap_format("size=%lu", system.f_blocks * (unsigned long)system.f_bsize)
+                 : heap_string("");
+    step_encode(&(struct step){.kind = STEP_MOUNT,
+                               .path = request->destination,
+                               .text = "tmpfs",
+                               .data = cursor_over(size, strlen(size))},
+                &request->plan->steps);
+}
+
 static bool check_allowed(const char *source, bool *is_allowed, struct error *error)
 {
     AUTO_STRINGS struct string_list folders = {0};
@@ -201,9 +217,7 @@ static bool carry_out(struct request *request, enum treatment treatment, bool is
     if (treatment == AS_INPUT)
         return check_input(request, is_allowed, error) && add_input(request, error);
     if (treatment == AS_MEMORY)
-        step_encode(
-            &(struct step){.kind = STEP_MOUNT, .path = request->destination, .text = "tmpfs"},
-            &request->plan->steps);
+        replace_memory(request);
     return treatment >= AS_MEMORY || give(request, error);
 }
 

@@ -10,7 +10,7 @@
 #include "base/descriptor.h"
 #include "base/path.h"
 
-enum { MOUNTS_SIZE_MAX = 256 * 1024 * 1024, ID_LENGTH = 64 };
+enum { MOUNTS_SIZE_MAX = 256 * 1024 * 1024, ID_LENGTH_MIN = 25 };
 
 bool layer_is_engines(const char *path)
 {
@@ -18,7 +18,7 @@ bool layer_is_engines(const char *path)
     if (fnmatch("*/snapshots/+([0-9])/fs", path, FNM_EXTMATCH) == 0)
         return true;
     return fnmatch("*/overlay?(2)/+([0-9a-z])?(-init)/diff", path, FNM_EXTMATCH) == 0 &&
-           strlen(path_name(above)) >= ID_LENGTH / 3;
+           strlen(path_name(above)) >= ID_LENGTH_MIN;
 }
 
 /* The options of the overlay that is mounted, whole, just there; or NULL. */

@@ -27,7 +27,8 @@ static bool is_untouchable(const struct merge *merge, int target, const char *na
             ignore_match(merge->untouchable, path, S_ISDIR(status.st_mode)) == IGNORE_EXCLUDED);
 }
 
-/* `kept` is the same folder among the changes, or -1 if the container has removed it. */
+/* `kept` is the same folder among the changes, or -1 if the container has removed it. `target` is
+ * -1 if somebody else has. A folder in which nothing has changed is dropped from the changes. */
 static bool take_removals(const struct merge *merge, int removed, int kept, int target,
                           const char *above, struct error *error)
 {
@@ -41,18 +42,16 @@ static bool take_removals(const struct merge *merge, int removed, int kept, int 
         if (is_untouchable(merge, target, name, path, inner >= 0))
             continue;
         if (inner < 0) {
-            if (unlinkat(target, name, 0) < 0 && errno != ENOENT && errno != EISDIR)
+            if (target >= 0 && unlinkat(target, name, 0) < 0 && errno != ENOENT && errno != EISDIR)
                 return fail_errno(error, "cannot remove %s", path);
             continue;
         }
         AUTO_CLOSE int inner_kept = open_inner(kept, name);
         AUTO_CLOSE int inner_target = open_inner(target, name);
-        if (inner_target >= 0 &&
-            !take_removals(merge, inner, inner_kept, inner_target, path, error))
+        if (!take_removals(merge, inner, inner_kept, inner_target, path, error))
             return false;
-        /* It stays if it holds what the container never saw. */
-        if (inner_kept < 0)
-            unlinkat(target, name, AT_REMOVEDIR);
+        /* Neither goes unless it is empty. */
+        unlinkat(inner_kept < 0 ? target : kept, name, AT_REMOVEDIR);
     }
     return true;
 }

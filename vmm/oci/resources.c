@@ -208,9 +208,25 @@ bool resources_join_cgroup(const char *path, struct error *error)
            fail_errno(error, "cannot join the cgroup %s", path);
 }
 
+/* The supervisor may take a moment to leave it. */
+static bool is_alone_in(int cgroup)
+{
+    enum { TRIES = 500, PAUSE_MICROSECONDS = 10000 };
+    AUTO_FREE char *own = heap_format("%d\n", getpid());
+    for (int try = 0; try < TRIES; try++) {
+        AUTO_BUFFER struct buffer members = {0};
+        if (read_file(cgroup, "cgroup.procs", strlen(own), &members))
+            return strcmp(buffer_text(&members), own) == 0;
+        usleep(PAUSE_MICROSECONDS);
+    }
+    return false;
+}
+
 void resources_exhaust_cgroup(const char *path)
 {
     AUTO_CLOSE int cgroup = open(path, O_PATH | O_CLOEXEC);
+    if (!is_alone_in(cgroup))
+        return;
     write_setting(AT_FDCWD, "/proc/self/oom_score_adj", "1000");
     write_setting(cgroup, "memory.swap.max", "0");
     write_setting(cgroup, "memory.max", "0");

@@ -11,6 +11,6 @@ char *resources_cgroup_path(const json_t *config, bool systemd_names);
 bool resources_make_cgroup(const json_t *config, const char *path, struct error *error);
 /* Moves this process there. `path` may be NULL. */
 bool resources_join_cgroup(const char *path, struct error *error);
-/* Has the kernel kill what is left in the cgroup, which is how engines learn that a container ran
- * out of memory. */
+/* Has the kernel kill this process, if it is the last in the cgroup. That is how engines learn that
+ * a container ran out of memory. */
 void resources_exhaust_cgroup(const char *path);
