@@ -26,6 +26,6 @@ static inline const char *config_annotation(const json_t *config, const char *na
 
 /* Declares `item`, and runs a statement for each of the array at `path`. */
 #define CONFIG_EACH(item, object, path) \
-    for (const json_t *item##_array = config_at(object, path), *item = item##_array; item; \
-         item = NULL) \
-        for (size_t item##_at = 0; (item = json_array_get(item##_array, item##_at)); item##_at++)
+    for (const json_t *item##_array = config_at(object, path), *(item) = item##_array; item; \
+         (item) = NULL) \
+        for (size_t item##_at = 0; ((item) = json_array_get(item##_array, item##_at)); item##_at++)

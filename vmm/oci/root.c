@@ -117,7 +117,7 @@ static bool pack(const char *store, const char *name, const char *root, struct l
         return true;
     size_t count = layers->shared.count;
     IMPORT(import);
-    import.quiet = true;
+    import.quiet = import.is_root = true;
     if ((count > 1 && !uncover(root, layers, error)) ||
         !import_begin(&import, name, false, error) ||
         !import_from_path(&import, count == 1 ? layers->shared.items[0] : root, NULL, error))

@@ -1,8 +1,10 @@
 /* Writes each half's plan, joins the halves, and starts them. */
 #include "supervisor/gateway_start.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ifaddrs.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
@@ -19,6 +21,31 @@ static int dialling_network = -1;
 void gateway_dial_from(int network_namespace)
 {
     dialling_network = network_namespace;
+}
+
+/* A file of them, as DIAL_FD_HOST_ADDRESSES; or -1. */
+static int list_own_addresses(void)
+{
+    AUTO_BUFFER struct buffer lines = {0};
+    struct ifaddrs *interfaces;
+    if (getifaddrs(&interfaces) < 0)
+        return -1;
+    for (const struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next) {
+        const void *address = interface->ifa_addr;
+        char text[INET6_ADDRSTRLEN];
+        int family = address ? interface->ifa_addr->sa_family : AF_UNSPEC;
+        if (family == AF_INET)
+            inet_ntop(family, &((const struct sockaddr_in *)address)->sin_addr, text, sizeof text);
+        else if (family == AF_INET6)
+            inet_ntop(family, &((const struct sockaddr_in6 *)address)->sin6_addr, text,
+                      sizeof text);
+        else
+            continue;
+        buffer_add_text(&lines, text);
+        buffer_add_text(&lines, "\n");
+    }
+    freeifaddrs(interfaces);
+    return memory_file_of(&lines);
 }
 
 static bool start_on_network(struct helper *helper, const struct helper_spec *spec,
@@ -64,12 +91,13 @@ static bool start_dial(struct gateway *gateway, const struct gateway_plan *plan,
     for (size_t i = 0; i < plan->secrets->count; i++)
         buffer_put_string(&bytes, plan->secrets->items[i]);
 
-    struct dial_job job = {0};
+    struct dial_job job = {.is_elsewhere = dialling_network >= 0};
     snprintf(job.sandbox, sizeof job.sandbox, "%s", plan->audit->run_id);
     AUTO_CLOSE int file = memory_file_of(&bytes);
-    if (file < 0)
+    AUTO_CLOSE int addresses = job.is_elsewhere ? list_own_addresses() : -1;
+    if (file < 0 || (job.is_elsewhere && addresses < 0))
         return fail_errno(error, "cannot prepare the gateway");
-    const int fds[] = {file, other_half};
+    const int fds[] = {file, other_half, addresses};
     gateway->awaited[HALF_DIAL] = true;
     return start_on_network(&gateway->halves[HALF_DIAL],
                             &(struct helper_spec){"cordon-gateway-dial", plan->waivers, &job,
