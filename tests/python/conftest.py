@@ -4,8 +4,7 @@ import os
 
 import pytest
 
-
-pytest.register_assert_rewrite("evals")
+pytest.register_assert_rewrite("guests", "evals")
 
 
 @pytest.hookimpl(wrapper=True)

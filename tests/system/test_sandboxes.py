@@ -191,3 +191,30 @@ def test_500_mebibytes_that_the_guest_frees_go_back_to_the_host(space, flags):
     box.out("rm /dev/shm/big")
     wait_for(lambda: resident(monitor)[0] <= taken - 500 * MIB)
     assert box.out("head -c 50m /dev/zero | tr '\\0' x >/dev/shm/x; tr -d x </dev/shm/x") == ""
+
+
+@pytest.mark.parametrize(
+    ("number", "status"), [(None, 0), (signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)]
+)
+def test_an_attached_sandbox_ends_in_order_with_its_command_or_its_stdin(space, number, status):
+    start = [space.program, "start", "--attach", *space.chosen(OUTPUT)]
+    with space.spawn(start) as process:
+        box = boxes.Box(space, read_until(process.stdout, b"\n").decode().strip())
+        processes = processes_of(box)
+        box.out("echo made >/out/file")
+        process.send_signal(number) if number else process.stdin.close()
+        assert process.wait(PATIENCE) == status
+        wait_for(lambda: not any(map(is_running, processes)))
+    assert (space.folder / "results/file").read_text() == "made\n"
+    assert [entry["state"] for entry in boxes.listed(space)] == ["ended"] * (status < 0)
+
+
+def test_an_attached_command_lets_go_of_what_it_is_told_to_keep_and_ends_with_the_rest(space):
+    policies = [word for name in "ab" for word in ("-p", space.write(f"{name}.ini", ""))]
+    with space.spawn([space.program, "start", "--attach", "--name", "g", *policies]) as process:
+        read_until(process.stdout, b"g.b\n")
+        process.stdin.write(b"keep g.a\nkeep " + b"x" * 9999 + b"\n")
+        read_until(process.stderr, b"not understood")
+        space.cordon("stop", "g.b").ok()
+        assert process.wait(PATIENCE) == 0
+    assert boxes.Box(space, "g.a").out("echo alive") == "alive\n"
