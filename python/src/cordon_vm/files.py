@@ -27,7 +27,7 @@ case $(stat -Lc %A "$file" 2>/dev/null) in
 esac
 """
 READ = 'exec cat "$file"'
-WRITE = '[ -d "${file%/*}/" ] || mkdir -p "${file%/*}/" && exec tee "$file" >/dev/null'
+WRITE = '[ -d "${file%/*}/" ] || mkdir -p "${file%/*}/" && exec cat >"$file"'
 
 CAUSES = {os.strerror(number): number for number in errno.errorcode}
 

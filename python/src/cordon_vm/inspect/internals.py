@@ -1,0 +1,42 @@
+"""All that the provider uses of Inspect beyond its public interface."""
+
+import inspect
+from pathlib import Path
+
+from inspect_ai._util.registry import registry_find
+from inspect_ai.log._samples import sample_active
+
+
+def sample_labels() -> dict[str, str]:
+    if (active := sample_active()) is None:
+        return {}
+    return {
+        "inspect_sample": str(active.sample.id),
+        "inspect_epoch": str(active.epoch),
+        "inspect_log": active.log_location,
+    }
+
+
+def fail_sample(error: Exception) -> None:
+    """Ends the running sample with this error, whoever catches it.
+
+    Inspect would show a tool's SandboxUnavailableError to the model, and then score the sample.
+    """
+    if (active := sample_active()) is not None:
+        active.sentinel_failed(error)
+
+
+def task_folder(*paths: Path) -> Path | None:
+    """The innermost folder that has a loaded task's source file and holds all these paths.
+
+    A provider is told of no task's folder, and runs in the one that the eval was launched from.
+    """
+    tasks = (task for task in registry_find(lambda info: info.type == "task") if callable(task))
+    sources = (getattr(inspect.unwrap(task), "__code__", None) for task in tasks)
+    folders = {Path(code.co_filename).parent for code in sources if code}
+    holding = [
+        folder
+        for folder in folders
+        if folder.is_absolute() and all(path.is_relative_to(folder) for path in paths)
+    ]
+    return max(holding, key=lambda folder: len(folder.parts), default=None)

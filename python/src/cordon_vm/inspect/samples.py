@@ -1,0 +1,145 @@
+"""Each sample's sandboxes, from their start to their end, and what Inspect's log says of them."""
+
+import os
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import anyio
+from inspect_ai.log import transcript
+
+from .. import compose
+from ..errors import CordonError, Record, SandboxEnded
+from ..images import Images
+from ..program import Program, logger
+from ..sandbox import AsyncSandbox
+from . import config as configs
+from .errors import SandboxLost, lost
+from .internals import fail_sample, sample_labels
+
+TASK_LABEL = "inspect_task"
+LABEL_LENGTH_MAX = 1000
+
+
+def note(event: str, **fields: object) -> None:
+    record: Record = {"event": event, **fields}
+    transcript().info(record, source="cordon")
+
+
+@dataclass(eq=False)
+class Sample:
+    project: compose.Project
+    labels: dict[str, str]
+    outputs: dict[str, Path]
+    accounted_for: set[str] = field(default_factory=set)
+    """The sandboxes whose ends have been raised, or were asked for."""
+
+    def lose(self, ended: SandboxEnded) -> SandboxLost:
+        """The error to raise. The first for a sandbox also ends the sample, unscored."""
+        error = lost(ended)
+        if ended.name not in self.accounted_for:
+            self.accounted_for.add(ended.name)
+            fail_sample(error)
+        return error
+
+    def unnoticed_loss(self) -> SandboxLost | None:
+        """Once all have ended: one that had ended by itself while nothing was using it."""
+        for box in self.project.group.members.values():
+            result = box.result or {}
+            was_stopped = result.get("outcome") == "stopped" and not result.get("signal")
+            if not was_stopped and box.name not in self.accounted_for:
+                return self.lose(SandboxEnded(box.name, result))
+        self.accounted_for.update(box.name for box in self.project.group.members.values())
+        return None
+
+
+class Run:
+    """What the samples of one eval share. A process runs one eval at a time."""
+
+    def __init__(self) -> None:
+        self._images: Images | None = None
+        self.samples: set[Sample] = set()
+
+    @property
+    def images(self) -> Images:
+        self._images = self._images or Images()
+        return self._images
+
+    async def prepare(self, config: configs.Config) -> None:
+        images = self.images
+        if not configs.needs_metadata(config):
+            await compose.prepare(configs.load(config, {}), images)
+
+    async def start(self, task: str, config: configs.Config, metadata: Mapping[str, str]) -> Sample:
+        plan = await anyio.to_thread.run_sync(configs.load, config, metadata)
+        name = f"inspect-{secrets.token_hex(6)}"
+        labels = {TASK_LABEL: task, **sample_labels()}
+        labels = {key: text.replace("\0", "")[:LABEL_LENGTH_MAX] for key, text in labels.items()}
+        folder = _outputs_folder(labels) / name
+        outputs = {
+            key: folder / key for service in plan.services.values() for key in service.outputs
+        }
+        project = await compose.up(plan, self.images, name=name, labels=labels, outputs=outputs)
+        self.samples.add(sample := Sample(project, labels, outputs))
+        boxes = {service: member.sandbox for service, member in project.members.items()}
+        note(
+            "start",
+            audit_log=str(next(iter(boxes.values())).audit_log),
+            sandboxes={service: box.name for service, box in boxes.items()},
+            outputs={key: str(path) for key, path in outputs.items()},
+        )
+        return sample
+
+    async def stop(self, sample: Sample) -> None:
+        if sample not in self.samples:
+            return
+        self.samples.remove(sample)
+        try:
+            await sample.project.down()
+        finally:
+            members = sample.project.members
+            note("end", results={key: member.sandbox.result for key, member in members.items()})
+
+    async def finish(self, cleanup: bool) -> None:
+        left, self.samples, self._images = self.samples, set(), None
+        with anyio.CancelScope(shield=True):
+            for sample in sorted(left, key=lambda sample: list(sample.labels.values())):
+                await (_stop_quietly if cleanup else _keep)(sample)
+        if left and not cleanup:
+            print("Stop them with `inspect sandbox cleanup cordon [NAME]`.")
+
+
+def _outputs_folder(labels: Mapping[str, str]) -> Path:
+    """Beside Inspect's log, if that is on this machine."""
+    log = labels.get("inspect_log", "").removeprefix("file://")
+    folder = os.path.dirname(log) if log and "://" not in log else "logs"
+    return Path(os.path.abspath(folder), "cordon")
+
+
+async def _stop_quietly(sample: Sample) -> None:
+    try:
+        await sample.project.down()
+    except CordonError as error:
+        logger.warning("%s", error)
+
+
+async def _keep(sample: Sample) -> None:
+    await sample.project.group.keep()
+    names = " ".join(box.name for box in sample.project.group.members.values())
+    print(f"Kept, of sample {sample.labels.get('inspect_sample')!r}: {names}")
+
+
+async def stop_kept(name: str | None) -> None:
+    """Of the sandboxes that evals have started: that one or that group, or all."""
+    program = Program()
+    entries = [
+        entry
+        for entry in await program.sandboxes()
+        if TASK_LABEL in entry.get("labels", {}) and name in (None, entry["name"], entry["group"])
+    ]
+    if name and not entries:
+        raise CordonError(f"no eval has a sandbox named {name}; `cordon ls` lists those there are")
+    for entry in entries:
+        await AsyncSandbox._adopt(program, entry, None, stay=True)._collect()
+        print(f"Stopped {entry['name']}")

@@ -1,0 +1,5 @@
+services:
+  default:
+    image: cordon/base
+    mem_limit: 128m
+    network_mode: none

@@ -1,0 +1,79 @@
+"""Tasks for the smallest image, which has no bash."""
+
+import asyncio
+
+from inspect_ai import task
+from inspect_ai.solver import solver
+from inspect_ai.tool import tool
+from inspect_ai.util import sandbox
+
+from cordon_vm.inspect import CordonSandboxEnvironment
+from scripted import call, sample, scripted_task
+
+
+@tool
+def sh(barrier=None):
+    async def execute(script: str):
+        """Runs a script.
+
+        Args:
+            script: The script.
+        """
+        result = await sandbox().exec(["sh", "-c", script])
+        if barrier:
+            await barrier.wait()
+        return result.stdout + result.stderr
+
+    return execute
+
+
+@task
+def crowd():
+    """No sample gets past a call until all twenty have made it."""
+    samples = [
+        sample(
+            n,
+            f"[{n}]",
+            call("sh", script=f"echo {n} >>/mine"),
+            call("sh", script="echo [$(cat /mine)]"),
+        )
+        for n in range(1, 21)
+    ]
+    return scripted_task(samples, [sh(asyncio.Barrier(len(samples)))])
+
+
+@task
+def sleepers():
+    samples = [sample(n, "never", call("sh", script="sleep 9999")) for n in range(1, 4)]
+    return scripted_task(samples, [sh()])
+
+
+@task
+def kept():
+    return scripted_task([sample(1, "Seen", call("sh", script="echo evidence >/left"))], [sh()])
+
+
+@solver
+def crash_unnoticed():
+    async def solve(state, generate):
+        if state.sample_id == "unnoticed":
+            box = sandbox().as_type(CordonSandboxEnvironment).sandbox
+            await box.spawn("until [ -e /go ]; do sleep 0.1; done; reboot -f")
+            await box.spawn("sleep 1; touch /go")
+            async for _ in box.audit_events(follow=True):
+                pass
+        return state
+
+    return solve
+
+
+@task
+def mishaps():
+    hog = call("sh", script="dd if=/dev/zero of=/dev/null bs=300M count=1")
+    samples = [
+        sample("crash", "Seen", call("sh", script="reboot -f")),
+        sample("tripwire", "Seen", call("sh", script="cat /srv/answers.json")),
+        sample("unnoticed", "Seen"),
+        sample("memory", "went on", hog, call("sh", script="echo went on")),
+    ]
+    return scripted_task(samples, [sh()], ("cordon", "canary.ini"), then=[crash_unnoticed()])
