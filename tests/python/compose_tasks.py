@@ -7,6 +7,7 @@ from textwrap import dedent, indent
 import pytest
 
 from cordon_vm import compose, trust
+from cordon_vm.program import Program
 from harness import BUILD
 
 BASE = "image: cordon/base\n"
@@ -67,6 +68,9 @@ class Task:
         root.parent.mkdir(parents=True, exist_ok=True)
         words = ["unsquashfs", "-q", "-n", "-d", root, BUILD / "images/base/root.squashfs"]
         subprocess.run(words, check=True)
+
+    async def names_running(self):
+        return {entry["name"] for entry in await Program().sandboxes()}
 
 
 @pytest.fixture

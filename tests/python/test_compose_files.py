@@ -70,6 +70,8 @@ def test_env_files_are_read_by_composes_rules(task):
     assert task.service("env_file: a.env").env == expected
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     assert task.service("env_file: a.env").env == expected
+    path.write_bytes(path.read_bytes().replace(b"\r\n", b"\r"))
+    assert task.service("env_file: a.env").env == expected
 
 
 def test_environment_wins_over_env_files_and_a_later_file_over_an_earlier(task):
@@ -280,6 +282,8 @@ def test_x_cordon_and_binds_reach_the_policy(task):
         ("", "include: [compose.yaml]", "in a circle"),
         ("user: a\nuser: b", "", r"compose.yaml:5: 'user' is there twice"),
         ("user: [a", "", r"compose.yaml:\d+: this is not YAML"),
+        ("\tuser: a\ninit: true", "", "indent with spaces"),
+        ("user:\xa0a\ninit: true", "", "no-break spaces"),
         ("user: !!python/name:os.system x", "", "is not one of Compose's"),
         ("user: ${A", "", "is malformed"),
         ("user: ${SAMPLE_METADATA_A:?say who}", "", "SAMPLE_METADATA_A is required: say who"),

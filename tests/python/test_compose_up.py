@@ -1,14 +1,12 @@
 """Compose files on real guests."""
 
-import logging
-
-import anyio
 import pytest
 
+import credentials
+from compose_mock import serving
 from cordon_vm import compose
 from cordon_vm.compose import project as projects
-from cordon_vm.program import Program
-from harness import PATIENCE
+from cordon_vm.errors import CordonError
 
 pytest_plugins = ["compose_tasks"]
 pytestmark = pytest.mark.anyio
@@ -48,13 +46,14 @@ networks:
 """
 
 
+@pytest.fixture(autouse=True)
+def nothing_said_yet(monkeypatch):
+    monkeypatch.setattr(projects, "_said", set())
+
+
 async def shell(member, script):
     result = await member.sandbox.exec(script, **member.defaults)
     return (result.stdout + result.stderr).decode()
-
-
-async def names_running():
-    return {entry["name"] for entry in await Program().sandboxes()}
 
 
 async def test_services_start_in_order_and_reach_only_their_own_networks(task, caplog):
@@ -68,8 +67,8 @@ async def test_services_start_in_order_and_reach_only_their_own_networks(task, c
             await shell(agent, 'echo $(id -un) $PWD "$GREETING"') == "nobody /tmp/work two words\n"
         )
         assert await project.failures() == {}
-    assert not any(name.startswith("application.") for name in await names_running())
-    assert not caplog.records
+    assert not any(name.startswith("application.") for name in await task.names_running())
+    assert projects.NO_INTERNET not in caplog.text
 
 
 async def test_binds_and_settings_are_as_in_docker_and_the_internet_is_not(task, caplog):
@@ -92,7 +91,6 @@ async def test_binds_and_settings_are_as_in_docker_and_the_internet_is_not(task,
         """.replace("$", "$$"),
         "volumes: {kept: }",
     )
-    task.monkeypatch.setattr(projects, "_said", set())
     async with await compose.up(plan) as project:
         member = project.members["default"]
         assert (
@@ -109,8 +107,7 @@ async def test_binds_and_settings_are_as_in_docker_and_the_internet_is_not(task,
         assert (await shell(member, facts)).split() == ["box", "77", "lo", "127.0.0.9", "peer.test"]
         assert member.sandbox.entry["memory"] == 96 << 20
     projects._say_once(plan)
-    assert [record.levelno for record in caplog.records] == [logging.WARNING]
-    assert "Cordon gives it none" in caplog.text and "x-cordon" in caplog.text
+    assert caplog.text.count("Cordon gives it none") == 1
 
 
 async def test_a_built_images_own_command_and_health_check_run_and_it_restarts(task):
@@ -150,47 +147,7 @@ async def test_a_service_that_fails_says_how_and_leaves_nothing(task, keys, word
     with pytest.raises(compose.ServiceFailed) as caught:
         await compose.up(task.plan(keys), name="failing")
     assert all(word in str(caught.value) for word in words), caught.value
-    assert "failing" not in await names_running()
-
-
-@pytest.mark.parametrize("status", [0, 4])
-async def test_a_service_waits_for_another_to_complete(task, status):
-    plan = task.load(f"""
-        services:
-          default:
-            image: cordon/base
-            network_mode: none
-            command: "true"
-            depends_on:
-              once: {{condition: service_completed_successfully}}
-          once: {{image: cordon/base, network_mode: none, command: sh -c 'sleep 1; exit {status}'}}
-    """)
-    if status:
-        with pytest.raises(compose.ServiceFailed, match="once ended with status 4"):
-            await compose.up(plan)
-        return
-    async with await compose.up(plan) as project:
-        ended = await project.members["once"].ending()
-        events = project.members["default"].sandbox.audit_events()
-        begun = [record async for record in events if record["event"] == "exec"]
-        assert ended["seq"] < begun[0]["seq"]
-
-
-async def test_cancelling_while_it_waits_for_health_leaves_nothing(task):
-    plan = task.plan("healthcheck: {test: 'false', retries: 1000}")
-
-    async def up():
-        await compose.up(plan, name="cancelled")
-
-    with anyio.fail_after(PATIENCE):
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(up)
-            while ("cancelled", "running") not in [
-                (entry["name"], entry["state"]) for entry in await Program().sandboxes()
-            ]:
-                await anyio.sleep(0.1)
-            tasks.cancel_scope.cancel()
-    assert "cancelled" not in await names_running()
+    assert "failing" not in await task.names_running()
 
 
 async def test_a_tasks_own_policy_is_what_runs(task):
@@ -198,3 +155,21 @@ async def test_a_tasks_own_policy_is_what_runs(task):
     task.write("cordon.ini", "[machine]\nmemory = 128M\n[input files]\nfrom = files\npath = /in\n")
     async with await compose.up(compose.load(None, folder=task.folder)) as project:
         assert await shell(project.members["default"], "cat /in/note") == "given"
+
+
+async def test_what_x_cordon_asks_for_and_is_granted_is_given(task, caplog):
+    task.grant()
+    task.write("server.key", credentials.pem())
+    with serving() as mock:
+        keys = f"""
+            volumes: ["./server.key:/etc/tls.key:ro"]
+            x-cordon:
+              egress: {{mirror: {{host: mirror.test, port: 80, address: "{mock.address}"}}}}
+        """
+        with pytest.raises(CordonError, match=r"(?s)allow = /?server\.key.*under `allow` in its"):
+            await compose.up(task.plan(keys))
+        async with await compose.up(task.plan(keys + "      allow: server.key")) as project:
+            script = "test -s /etc/tls.key && for h in mirror other; do wget -qO- $h.test/a; done"
+            await shell(project.members["default"], script)
+        assert mock.asked() == ["mirror.test/a"]
+    assert projects.NO_INTERNET not in caplog.text

@@ -5,6 +5,7 @@ target, so that it is read-only and hides what the image has there, as in Docker
 """
 
 import os
+import re
 from ipaddress import ip_address
 from pathlib import PurePosixPath
 from shlex import quote
@@ -39,7 +40,9 @@ def _bind(service: Service, volume: Value, target: str, allowed: list[str]) -> s
     if not os.path.isdir(source) and not os.path.isfile(source):
         raise volume.refuse(f"{source} is missing, or is not a file or a folder")
     name = f"bind-{sum(section.kind == 'input' for section in service.sections) + 1}"
-    staged = f"{_STAGING}/{name}"
+    # A refusal for a credential shows this name, and BusyBox's mount reads meaning into a `#`.
+    shown = re.sub(r"[^\w.-]", "_", os.path.basename(source))
+    staged = f"{_STAGING}/{name}/{shown}"
     owner = [service.user] if service.user else []
     keys = {"from": [source], "path": [staged], "owner": owner, "allow": allowed}
     service.sections.append(Section("input", name, keys))

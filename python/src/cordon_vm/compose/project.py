@@ -11,7 +11,7 @@ import anyio
 from cordon_vm.compose.health import effective_health
 from cordon_vm.compose.member import Member, ServiceFailed, how_it_ended
 from cordon_vm.compose.plan import Plan
-from cordon_vm.errors import Record
+from cordon_vm.errors import CordonError, Record
 from cordon_vm.group import AsyncGroup
 from cordon_vm.images import Images
 from cordon_vm.program import StrPath, logger
@@ -21,6 +21,7 @@ NO_INTERNET = (
     "Docker would give this task the internet, and Cordon gives it none. A task asks for what it "
     f"needs with `egress` under a service's `x-cordon`, and you grant that with {SETTING}."
 )
+_ALLOW_HINT = "That input is a bind: put the pattern under `allow` in its service's `x-cordon`."
 
 _said: set[str] = set()
 
@@ -125,7 +126,12 @@ async def up(
             outputs=outputs or {},
             program=images.program,
         )
-        await group.start()
+        try:
+            await group.start()
+        except CordonError as error:
+            if "[input bind-" in str(error) and "`allow = " in str(error):
+                raise CordonError(f"{error}\n{_ALLOW_HINT}") from None
+            raise
     sandboxes = zip(plan.services.items(), group.members.values(), strict=True)
     members = {key: Member(service, box, found[key]) for (key, service), box in sandboxes}
     try:

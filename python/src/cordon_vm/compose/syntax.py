@@ -4,6 +4,7 @@ Scalars stay the text that was written, since each key knows its own type: PyYAM
 follow YAML 1.1, where `no` is false and `22:22` is a number.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,11 @@ from cordon_vm.trust import TaskRefused, read_file
 _DEPTH_MAX = 50
 _VALUES_MAX = 100_000
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_SLIPS = (
+    (rb"^ *\t", "indent with spaces, not tabs"),
+    (rb"\xc2\xa0", "replace the no-break spaces with plain ones"),
+    (rb"^```", "remove the Markdown fence"),
+)
 
 
 @dataclass(frozen=True)
@@ -87,6 +93,13 @@ class _Reader:
         return inherited | own
 
 
+def _hint(path: Path, line: int) -> str:
+    """A parser stumbles on these, or just after them, and does not name them."""
+    near = read_file(path).splitlines()[max(line - 2, 0) : line]
+    found = (remedy for sign, remedy in _SLIPS if any(re.search(sign, one) for one in near))
+    return next((f"; {remedy}" for remedy in found), "")
+
+
 def read_documents(path: Path) -> list[Any]:
     reader = _Reader(path)
     try:
@@ -98,7 +111,7 @@ def read_documents(path: Path) -> list[Any]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = " ".join(filter(None, (error.problem, error.context)))
-        raise TaskRefused(f"{path}:{line}: this is not YAML: {cause}") from None
+        raise TaskRefused(f"{path}:{line}: this is not YAML: {cause}{_hint(path, line)}") from None
     except yaml.YAMLError:
         raise TaskRefused(f"{path} has a control character or is not UTF-8; mend it") from None
 

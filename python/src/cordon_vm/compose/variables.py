@@ -100,7 +100,7 @@ class Variables:
     def read(self, path: Path, raw: bool = False) -> dict[str, str]:
         """An env file. Each line sees the ones before it."""
         try:
-            text = read_file(path).decode("utf-8-sig").replace("\r\n", "\n")
+            text = re.sub(r"\r\n?", "\n", read_file(path).decode("utf-8-sig"))
         except UnicodeDecodeError:
             raise TaskRefused(f"{path} is not UTF-8; save it as that") from None
         entries: dict[str, str] = {}
