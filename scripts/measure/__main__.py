@@ -8,17 +8,21 @@ from pathlib import Path
 
 from memory import measure_idle, measure_monitor
 from network import measure_connections, measure_stream
+from podman import measure_podman
 from shared import CORDON, output_of
 from speed import measure_cold_start, measure_exec, measure_template_start
+from tripwire import measure_tripwire
 
 MEASUREMENTS = {
     "cold": measure_cold_start,
     "template": measure_template_start,
     "exec": measure_exec,
+    "podman": measure_podman,
     "monitor": measure_monitor,
     "idle": measure_idle,
     "stream": measure_stream,
     "connections": measure_connections,
+    "tripwire": measure_tripwire,
 }
 
 
