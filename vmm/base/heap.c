@@ -31,14 +31,19 @@ char *heap_string(const char *text)
     return checked(strdup(text));
 }
 
-char *heap_format(const char *format, ...)
+char *heap_format_list(const char *format, va_list arguments)
 {
     char *text;
+    return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *heap_format(const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = heap_format_list(format, arguments);
     va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    return text;
 }
 
 void *heap_grow(void *array, size_t count, size_t element_size)

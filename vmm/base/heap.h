@@ -2,6 +2,7 @@
  * caller checks for NULL; sizes that come from outside are bounded before they get here. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdlib.h>
 
@@ -18,6 +19,8 @@ __attribute__((returns_nonnull)) void *heap_zeroed(size_t size);
 __attribute__((returns_nonnull)) void *heap_resize(void *memory, size_t size);
 __attribute__((returns_nonnull)) char *heap_string(const char *text);
 __attribute__((returns_nonnull)) PRINTF_LIKE(1) char *heap_format(const char *format, ...);
+__attribute__((returns_nonnull, format(printf, 1, 0))) char *heap_format_list(const char *format,
+                                                                              va_list arguments);
 
 /* Grows `array`, which holds `count` elements, by a zeroed one, and yields a pointer to that. */
 #define ARRAY_PUSH(array, count) \

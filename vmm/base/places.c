@@ -7,7 +7,10 @@
 
 bool in_emulated_host(void)
 {
-    return access(EMULATED_HOST_FOLDER, F_OK) == 0;
+    static int known = -1;
+    if (known < 0)
+        known = access(EMULATED_HOST_FOLDER, F_OK) == 0;
+    return known;
 }
 
 char *place_of_builtin(const char *name)

@@ -8,12 +8,10 @@
 
 void phrase_add(struct buffer *phrase, const char *format, ...)
 {
-    AUTO_FREE char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    AUTO_FREE char *text = heap_format_list(format, arguments);
     va_end(arguments);
-    INVARIANT(length >= 0);
     buffer_add_text(phrase, text);
 }
 

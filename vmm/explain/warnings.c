@@ -55,12 +55,10 @@ static void add_party(const struct survey *survey, struct party party, struct bu
 void warn(struct survey *survey, enum warning_kind kind, struct party one, struct party other,
           const char *format, ...)
 {
-    AUTO_FREE char *message = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&message, format, arguments);
+    AUTO_FREE char *message = heap_format_list(format, arguments);
     va_end(arguments);
-    INVARIANT(length >= 0);
 
     AUTO_BUFFER struct buffer subject = {0};
     json_t *sandboxes = json_array();

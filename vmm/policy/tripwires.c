@@ -180,13 +180,18 @@ void *add_tripwire(void *document, const char *name, unsigned line, struct error
     return wire;
 }
 
+bool canaries_have_room(const struct policy *policy, struct error *error)
+{
+    return policy->input_count + policy->tripwires.canary_count <= POLICY_SECTIONS_MAX ||
+           fail(error, "a sandbox has at most %d inputs and canaries together; merge some inputs",
+                POLICY_SECTIONS_MAX);
+}
+
 static bool check_canary(const struct policy *policy, const struct policy_canary *canary,
                          struct error *error)
 {
-    if (policy->input_count + (size_t)(canary - policy->tripwires.canaries) >= POLICY_SECTIONS_MAX)
-        return fail(error,
-                    "a policy has at most %d inputs and canaries together; merge some inputs",
-                    POLICY_SECTIONS_MAX);
+    if (!canaries_have_room(policy, error))
+        return false;
     if (!canary->path)
         return fail(error,
                     "[canary %s] has no `path`; say where the guest finds it, as in `path = "

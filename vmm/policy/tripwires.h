@@ -59,6 +59,8 @@ void *add_canary(void *document, const char *name, unsigned line, struct error *
 void *add_tripwire(void *document, const char *name, unsigned line, struct error *error);
 /* Checks the sections once all are read. A ceiling's may name what a policy does not have. */
 bool tripwire_sections_finish(const struct policy *policy, bool is_ceiling, struct error *error);
+/* They share the input disk, whose entries are limited. */
+bool canaries_have_room(const struct policy *policy, struct error *error);
 void tripwire_policy_free(struct tripwire_policy *tripwires);
 
 const char *trigger_kind_name(enum trigger_kind kind);

@@ -8,13 +8,11 @@
 
 void print_escaped(FILE *to, const char *format, ...)
 {
-    AUTO_FREE char *line = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&line, format, arguments);
+    AUTO_FREE char *line = heap_format_list(format, arguments);
     va_end(arguments);
-    INVARIANT(length >= 0);
-    AUTO_FREE char *escaped = text_escape(line, (size_t)length, ESCAPE_CONTROLS);
+    AUTO_FREE char *escaped = text_escape(line, strlen(line), ESCAPE_CONTROLS);
     fprintf(to, "%s\n", escaped);
 }
 

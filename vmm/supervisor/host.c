@@ -26,7 +26,7 @@ static enum host_kind kind_by_cpu(void)
 
 #define OR_EMULATE "or, for development and CI, add --emulate to run in an emulated host"
 
-enum host_kind host_kind(void)
+static enum host_kind find_kind(void)
 {
     /* Only a module that was loaded has an initstate, and KVM lets just one vendor's load. */
     bool has_hardware_module = access("/sys/module/kvm_intel/initstate", F_OK) == 0 ||
@@ -34,6 +34,14 @@ enum host_kind host_kind(void)
     if (access("/sys/module/kvm_pvm", F_OK) == 0 && !has_hardware_module)
         return HOST_PVM;
     return in_emulated_host() ? HOST_EMULATED : kind_by_cpu();
+}
+
+enum host_kind host_kind(void)
+{
+    static int known = -1;
+    if (known < 0)
+        known = (int)find_kind();
+    return (enum host_kind)known;
 }
 
 const char *host_kind_name(enum host_kind kind)

@@ -135,6 +135,8 @@ static bool pack_inputs(struct sandbox *sandbox, struct error *error)
     if (policy->input_count + policy->tripwires.canary_count == 0)
         return true;
 
+    if (!canaries_have_room(policy, error))
+        return false;
     AUTO_CLOSE int file = scratch_file_make(error);
     if (file < 0)
         return false;
