@@ -10,7 +10,16 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, Workspace, is_running, read_audit, wait_for, with_mounts
+from harness import (
+    BUILD,
+    Workspace,
+    children_of,
+    is_running,
+    read_audit,
+    status_of,
+    wait_for,
+    with_mounts,
+)
 
 RUNTIME = str(BUILD / "cordon-oci")
 ID = "0123456789abcdef" * 4
@@ -184,4 +193,7 @@ def engine_in(folder, root, home=None):
             with caller:
                 caller.kill()
         prctl(PR_SET_CHILD_SUBREAPER, 0)
+        for child in children_of(os.getpid()):
+            if status_of(child)["Name"].startswith("cordon-"):
+                os.waitpid(child, os.WNOHANG)
         shutil.rmtree(folder, ignore_errors=True)

@@ -141,6 +141,19 @@ def test_a_bind_must_lie_beneath_an_operators_folder_wherever_its_links_lead(eng
             assert "beneath none of the operator's folders" in refusal(engine, config)
 
 
+def test_binds_and_canaries_share_one_limit(engine):
+    engine.install([engine.root], p="[canary key]\npath = /key")
+    engine.flags = ["--policy", "p"]
+    mounts = [bind(engine.root, f"/{number}", "ro") for number in range(64)]
+    assert "/63: a container has at most 64" in refusal(engine, engine.config("true", mounts))
+
+
+def test_a_root_that_looks_like_an_image_is_packed_as_it_is(engine):
+    engine.write("root/oci-layout", "")
+    engine.install(ceiling="[machine]\nmemory = 64M")
+    assert "above the ceiling" in engine.run("true").err
+
+
 def test_a_mount_may_not_hide_an_output_of_the_policy(engine):
     engine.install(p="[output results]\npath = /work/out\nto = /results")
     engine.flags = ["--policy", "p"]
@@ -193,7 +206,6 @@ def test_only_an_installed_policy_can_be_picked(engine, annotations, flags, word
     ],
 )
 def test_the_ceiling_stands_above_policies_and_resources(engine, fields):
-    engine.write("root/file", "")
     engine.install(ceiling="[machine]\nmemory = 1G\ncpus = 2", web="[egress a]\nhost = a.test")
     run = engine.run("true", **fields)
     assert (run.status, "/etc/cordon/ceiling.ini" in run.err) == (1, True)
@@ -218,7 +230,6 @@ def test_no_value_in_any_place_crashes_it(engine):
     resources = {"cpu": {"quota": 1, "period": 1, "cpus": "0"}, "memory": {"limit": 1}}
     linux = {"resources": resources, "sysctl": {"a.b": "1"}, "maskedPaths": ["/a"]}
     sound = json.dumps(engine.config(task, linux=linux, annotations={"a": "b"}))
-    engine.write("root/file", "")
     engine.install(web="[egress a]\nhost = a.test")
     engine.flags = ["--policy", "web"]
     chance = random.Random(7)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from bundles import mount, namespaces, needs_root, process
-from harness import MIB, is_running, read_until, resize, wait_for
+from harness import MIB, is_running, on_terminal, read_until, resize, wait_for
 
 pytest_plugins = ["containers"]
 
@@ -121,7 +121,10 @@ class TestOneContainer:
             first,
             hostname="named",
             linux=linux,
-            mounts=[mount("tmpfs", "/tmp", "size=1m", "noexec")],
+            mounts=[
+                mount("tmpfs", "/tmp", "size=1m", "noexec"),
+                mount("tmpfs", "/etc", "tmpcopyup"),
+            ],
             root={"path": str(shared_engine.root), "readonly": True},
         )
         read_until(container.stdout, b"up\n")
@@ -150,7 +153,7 @@ class TestOneContainer:
         )
         assert facts.split()[:5] == ["named", "5", "6", "50", "/dev:"]
         assert "/sys/class/net:\nlo\n" in facts and "vda" not in facts
-        assert "overlay / overlay ro," in facts
+        assert "overlay / overlay ro," in facts and "overlay /etc overlay rw," in facts
         assert "tmpfs /tmp tmpfs rw,noexec,relatime,size=1024k" in facts
 
     def test_a_stdin_that_is_the_null_device_is_that_in_the_guest(self, shared_engine, running):
@@ -189,6 +192,17 @@ class TestOneContainer:
     def test_an_exec_that_cannot_run_fails_at_once(self, shared_engine, running, program, words):
         failed = shared_engine.oci("exec", "--detach", "c", program)
         assert (failed.status, words in failed.err) == (1, True)
+
+    def test_an_exec_in_the_foreground_uses_its_callers_terminal_and_flags(
+        self, shared_engine, running
+    ):
+        flags = ("-t", "-u", "3:4", "-e", "A=other", "--cwd", "/bin")
+        script = "echo $(id -u) $(id -g) $A $PWD $(stty size); read a; exit $a"
+        words = shared_engine.words("exec", *flags, "c", "sh", "-c", script)
+        with on_terminal(shared_engine, words, 12, 34) as (caller, terminal):
+            assert read_until(terminal, b"\n").split() == b"3 4 other /bin 12 34".split()
+            os.write(terminal, b"6\n")
+            assert caller.wait() == 6
 
     def test_a_terminal_goes_to_the_console_socket_and_follows_its_size(
         self, shared_engine, running
@@ -236,6 +250,18 @@ def test_a_memory_limit_holds_and_the_engine_sees_it_in_the_cgroup(engine):
     assert (log[0]["machine"]["memory"], log[-1]["outcome"]) == (64 * MIB, "out_of_memory")
     engine.oci("delete", "c").ok()
     assert not cgroup.exists()
+
+
+@needs_root
+def test_a_cgroup_in_systemds_spelling_is_its_scopes_folder(engine):
+    engine.flags = ["--systemd-cgroup"]
+    fields = {"annotations": {"io.kubernetes.cri.container-type": "sandbox"}}
+    pause = engine.create("c", "id", linux={"cgroupsPath": "oci-test.slice:pre:c"}, **fields)
+    cgroup = Path(f"/proc/{pause.pid}/cgroup").read_text()
+    engine.oci("delete", "c").ok()
+    for name in ("oci.slice/oci-test.slice", "oci.slice"):
+        Path("/sys/fs/cgroup", name).rmdir()
+    assert cgroup == "0::/oci.slice/oci-test.slice/pre-c.scope\n"
 
 
 @needs_root

@@ -183,8 +183,8 @@ static bool add_input(struct request *request, struct error *error)
     struct plan *plan = request->plan;
     struct policy_input *input = find_declared(request);
     if (!input) {
-        if (plan->policy.input_count == POLICY_SECTIONS_MAX)
-            return fail(error, "a container has at most %d binds and inputs; merge some",
+        if (plan->policy.input_count + plan->policy.tripwires.canary_count >= POLICY_SECTIONS_MAX)
+            return fail(error, "a container has at most %d binds, inputs and canaries; merge some",
                         POLICY_SECTIONS_MAX);
         input = ARRAY_PUSH(plan->policy.inputs, plan->policy.input_count);
         input->name = heap_format("bind:%s", request->destination);
