@@ -11,6 +11,7 @@
 #include "control/registry.h"
 #include "oci/mounts.h"
 #include "oci/namespaces.h"
+#include "oci/podman.h"
 #include "oci/resources.h"
 
 #define CRI "io.kubernetes.cri."
@@ -72,6 +73,8 @@ static bool read_policy(struct plan *plan, const char *pinned, struct error *err
                     asked, pinned);
     if (!name)
         return true;
+    if (!pinned && !podman_check_annotation(plan, error))
+        return false;
     if (!registry_check_name(name, error))
         return fail(error,
                     "\"%.200s\" is not a policy's name, and a bundle can carry no policy; name one "
