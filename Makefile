@@ -1,7 +1,8 @@
 # make            the programs, the guest and the emulated host, in build/
 # make demo       sets up what is missing, and runs a task
 # make test       likewise, and runs the tests; SUITE=unit or SUITE=jail runs one suite
-# make test-long  the soaks
+# make test-long  the soaks, whole evals and every container engine
+# make test-kubernetes  a Job on a real kubelet
 # make lint       the linters; `make format` applies their layout
 # make measure    the figures in docs/performance.md
 
@@ -9,7 +10,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 JOBS ?= $(shell nproc)
 IN_PARALLEL = $(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
-.PHONY: all setup demo test test-long lint format measure clean
+.PHONY: all setup demo test test-long test-kubernetes lint format measure clean
 .DELETE_ON_ERROR:
 
 all:
@@ -27,6 +28,11 @@ test test-long:
 	@scripts/packages install build test
 	@+$(IN_PARALLEL) $(if $(filter unit,$(SUITE)),,assets) programs test-programs
 	@scripts/$@ $(SUITE)
+
+test-kubernetes:
+	@scripts/packages install build test
+	@+$(MAKE) all
+	@tests/kubernetes/run
 
 lint format:
 	@scripts/packages install build test lint
