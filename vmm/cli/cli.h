@@ -39,7 +39,7 @@ struct command_spec {
 extern const struct command_spec run_command, start_command, exec_command, cp_command, ls_command,
     stop_command, pause_command, resume_command, logs_command, prune_command, forward_command,
     egress_command, snapshot_command, restore_command, fork_command, image_command, explain_command,
-    verify_command, audit_command, doctor_command, emulate_command;
+    verify_command, audit_command, bench_command, doctor_command, emulate_command;
 
 /* Flags end at "--" or at the first word that is not one; what follows goes in `operands`. --help
  * prints the help and exits. */

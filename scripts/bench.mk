@@ -1,0 +1,19 @@
+# `cordon bench`. Its kit is what goes into every sandbox; a peer's VM gets it as an initramfs.
+
+BENCH_TASKS = $(wildcard guest/bench/tasks/*/*)
+
+build/bench/home/driver: $(call objects,$(call sources,guest/bench)) \
+	$(call archives,init jail protocol base)
+	@mkdir -p $(@D)
+	@echo "  linking $@"
+	@$(CC) -static-pie -s $(LINK) $(LDFLAGS) -o $@ $^
+
+build/bench/initramfs.cpio: build/bench/home/driver $(BENCH_TASKS)
+	@rm -rf $(<D)/tasks && cp -r guest/bench/tasks $(<D)/ && chmod -R a+rX $(<D)
+	@cd $(@D) && find home | cpio --quiet -o -H newc -R 0:0 >$(@F).new && mv $(@F).new $(@F)
+
+programs: build/bench/initramfs.cpio
+
+build/objects/vmm/bench/page.o: vmm/bench/page.css vmm/report/page.css
+
+ALSO_TESTED += vmm/bench/statistics.c
