@@ -270,8 +270,10 @@ def test_a_pod_has_one_vm_and_one_workload_at_a_time(engine):
         names = {"container-type": kind, "sandbox-id": "pause", "sandbox-name": "web"}
         return {f"io.kubernetes.cri.{key}": value for key, value in names.items()}
 
-    network = {"namespaces": namespaces({"type": "network"})}
-    pause = engine.launch("pause", ["/pause"], annotations=of_pod("sandbox"), linux=network)
+    linux = {"namespaces": namespaces({"type": "network"}), "sysctl": {"net.core.somaxconn": "99"}}
+    pause = engine.launch(
+        "pause", ["/pause"], annotations=of_pod("sandbox"), linux=linux, hostname="web"
+    )
     assert engine.processes() == [pause.pid]
     shared = [
         {"type": kind, "path": f"/proc/{pause.pid}/ns/{name}"}
@@ -286,7 +288,7 @@ def test_a_pod_has_one_vm_and_one_workload_at_a_time(engine):
     assert "several workload containers" in engine.run("id", **fields).err
     first.stdin.close()
     assert first.wait() == 0
-    engine.run("id", **fields).ok()
+    assert engine.run("hostname; cat /proc/sys/net/core/somaxconn", **fields).out == "web\n99\n"
     assert engine.log_of("first")[0]["labels"]["pod"] == "web"
     engine.oci("kill", "pause").ok()
     assert pause.wait() == 0

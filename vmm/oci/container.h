@@ -24,8 +24,7 @@ enum status { IS_CREATING, IS_CREATED, IS_RUNNING, IS_PAUSED, IS_STOPPED };
 struct container {
     const char *id;
     int root, folder, locks;
-    json_t
-        *record; /* bundle, rootfs, created, annotations, hooks, process, pod, is_pause, cgroup */
+    json_t *record; /* what later verbs need of its bundle; see create.c */
 };
 
 #define NO_CONTAINER ((struct container){.root = -1, .folder = -1, .locks = -1})

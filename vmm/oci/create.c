@@ -26,12 +26,29 @@ static void give_up(int number)
 
 static json_t *describe(const struct plan *plan, const struct stand_in *stand_in)
 {
-    return json_pack(
-        "{so so so sO* sO* sO ss* sb so sb}", "bundle", json_text(plan->bundle), "rootfs",
-        json_text(plan->root), "created", json_time(clock_read(CLOCK_REALTIME)), "annotations",
-        config_at(plan->config, "annotations"), "hooks", config_at(plan->config, "hooks"),
-        "process", config_at(plan->config, "process"), "pod", plan->pod, "is_pause", plan->is_pause,
-        "cgroup", json_text(stand_in->cgroup), "owns_cgroup", stand_in->owns_cgroup);
+    const json_t *config = plan->config;
+    const struct {
+        const char *key;
+        json_t *value;
+    } fields[] = {
+        {"bundle", json_text(plan->bundle)},
+        {"rootfs", json_text(plan->root)},
+        {"created", json_time(clock_read(CLOCK_REALTIME))},
+        {"annotations", json_incref(config_at(config, "annotations"))},
+        {"hooks", json_incref(config_at(config, "hooks"))},
+        {"process", json_incref(config_at(config, "process"))},
+        {"settings", json_pack("{sO* sO* s{sO*}}", "hostname", config_at(config, "hostname"),
+                               "domainname", config_at(config, "domainname"), "linux", "sysctl",
+                               config_at(config, "linux.sysctl"))},
+        {"pod", json_text(plan->pod)},
+        {"is_pause", json_boolean(plan->is_pause)},
+        {"cgroup", json_text(stand_in->cgroup)},
+        {"owns_cgroup", json_boolean(stand_in->owns_cgroup)},
+    };
+    json_t *record = json_object();
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        json_object_set_new(record, fields[i].key, fields[i].value ?: json_null());
+    return record;
 }
 
 static bool start_sandbox(struct plan *plan, const struct container *container,

@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/places.h"
 #include "control/registry.h"
+#include "oci/container.h"
 #include "oci/mounts.h"
 #include "oci/namespaces.h"
 #include "oci/podman.h"
@@ -109,13 +110,13 @@ static bool find_root(struct plan *plan, struct error *error)
            fail(error, "`root.path` is not a folder: %s; give the container's root", path);
 }
 
-static bool add_settings(struct plan *plan, struct error *error)
+static bool add_settings(struct plan *plan, const json_t *config, struct error *error)
 {
     enum { NAME_LENGTH_MAX = 64 };
     static const char *const names[] = {"hostname", "domainname"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         AUTO_FREE char *path = path_join("/proc/sys/kernel", names[i]);
-        const char *value = config_text(plan->config, names[i]);
+        const char *value = config_text(config, names[i]);
         if (strlen(value) > NAME_LENGTH_MAX)
             return fail(error, "`%s` is too long; keep it to %d bytes", names[i], NAME_LENGTH_MAX);
         if (*value)
@@ -124,7 +125,7 @@ static bool add_settings(struct plan *plan, struct error *error)
     }
     const char *key;
     const json_t *value;
-    json_object_foreach(config_at(plan->config, "linux.sysctl"), key, value)
+    json_object_foreach(config_at(config, "linux.sysctl"), key, value)
     {
         AUTO_FREE char *path = heap_format("/proc/sys/%s", key);
         /* As in sysctl(8), a name that begins with slashes may have dots in its parts. */
@@ -137,6 +138,14 @@ static bool add_settings(struct plan *plan, struct error *error)
             &plan->steps);
     }
     return true;
+}
+
+/* A pod's name and settings are given to its pause container, whose namespaces the others join. */
+static bool add_pods_settings(struct plan *plan, const char *runtime_root, struct error *error)
+{
+    AUTO_CONTAINER struct container pause = NO_CONTAINER;
+    return !plan->pod || !container_open(&pause, runtime_root, plan->pod, &(struct error){0}) ||
+           add_settings(plan, config_at(pause.record, "settings"), error);
 }
 
 /* The paths are resolved once more there, and may by now lead elsewhere. */
@@ -179,7 +188,8 @@ bool plan_make(struct plan *plan, const char *id, const char *bundle, const char
         return false;
     return plan->is_pause ||
            (read_policy(plan, policy, error) && reserve_paths(plan, runtime_root, error) &&
-            resources_plan(plan, error) && add_settings(plan, error) && mounts_plan(plan, error) &&
+            resources_plan(plan, error) && add_pods_settings(plan, runtime_root, error) &&
+            add_settings(plan, plan->config, error) && mounts_plan(plan, error) &&
             check_paths(plan, error));
 }
 
