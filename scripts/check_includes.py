@@ -37,6 +37,7 @@ ALLOWED = {
     "vmm/oci": UPPER,
     "vmm/cli": UPPER | {"bench", "emulate", "explain", "report", "verify"},
     "guest/bench": BOTTOM | {"init"},
+    "guest/bench/tasks/c": {"table.h"},
     "guest/survey": {"base", "protocol"},
     "guest/init": {"base", "protocol"},
     "guest/emulated-host": {"base", "protocol", "init"},
