@@ -66,7 +66,6 @@ bool machine_start(struct error *error)
          !system_mount("/dev", ROOT "/dev", NULL, MS_BIND, NULL, error) ||
          !system_mount("proc", ROOT "/proc", "proc", 0, NULL, error)))
         return false;
-    /* The kernel passes the words of its command line that it does not know as our environment. */
     reserve_standard_descriptors();
     AUTO_CLOSE int channel = getenv("bench_vsock") ? dial_host() : open_serial_port();
     if (dup2(channel, STDIN_FILENO) < 0 || dup2(channel, STDOUT_FILENO) < 0)

@@ -104,6 +104,10 @@ static _Noreturn void be_init(bool serving)
 int main(int argc, char **argv)
 {
     const char *role = argc > 1 ? argv[1] : "";
+    /* The kernel passes the settings on its command line that it does not know to init. */
+    const char *task = getenv("bench_task");
+    if (task && getpid() == 1)
+        be_init(strcmp(task, "serve") == 0);
     if (argc == 1)
         return enter_jail();
     if (strcmp(role, "exit") == 0)
@@ -114,7 +118,5 @@ int main(int argc, char **argv)
         return serve();
     if (strcmp(role, "server") == 0)
         serve_streams();
-    if (strcmp(role, "init") == 0 && argc == 3 && getpid() == 1)
-        be_init(strcmp(argv[2], "serve") == 0);
     return 2;
 }

@@ -66,7 +66,7 @@ static bool prepare_qemu(struct box *box, struct launch *launch, struct error *e
                    "virtconsole,chardev=host");
         return true;
     }
-    launch_add_format(launch, "%s rdinit=" DRIVER " -- init serve", machine.command_line);
+    launch_add_format(launch, "%s rdinit=" DRIVER " bench_task=serve", machine.command_line);
     launch_add(launch, "-initrd", initramfs, "-drive",
                "id=work,file=" DISK_PATH ",format=raw,if=none,cache=unsafe", "-device",
                "virtio-blk-device,drive=work", "-chardev", "file,id=log,path=/proc/self/fd/2",
@@ -111,8 +111,8 @@ static bool prepare_firecracker(struct box *box, struct launch *launch, struct e
     AUTO_FREE char *dialled = heap_format("v_%d", DRIVER_VSOCK_PORT);
     struct machine machine = cordons_machine();
     AUTO_FREE char *arguments =
-        heap_format("%s reboot=k bench_vsock=1 rdinit=" DRIVER " -- init %s", machine.command_line,
-                    box->serving ? "serve" : "echo");
+        heap_format("%s reboot=k bench_vsock=1 rdinit=" DRIVER " bench_task=%s",
+                    machine.command_line, box->serving ? "serve" : "echo");
     json_t *drives = json_pack("[o]", drive("image", image, true));
     if (box->serving)
         json_array_append_new(drives, drive("work", DISK_PATH, false));

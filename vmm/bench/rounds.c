@@ -114,7 +114,7 @@ static void measure_rounds(struct run *run, struct trial *trials)
     for (unsigned round = 1; round <= rounds && !interruption(); round++) {
         size_t order[BACKEND_COUNT] = {0};
         for (size_t i = 0; i < BACKEND_COUNT; i++) {
-            size_t other = random_below(run->shuffling, i + 1);
+            size_t other = seeded_below(run->shuffling, i + 1);
             order[i] = order[other];
             order[other] = i;
         }
@@ -148,26 +148,34 @@ static bool start_server(struct run *run, enum network network, struct error *er
     return network != NETWORK_TCP || site->port || site_serve(site, error);
 }
 
-static void provide_box(struct run *run, struct trial *trial, struct box **box)
+/* A backend's place in a stage. One that cannot start is not tried again. */
+struct berth {
+    struct box *box;
+    bool refused;
+    struct error reason;
+};
+
+static void provide_box(struct run *run, struct trial *trial, struct berth *berth)
 {
     const struct stage_plan *stage = &stages[trial->workload->stage];
-    struct error error;
-    if (*box && (*box)->spoilt)
-        box_free(box);
-    if (!*box) {
+    if (berth->box && berth->box->spoilt)
+        box_free(&berth->box);
+    if (!berth->box && !berth->refused) {
         progress(run, "%s: setting up %s", trial->workload->name, trial->backend->name);
-        *box = box_new(&run->site, trial->backend, stage->root, stage->network);
-        if (!start_server(run, stage->network, &error) || !box_serve(*box, &error)) {
-            trial_fail(trial, &error);
-            box_free(box);
-        }
+        berth->box = box_new(&run->site, trial->backend, stage->root, stage->network);
+        berth->refused = !start_server(run, stage->network, &berth->reason) ||
+                         !box_serve(berth->box, &berth->reason);
     }
-    trial->box = *box;
+    if (berth->refused) {
+        trial_fail(trial, &berth->reason);
+        box_free(&berth->box);
+    }
+    trial->box = berth->box;
 }
 
 void measure_stage(struct run *run, enum stage stage)
 {
-    struct box *boxes[BACKEND_COUNT] = {0};
+    struct berth berths[BACKEND_COUNT] = {0};
     struct error ignored;
     for (size_t i = 0; i < WORKLOAD_COUNT && !interruption(); i++) {
         if (workloads[i].stage != stage || !run->plan->backends[i])
@@ -175,12 +183,12 @@ void measure_stage(struct run *run, enum stage stage)
         run->last_shown = 0;
         for (size_t j = 0; stages[stage].has_boxes && j < BACKEND_COUNT; j++)
             if (trial_is_live(&run->trials[i][j]))
-                provide_box(run, &run->trials[i][j], &boxes[j]);
+                provide_box(run, &run->trials[i][j], &berths[j]);
         stages[stage].measure(run, run->trials[i]);
         run->done++;
     }
     for (size_t j = 0; j < BACKEND_COUNT; j++)
-        box_free(&boxes[j]);
+        box_free(&berths[j].box);
     site_stop_servers(&run->site);
     children_settle(NULL, &ignored);
 }

@@ -43,7 +43,7 @@ struct estimate estimate_median(const struct samples *samples)
     return (struct estimate){median, sorted.values[spare], sorted.values[sorted.count - 1 - spare]};
 }
 
-size_t random_below(unsigned short state[3], size_t bound)
+size_t seeded_below(unsigned short state[3], size_t bound)
 {
     return (size_t)(erand48(state) * (double)bound);
 }
@@ -52,7 +52,7 @@ static double resampled_median(const struct samples *samples, unsigned short sta
 {
     static struct samples drawn;
     for (drawn.count = 0; drawn.count < samples->count; drawn.count++)
-        drawn.values[drawn.count] = samples->values[random_below(state, samples->count)];
+        drawn.values[drawn.count] = samples->values[seeded_below(state, samples->count)];
     return sort_to_median(&drawn);
 }
 

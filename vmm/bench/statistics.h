@@ -31,4 +31,4 @@ enum change change_between(const struct samples *before, const struct samples *a
                            bool more_is_better);
 
 /* Seeded, for resampling and for shuffling. */
-size_t random_below(unsigned short state[3], size_t bound);
+size_t seeded_below(unsigned short state[3], size_t bound);

@@ -53,7 +53,9 @@ def archive(entries: Iterable[Entry], folder: Path) -> None:
 
 
 def restore(folder: Path) -> list[Entry]:
-    return [Entry(*row) for path in sorted(folder.iterdir()) for row in json.loads(path.read_text())]
+    return [
+        Entry(*row) for path in sorted(folder.iterdir()) for row in json.loads(path.read_text())
+    ]
 
 
 if __name__ == "__main__":
