@@ -27,10 +27,16 @@ def left_behind(space):
 
 
 def test_every_workload_runs_natively_and_leaves_nothing(space):
-    results = bench(space, "--quick", "--rounds=1", "--backend=native")
-    assert_all_measured(results, ("python", "native"), ("c-build", "native"), ("idle", "native"))
-    assert len(results["workloads"]) == 21
+    listed = space.cordon("bench", "--list").ok().out.splitlines()
+    names = [line.split()[0] for line in listed if "native" in line]
+    results = measure(space, ",".join(names), "native")
+    assert_all_measured(results, *((name, "native") for name in [*names, "python", "idle"]))
     assert left_behind(space) == []
+
+
+def test_the_whole_tasks_pass(space):
+    results = bench(space, "--only=tasks", "--backend=bubblewrap", "--rounds=1")
+    assert_all_measured(results, ("python", "bubblewrap"), ("c-build", "bubblewrap"))
 
 
 def test_layers_are_timed_by_themselves(space):

@@ -46,7 +46,8 @@ static json_t *plan_trials(struct run *run, size_t index, const json_t *surveys)
     json_t *results = json_array();
     for (unsigned i = 0; i < BACKEND_COUNT; i++) {
         struct trial *trial = &run->trials[index][i];
-        *trial = (struct trial){workload, backends[i], &run->site, .amount = size ?: 1};
+        *trial = (struct trial){workload, backends[i], &run->site, .amount = size ?: 1,
+                                .quick = run->plan->quick};
         if (!(run->plan->backends[index] & ONLY(i)))
             continue;
         const json_t *survey = entry_with(surveys, "name", backends[i]->name);

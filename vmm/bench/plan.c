@@ -66,6 +66,8 @@ bool plan_choose(struct plan *plan, const struct string_list *only,
         /* A quick run boots a cold sandbox only to time that. */
         if (plan->quick && !under.count && workloads[i].sample != sample_start)
             wanted &= ~ONLY(CORDON_COLD);
+        if (plan->quick && !work.count && workloads[i].sample && !workloads[i].quick_rounds)
+            wanted = 0;
         any |= plan->backends[i] = chosen[i] || !work.count ? wanted & allowed : 0;
     }
     return any || fail(error, "that leaves nothing to measure; `cordon bench --list` says which "

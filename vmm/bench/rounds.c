@@ -81,7 +81,7 @@ void trial_sample(struct trial *trial)
 
 unsigned run_rounds(const struct run *run, const struct workload *workload)
 {
-    return run->plan->rounds ?: run->plan->quick ? workload->quick_rounds : workload->rounds;
+    return run->plan->rounds ?: run->plan->quick ? (workload->quick_rounds ?: 1) : workload->rounds;
 }
 
 /* Backends differ a thousandfold at some work, so one amount cannot suit them all. */

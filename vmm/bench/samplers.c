@@ -162,7 +162,7 @@ bool sample_task(struct trial *trial, double *value, struct error *error)
         return false;
     for (uint64_t i = 0; i < trial->amount; i++) {
         if (!box_ask(trial->box, task->expected, error, "shell 0 cd " WORK_FOLDER " && %s",
-                     task->verb))
+                     trial->quick ? task->quick_verb : task->verb))
             return false;
         *value += (double)trial->box->waited / task->per;
     }

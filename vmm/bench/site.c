@@ -33,6 +33,10 @@ bool site_open(struct site *site, struct error *error)
     if (!make_folders(cache, 0700) || !mkdtemp(folder))
         return fail_errno(error, "cannot make a folder in %s", cache);
     site->folder = heap_string(folder);
+    /* The emulated host's disk takes minutes to remove an image's files. They are only ever read,
+     * and from a warm cache, so no figure depends on where they lie. */
+    char in_memory[] = "/run/cordon-bench-XXXXXX";
+    site->unpacked = heap_string(in_emulated_host() && mkdtemp(in_memory) ? in_memory : folder);
     AUTO_FREE char *home = path_join(folder, "home");
     setenv("CORDON_HOME", home, 1);
     unsetenv("CORDON_EMULATE");
@@ -44,12 +48,13 @@ void site_close(struct site *site)
     site_stop_servers(site);
     if (site->folder) {
         children_end(NULL);
-        if (!remove_tree(AT_FDCWD, site->folder))
+        if (!remove_tree(AT_FDCWD, site->folder) || !remove_tree(AT_FDCWD, site->unpacked))
             say("cannot remove %s: %s", site->folder, strerror(errno));
     }
     for (size_t i = 0; i < ROOT_COUNT; i++)
         free(site->roots[i]);
     free(site->folder);
+    free(site->unpacked);
     free(site->cordon);
     free(site->kit);
     free(site->driver);
@@ -88,7 +93,7 @@ const char *site_root(struct site *site, enum root root, struct error *error)
     if (site->roots[root])
         return site->roots[root];
     AUTO_FREE char *image = root_image_path(root);
-    AUTO_FREE char *folder = path_join(site->folder, path_name(root_name(root)));
+    AUTO_FREE char *folder = path_join(site->unpacked, path_name(root_name(root)));
     LAUNCH(unpack);
     LAUNCH(copy);
     if (!launch_add_tool(&unpack, "unsquashfs", error) || !launch_add_tool(&copy, "cp", error))

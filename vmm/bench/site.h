@@ -14,6 +14,7 @@ enum root { ROOT_BASE, ROOT_DEBIAN, ROOT_COUNT };
 struct site {
     enum host_kind host;
     char *folder;
+    char *unpacked; /* where the roots are */
     char *cordon, *kit, *driver;
     char *roots[ROOT_COUNT];
     unsigned boxes_made;

@@ -25,7 +25,7 @@ struct trial {
     struct site *site;
     struct box *box; /* if the stage has one for each backend */
     uint64_t amount;
-    bool warming;
+    bool quick, warming;
     json_t *result;
 };
 
@@ -38,10 +38,11 @@ struct workload {
     uint64_t size[SCALE_COUNT];
     /* If not 0, there is no size: each backend gets the amount, up to this, that fills a round. */
     uint64_t most;
-    unsigned rounds, quick_rounds;
+    unsigned rounds, quick_rounds; /* with none, a quick run has it only if it is named */
     /* Does the work once, checks it, and yields a figure in `unit`. */
     bool (*sample)(struct trial *, double *value, struct error *);
     const char *verb; /* the driver's, or a shell's script */
+    const char *quick_verb;
     const char *expected;
     double per; /* the unit's nanoseconds, if it is a time */
 };

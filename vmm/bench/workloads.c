@@ -10,10 +10,10 @@
 #define PLAIN .stage = STAGE_PLAIN, .backends = ALL_BACKENDS
 #define EGRESS .stage = STAGE_EGRESS, .backends = ALL_BACKENDS & ~ONLY(FIRECRACKER)
 #define TASK \
-    .stage = STAGE_TASKS, .backends = ALL_BACKENDS, .size = {1, 1, 10}, .sample = sample_task, \
-    MILLISECONDS, ROUNDS(7, 1)
+    .stage = STAGE_TASKS, .backends = ALL_BACKENDS, .size = {0, 1, 10}, .sample = sample_task, \
+    MILLISECONDS, ROUNDS(5, 1)
 #define TLS \
-    .stage = STAGE_TLS, .sample = sample_tls, ROUNDS(7, 1), \
+    .stage = STAGE_TLS, .sample = sample_tls, \
     .backends = ONLY(NATIVE) | ONLY(CORDON) | ONLY(CORDON_TLS_NAMED) | ONLY(CORDON_TLS_ENDED)
 #define LAYER .stage = STAGE_LAYERS, .backends = ONLY(NATIVE) | ONLY(CORDON), ROUNDS(21, 5)
 
@@ -83,14 +83,17 @@ const struct workload workloads[WORKLOAD_COUNT] = {
              "logs each connection."},
 
     {"python", "tasks", "Python test suite", TASK, .expected = "OK",
-     .verb = "cd python && python3 suite.py",
-     .note = "A unittest suite that parses, computes, writes files and starts a child." TASK_NOTE},
-    {"c-build", "tasks", "C build", TASK, .expected = "counted 1", .verb = "make -sB -C c",
-     .note = "make and gcc compile, link and run a small program." TASK_NOTE},
+     .verb = "cd python && python3 suite.py", .quick_verb = "cd python && python3 suite.py -k named",
+     .note = "A unittest suite that parses, computes, writes files and starts a child. A "
+             "quick run has one of its tests." TASK_NOTE},
+    {"c-build", "tasks", "C build", TASK, .expected = "OK", .verb = "make -sB -C c",
+     .quick_verb = "make -sB -C c table.o && test -s c/table.o && echo OK",
+     .note = "make and gcc compile, link and run a small program. A quick run compiles one "
+             "file." TASK_NOTE},
 
-    {"tls-download", "layers", "Layer: TLS, receiving", THROUGHPUT, TLS, .size = {2, 32, 512},
+    {"tls-download", "layers", "Layer: TLS, receiving", THROUGHPUT, TLS, ROUNDS(5, 0), .size = {1, 2, 512},
      .note = "curl fetches one file from an HTTPS server on loopback." TLS_NOTE},
-    {"tls-request", "layers", "Layer: TLS, a request", MILLISECONDS, TLS, .size = {3, 30, 200},
+    {"tls-request", "layers", "Layer: TLS, a request", MILLISECONDS, TLS, ROUNDS(5, 1), .size = {2, 10, 200},
      .note = "curl fetches one byte, over a new connection each time." TLS_NOTE},
     {"jail", "layers", "Layer: the jail", MILLISECONDS, LAYER, .size = {1, 1, 1}, .sample = sample_jail,
      .note = "Starting a small program until it reports: plainly, and as Cordon starts its monitor, "

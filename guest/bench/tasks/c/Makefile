@@ -3,7 +3,8 @@
 CFLAGS = -O1 -Wall
 
 check: words
-	./words <words.c
+	test "$$(./words <words.c)" = "counted 1"
+	echo OK
 
 words: words.o table.o
 words.o table.o: table.h
