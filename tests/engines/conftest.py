@@ -3,8 +3,7 @@ import pytest
 pytest.register_assert_rewrite("engines")
 
 from engines.drivers import BINDS, Ctr, Docker, Podman  # noqa: E402
-from engines.node import Site, install, mirror_rule, processes  # noqa: E402
-from harness import wait_for  # noqa: E402
+from engines.node import Site, install, mirror_rule, processes, wait_idly  # noqa: E402
 from mocks import Mocks  # noqa: E402
 
 
@@ -43,4 +42,4 @@ def started_engine(request, operator):
 def engine(started_engine):
     """No test leaves a VM behind."""
     yield started_engine
-    wait_for(lambda: not processes("cordon-monitor"))
+    wait_idly(lambda: not processes("cordon-monitor"))

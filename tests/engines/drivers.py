@@ -3,14 +3,23 @@
 import json
 import shutil
 import subprocess
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from engines.node import CONFIGS, IMAGE, PROGRAMS, call, containerd, daemon, install, task_image
-from harness import read_until, wait_for
+from engines.node import (
+    CONFIGS,
+    IMAGE,
+    PROGRAMS,
+    call,
+    containerd,
+    daemon,
+    install,
+    task_image,
+    wait_idly,
+)
+from harness import read_until
 
-BINDS = Path("/var/lib/cordon/binds")
+BINDS = Path("/run/binds")
 
 
 class Engine:
@@ -212,7 +221,7 @@ class Ctr(Engine):
         return self.LOG.read_text()
 
     def wait_until_up(self, name):
-        wait_for(lambda: "up\n" in self.logs(name))
+        wait_idly(lambda: "up\n" in self.logs(name))
 
     def stop(self, name, seconds):
         self.kill(name, "TERM")
@@ -224,11 +233,10 @@ class Ctr(Engine):
 
     def wait(self, name):
         def has_stopped():
-            time.sleep(1)
             tasks = map(str.split, self("tasks", "ls").ok().out.splitlines())
             return [name, "STOPPED"] in (task[::2] for task in tasks)
 
-        wait_for(has_stopped)
+        wait_idly(has_stopped)
         return self("tasks", "delete", name).status
 
     def remove(self, name):

@@ -4,6 +4,7 @@ import json
 import subprocess
 import tarfile
 import tempfile
+import time
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -25,6 +26,11 @@ def call(*command, input=b""):
     return Run(done.returncode, done.stdout, done.stderr, {})
 
 
+def wait_idly(condition):
+    """The host has one slow CPU, and what is waited for needs it."""
+    return wait_for(lambda: condition() or time.sleep(1))
+
+
 def install(path, content):
     """As an operator does. What is not text is written as JSON."""
     assert Path("/run/cordon-emulated/engines").exists(), "start these tests with their `run`"
@@ -40,7 +46,7 @@ def daemon(*command, ready=lambda: True):
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
     try:
         with suppress(AssertionError):
-            wait_for(lambda: process.poll() is not None or ready())
+            wait_idly(lambda: process.poll() is not None or ready())
         assert process.poll() is None and ready(), log.read_text()[-4000:]
         yield
     finally:

@@ -6,7 +6,6 @@ import secrets
 import shutil
 import socket
 import ssl
-import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.request import Request, urlopen
@@ -39,7 +38,6 @@ def kubectl(*words, **options):
 
 def get(path):
     """Nothing if it is not there yet. Polling with kubectl would starve what it waits for."""
-    time.sleep(2)
     with suppress(OSError):
         trust = ssl.create_default_context(cafile=FOLDER / "apiserver.crt")
         request = Request(SERVER + path, headers={"Authorization": f"Bearer {TOKEN}"})
@@ -65,6 +63,8 @@ def etcd():
         "--listen-client-urls=http://127.0.0.1:2379",
         "--advertise-client-urls=http://127.0.0.1:2379",
         "--listen-peer-urls=http://127.0.0.1:2380",
+        "--heartbeat-interval=1000",
+        "--election-timeout=10000",
         ready=lambda: listens(2379),
     )
 
@@ -97,6 +97,10 @@ def api_server():
         "--disable-admission-plugins=TaintNodesByCondition",
         "--enable-priority-and-fairness=false",
         "--watch-cache=false",
+        "--etcd-count-metric-poll-period=0",
+        "--etcd-db-metric-poll-interval=0",
+        "--endpoint-reconciler-type=none",
+        "--feature-gates=APIServerIdentity=false",
         f"--request-timeout={PATIENCE}s",
         f"--kubelet-timeout={PATIENCE}s",
         ready=lambda: get(f"{DEFAULT}/services/kubernetes"),
@@ -124,6 +128,8 @@ def kubelet():
         "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
         "authorization": {"mode": "AlwaysAllow"},
         "runtimeRequestTimeout": f"{PATIENCE}s",
+        "nodeStatusUpdateFrequency": "30s",
+        "nodeLeaseDurationSeconds": 2000,
         "makeIPTablesUtilChains": False,
         "localStorageCapacityIsolation": False,
         "imageGCHighThresholdPercent": 100,
@@ -134,6 +140,7 @@ def kubelet():
         f"--config={install(FOLDER / 'kubelet.json', settings)}",
         f"--hostname-override={NODE}",
         f"--node-ip={ADDRESS}",
+        "--housekeeping-interval=1m",
         f"--volume-plugin-dir={FOLDER}/plugins",
         ready=lambda: "Ready" in conditions(f"/api/v1/nodes/{NODE}"),
     )

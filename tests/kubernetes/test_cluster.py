@@ -6,8 +6,16 @@ from contextlib import contextmanager
 import pytest
 from cluster import DEFAULT, NODE, cluster, conditions, get, kubectl
 
-from engines.node import CONFIGS, IMAGE, Site, audit_logs, install, mirror_rule, processes
-from harness import wait_for
+from engines.node import (
+    CONFIGS,
+    IMAGE,
+    Site,
+    audit_logs,
+    install,
+    mirror_rule,
+    processes,
+    wait_idly,
+)
 from mocks import Mocks
 
 ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -54,10 +62,10 @@ def pod(name, containers=1, **annotations):
 
     create("-", input=json.dumps(manifest).encode())
     try:
-        yield wait_for(settled)
+        yield wait_idly(settled)
     finally:
-        kubectl("delete", "pod", name, "--wait=false").ok()
-        wait_for(lambda: not processes("cordon-monitor"))
+        kubectl("delete", "pod", name).ok()
+    assert not processes("cordon-monitor")
 
 
 def in_pod(name, script, *flags, **options):
@@ -68,10 +76,10 @@ def test_the_indexed_job_completes_with_a_vm_and_an_audit_log_for_each_task():
     create(CONFIGS / "kubernetes/indexed-job.yaml")
     job = "/apis/batch/v1/namespaces/default/jobs/tasks"
     for count in (1, 2, 3):
-        wait_for(
+        wait_idly(
             lambda n=count: sum(get(job)["status"].get(k, 0) for k in ("succeeded", "failed")) >= n
         )
-    assert wait_for(lambda: conditions(job)) == {"Complete"}
+    assert wait_idly(lambda: conditions(job)) == {"Complete"}
 
     pods = get(f"{DEFAULT}/pods?labelSelector=job-name%3Dtasks")["items"]
     names = sorted(each["metadata"]["name"] for each in pods)
@@ -88,9 +96,9 @@ def test_exec_runs_in_the_pods_one_vm_which_has_no_network_or_token(sites):
     with pod("plain") as status:
         assert "running" in status["containerStatuses"][0]["state"], status
         assert len(processes("cordon-monitor")) == 1
-        script = f"cat; cat /proc/1/comm; ls /sys/class/net; cat {ACCOUNT}/token; exit 6"
+        script = f"cat; hostname; cat /proc/1/comm; ls /sys/class/net; cat {ACCOUNT}/token; exit 6"
         done = in_pod("plain", script, "--stdin", input=b"piped\n")
-        assert (done.status, done.out) == (6, "piped\nsh\nlo\n")
+        assert (done.status, done.out) == (6, "piped\nplain\nsh\nlo\n")
         assert kubectl("logs", "plain").ok().out == "up\n"
 
 
