@@ -1,8 +1,11 @@
 """The engine's network is never the guest's."""
 
+import json
+
 import pytest
 
-from engines.node import ADDRESS
+from engines.node import ADDRESS, task_layers
+from images.making import Layout, blob_path, named
 
 long = pytest.mark.long
 HELLO = "hello from the mock"
@@ -68,3 +71,21 @@ def test_a_policy_above_the_ceiling_or_not_installed_is_refused(engine, sites, p
     done = engine.run("cordon", visit("mirror.example.com"), network="host", annotation=policy)
     assert (done.status != 0, done.out, sites.other.connections) == (True, "", 0)
     assert cause in done.err
+
+
+def test_an_image_cannot_pick_a_policy(engine, sites, tmp_path):
+    """Podman gives a container the annotations of its image's manifest."""
+    if engine.name == "docker":
+        pytest.skip("this Docker has no annotations")
+    name, layout = "example.com/grasping:1", Layout()
+    layout.image(task_layers(), {"Env": ["PATH=/bin"]})
+    manifest = json.loads(layout.files[blob_path(layout.manifest)])
+    manifest["annotations"] = {"dev.cordon.policy": "mirror"}
+    archive = tmp_path / "image.tar"
+    archive.write_bytes(
+        layout.listing(named(layout.blob("manifest.v1+json", manifest), name)).archive()
+    )
+    engine.load(archive)
+    done = engine.run("cordon", visit("mirror.example.com"), network="host", image=name)
+    assert sites.mirror.connections == 0
+    assert done.out == "lo\nunreachable\n" or "an image cannot pick" in done.err
