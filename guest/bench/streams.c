@@ -16,11 +16,6 @@ struct order {
     uint32_t up, down;
 };
 
-static void send_at_once(int socket)
-{
-    setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-}
-
 _Noreturn void serve_streams(void)
 {
     for (;;) {
@@ -28,7 +23,8 @@ _Noreturn void serve_streams(void)
         struct order order;
         if (client < 0 && errno != ECONNABORTED)
             _exit(1);
-        send_at_once(client);
+        /* Else the last byte could wait for a delayed acknowledgement. */
+        setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
         if (read_exact(client, &order, sizeof order) && blocks_receive(client, order.up) &&
             blocks_send(client, order.down))
             write_all(client, "+", 1);
@@ -46,7 +42,6 @@ static bool exchange(struct request *request, struct order order, uint64_t times
     for (uint64_t i = 0; i < times; i++) {
         AUTO_CLOSE int stream = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
         char verdict;
-        send_at_once(stream);
         if (connect(stream, (struct sockaddr *)&server, sizeof server) < 0 ||
             !write_all(stream, &order, sizeof order) || !blocks_send(stream, order.up) ||
             !blocks_receive(stream, order.down) || !read_exact(stream, &verdict, 1))

@@ -116,12 +116,11 @@ static void write_tiles(FILE *to, const json_t *targets, const char *level)
     }
     html(
         to,
-        "<li class=\"%s\"><b>%lld of %lld</b>%ss met</li><li class=\"%s\"><b>%lld</b>missed</li>\n",
+        "<li class=\"%s\"><b>%lld of %lld</b>%ss met</li><li class=\"%s\"><b>%lld</b>" "%ss missed</li>\n",
         met ? "sound" : "zero", met, all, level,
         !missed                      ? "zero"
         : strcmp(level, "must") == 0 ? "alarm"
-                                     : "refusal",
-        missed);
+                                     : "refusal", missed, level);
 }
 
 static void write_header(FILE *to, const json_t *results)

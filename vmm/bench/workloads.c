@@ -71,11 +71,11 @@ const struct workload workloads[WORKLOAD_COUNT] = {
     {"copy-out", "copy", "Copy out", THROUGHPUT, ROUNDS(5, 1), PLAIN, .size = {1, 8, 128},
      .sample = sample_copy_out, .note = "One file, out of a running sandbox." COPY_NOTE},
 
-    {"egress-up", "egress", "Egress, sending", THROUGHPUT, ROUNDS(9, 3), EGRESS, .most = 4096,
+    {"egress-up", "egress", "Egress, sending", THROUGHPUT, ROUNDS(7, 3), EGRESS, .size = {1, 8, 256},
      .sample = sample_stream, .verb = "upload",
      .note = "One TCP stream to a server on the host's loopback. Only VMs have a network of their "
              "own here; Cordon against native is the cost of its device and its gateway."},
-    {"egress-down", "egress", "Egress, receiving", THROUGHPUT, ROUNDS(9, 3), EGRESS, .most = 4096,
+    {"egress-down", "egress", "Egress, receiving", THROUGHPUT, ROUNDS(7, 3), EGRESS, .size = {1, 8, 256},
      .sample = sample_stream, .verb = "download", .note = "The same, from the server."},
     {"egress-connect", "egress", "Connection set-up", MILLISECONDS, ROUNDS(9, 3), EGRESS, .most = 300,
      .sample = sample_stream, .verb = "connect",
