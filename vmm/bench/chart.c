@@ -43,8 +43,7 @@ static json_int_t draw_panels(FILE *to, const json_t *results)
     json_int_t top = TOP, bottom = TOP, drawn = 0;
     size_t i;
     const json_t *workload;
-    json_array_foreach(json_object_get(results, "workloads"), i, workload)
-    {
+    json_array_foreach (json_object_get(results, "workloads"), i, workload) {
         const json_t *list = json_object_get(workload, "results");
         if (!is_drawn(results, workload))
             continue;

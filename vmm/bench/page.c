@@ -90,18 +90,18 @@ static void write_workload(FILE *to, const json_t *results, const json_t *worklo
     html(to, "</p>\n<div class=\"wide\"><table>\n<tr>");
     write_cells(to, &table, 0);
     html(to, "<th></th></tr>\n");
-    json_array_foreach(list, i, result)
-    {
+    json_array_foreach (list, i, result) {
         html(to, "<tr class=\"%s\">", is_cordons(results, result) ? "ours" : "peer");
         write_cells(to, &table, i + 1);
         write_bar(to, result, chart_extent(workload));
         html(to, "</tr>\n");
     }
     html(to, "</table></div>\n");
-    json_array_foreach(list, i, result) if (audit_is(result, "state", "failed"))
-        html(to, "<p class=\"verdict alarm\"><b>%s failed:</b> %s</p>\n",
-             results_backend_title(results, audit_text(result, "backend")),
-             audit_text(result, "reason"));
+    json_array_foreach (list, i, result)
+        if (audit_is(result, "state", "failed"))
+            html(to, "<p class=\"verdict alarm\"><b>%s failed:</b> %s</p>\n",
+                 results_backend_title(results, audit_text(result, "backend")),
+                 audit_text(result, "reason"));
     html(to, "</section>\n");
 }
 
@@ -114,13 +114,14 @@ static void write_tiles(FILE *to, const json_t *targets, const char *level)
         met += json_is_true(json_object_get(limit, "met"));
         missed += json_is_false(json_object_get(limit, "met"));
     }
-    html(
-        to,
-        "<li class=\"%s\"><b>%lld of %lld</b>%ss met</li><li class=\"%s\"><b>%lld</b>" "%ss missed</li>\n",
-        met ? "sound" : "zero", met, all, level,
-        !missed                      ? "zero"
-        : strcmp(level, "must") == 0 ? "alarm"
-                                     : "refusal", missed, level);
+    html(to,
+         "<li class=\"%s\"><b>%lld of %lld</b>%ss met</li><li class=\"%s\"><b>%lld</b>"
+         "%ss missed</li>\n",
+         met ? "sound" : "zero", met, all, level,
+         !missed                      ? "zero"
+         : strcmp(level, "must") == 0 ? "alarm"
+                                      : "refusal",
+         missed, level);
 }
 
 static void write_header(FILE *to, const json_t *results)
@@ -200,10 +201,11 @@ void results_write_page(const json_t *results, FILE *to)
          "is a median, and its line the %s interval; with fewer than six samples, that is their "
          "range.</p>\n",
          "95%");
-    json_array_foreach(json_object_get(results, "workloads"), i, entry)
+    json_array_foreach (json_object_get(results, "workloads"), i, entry)
         write_workload(to, results, entry);
     html(to, "<h2>Backends</h2>\n<p class=\"note\">All run the same files. Each VM has one CPU and "
              "512 MiB; the others have no such limits, and no workload needs more.</p>\n");
-    json_array_foreach(json_object_get(results, "backends"), i, entry) write_backend(to, entry);
+    json_array_foreach (json_object_get(results, "backends"), i, entry)
+        write_backend(to, entry);
     html(to, "</main>\n</body>\n</html>\n");
 }

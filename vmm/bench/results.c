@@ -96,12 +96,10 @@ void results_summarise(json_t *results)
 {
     size_t i, j;
     json_t *row, *result;
-    json_array_foreach(json_object_get(results, "workloads"), i, row)
-    {
+    json_array_foreach (json_object_get(results, "workloads"), i, row) {
         struct samples native, own;
         bool has_native = results_samples(results, audit_text(row, "name"), "native", &native);
-        json_array_foreach(json_object_get(row, "results"), j, result)
-        {
+        json_array_foreach (json_object_get(row, "results"), j, result) {
             bool measured = read_samples(result, &own);
             bool compared = measured && has_native && !audit_is(result, "backend", "native");
             json_object_set_new(result, "median",
@@ -167,14 +165,13 @@ bool results_compare(json_t *results, const json_t *old)
     json_t *changes = json_array(), *row, *result;
     json_int_t regressions = 0;
     size_t i, j;
-    json_array_foreach(json_object_get(results, "workloads"), i, row)
-        json_array_foreach(json_object_get(row, "results"), j, result)
-    {
-        json_t *change = compare_one(results, old, row, result);
-        regressions += json_is_true(json_object_get(change, "regression"));
-        if (change)
-            json_array_append_new(changes, change);
-    }
+    json_array_foreach (json_object_get(results, "workloads"), i, row)
+        json_array_foreach (json_object_get(row, "results"), j, result) {
+            json_t *change = compare_one(results, old, row, result);
+            regressions += json_is_true(json_object_get(change, "regression"));
+            if (change)
+                json_array_append_new(changes, change);
+        }
     json_object_set_new(results, "comparison",
                         json_pack("{ss sI so}", "made", audit_text(old, "made"), "regressions",
                                   regressions, "changes", changes));

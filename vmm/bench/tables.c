@@ -81,8 +81,7 @@ struct table table_of_targets(const json_t *results)
                                                 "must", "", "aim", ""});
     size_t i;
     const json_t *target;
-    json_array_foreach(json_object_get(results, "targets"), i, target)
-    {
+    json_array_foreach (json_object_get(results, "targets"), i, target) {
         const char *unit = audit_text(target, "unit"), *peer = audit_text(target, "against_title");
         const json_t *other = json_object_get(target, "other");
         add(&table, audit_text(target, "title"));
@@ -116,8 +115,7 @@ struct table table_of_workload(const json_t *results, const json_t *workload)
         table_new("lrlrlr", (const char *[]){"backend", "median", "", "to native", "", "samples"});
     size_t i;
     const json_t *result;
-    json_array_foreach(json_object_get(workload, "results"), i, result)
-    {
+    json_array_foreach (json_object_get(workload, "results"), i, result) {
         size_t count = json_array_size(json_object_get(result, "samples"));
         add(&table, results_backend_title(results, audit_text(result, "backend")));
         if (audit_is(result, "state", "measured")) {
@@ -143,8 +141,7 @@ struct table table_of_changes(const json_t *results)
         "llrrrll", (const char *[]){"workload", "backend", "before", "now", "ratio", "", "change"});
     size_t i;
     const json_t *change;
-    json_array_foreach(changes_of(results), i, change)
-    {
+    json_array_foreach (changes_of(results), i, change) {
         const char *name = audit_text(change, "workload");
         const json_t *workload = entry_with(json_object_get(results, "workloads"), "name", name);
         if (audit_is(change, "change", "same"))
@@ -166,8 +163,8 @@ char *comparison_words(const json_t *results)
     const json_t *comparison = json_object_get(results, "comparison"), *change;
     json_int_t regressions = audit_number(comparison, "regressions");
     size_t i, compared = 0;
-    json_array_foreach(changes_of(results), i, change) compared +=
-        json_is_object(json_object_get(change, "ratio"));
+    json_array_foreach (changes_of(results), i, change)
+        compared += json_is_object(json_object_get(change, "ratio"));
     return heap_format("Against the run of %s UTC: %lld regression%s of Cordon's, and %zu figure%s "
                        "compared in all.",
                        time_text(audit_text(comparison, "made")).text, regressions,
@@ -223,8 +220,7 @@ double chart_extent(const json_t *workload)
     double extent = 0;
     size_t i;
     const json_t *result;
-    json_array_foreach(json_object_get(workload, "results"), i, result)
-    {
+    json_array_foreach (json_object_get(workload, "results"), i, result) {
         struct estimate median = estimate_from(json_object_get(result, "median"));
         /* One slow round is not to flatten every bar. */
         extent = MAX(extent, MIN(median.high, median.value * 1.5));

@@ -98,8 +98,7 @@ static void write_workloads(const json_t *results, const struct style *style, FI
 {
     size_t i;
     const json_t *workload;
-    json_array_foreach(json_object_get(results, "workloads"), i, workload)
-    {
+    json_array_foreach (json_object_get(results, "workloads"), i, workload) {
         AUTO_FREE char *heading = workload_heading(workload);
         AUTO_TABLE struct table table = table_of_workload(results, workload);
         write_line(style, to, style->heading,
@@ -118,15 +117,18 @@ static void write_notes(const json_t *results, const struct style *style, FILE *
     results_cautions(results, &cautions);
     for (i = 0; i < cautions.count; i++)
         write_line(style, to, style->item, heap_string(cautions.items[i]));
-    json_array_foreach(json_object_get(results, "backends"), i,
-                       entry) if (*audit_text(entry, "reason"))
-        write_line(style, to, style->item,
-                   heap_format("%s: %s", audit_text(entry, "title"), audit_text(entry, "reason")));
-    json_array_foreach(json_object_get(results, "workloads"), i, entry) json_array_foreach(
-        json_object_get(entry, "results"), j, result) if (audit_is(result, "state", "failed"))
-        write_line(style, to, style->item,
-                   heap_format("%s failed under %s: %s", audit_text(entry, "name"),
-                               audit_text(result, "backend"), audit_text(result, "reason")));
+    json_array_foreach (json_object_get(results, "backends"), i, entry)
+        if (*audit_text(entry, "reason"))
+            write_line(
+                style, to, style->item,
+                heap_format("%s: %s", audit_text(entry, "title"), audit_text(entry, "reason")));
+    json_array_foreach (json_object_get(results, "workloads"), i, entry)
+        json_array_foreach (json_object_get(entry, "results"), j, result)
+            if (audit_is(result, "state", "failed"))
+                write_line(style, to, style->item,
+                           heap_format("%s failed under %s: %s", audit_text(entry, "name"),
+                                       audit_text(result, "backend"),
+                                       audit_text(result, "reason")));
 }
 
 static void write_results(const json_t *results, const struct style *style, FILE *to)
