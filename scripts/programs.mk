@@ -36,9 +36,10 @@ STATIC_PROGRAMS = $(addprefix build/,cordon cordon-monitor cordon-copyout cordon
 GUEST_PROGRAMS = build/guest/cordon-init build/emulated-host/cordon-init
 FIRMWARE = build/firmware/inventory.elf build/firmware/exercises.elf
 
-build/cordon: $(call objects,$(call sources,vmm/cli)) \
+CORDON_PARTS = $(call objects,$(call sources,vmm/cli)) \
 	$(call archives,bench verify service supervisor explain report control snapshot emulate import policy \
 		audit image jail protocol base)
+build/cordon: $(CORDON_PARTS)
 build/cordon-monitor: $(call objects,vmm/monitor/main.c) $(call archives,monitor jail protocol base)
 build/cordon-copyout: $(call objects,vmm/copyout/extract_main.c) \
 	$(call archives,copyout jail protocol base)

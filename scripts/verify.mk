@@ -13,9 +13,7 @@ FLAWED = $(addprefix build/tests/flawed/cordon,-monitor -gateway-packets -gatewa
 flaws = $(call objects,$(patsubst %,tests/flawed/%.c,choice $(1)))
 JAIL_CALLS = syscall prctl setrlimit
 
-build/tests/flawed/cordon: $(call flaws,supervisor) $(call objects,$(call sources,vmm/cli)) \
-	$(call archives,verify service supervisor explain report control snapshot emulate import policy \
-		audit image jail protocol base)
+build/tests/flawed/cordon: $(call flaws,supervisor) $(CORDON_PARTS)
 build/tests/flawed/cordon: private WRAPPED = machine_for_policy reopen_read_only helper_start \
 	helper_start_on_network clone
 build/tests/flawed/cordon: private LIBRARIES = -static-pie -ljansson -lcrypto

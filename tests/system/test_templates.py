@@ -2,13 +2,14 @@
 
 import os
 import re
+import struct
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 import boxes
-from harness import children_of, read_audit
+from harness import MIB, children_of, read_audit
 
 INPUT = "[input task]\nfrom = task\npath = /work\n"
 
@@ -46,6 +47,25 @@ def test_twenty_from_one_template_have_their_own_random_bytes_time_and_files(spa
     boxes.assert_separate(twenty, boxes.DRAW)
     [(permissions, _)] = set.union(*map(mapped, twenty))
     assert permissions == "rw-p"
+
+
+def test_the_pages_that_a_command_will_write_are_there_before_any_has_run(space):
+    box = boxes.start(space)
+    monitor = Path(f"/proc/{children_of(box.entry['pid'])[0]}")
+    [(_, path)] = mapped(box)
+    with open(path, "rb") as template:
+        template.seek(513 * MIB)
+        runs = list(struct.iter_unpack("<QII", template.read()))
+    first = re.search(rf"^(\w+)-\w+ \S+ (\w+) .*{path}$", (monitor / "maps").read_text(), re.M)
+    memory = int(first[1], 16) - int(first[2], 16)
+    kinds = []
+    with open(monitor / "pagemap", "rb", 0) as pagemap:
+        for offset, size, written in runs:
+            pagemap.seek((memory + offset) // 4096 * 8)
+            entries = struct.iter_unpack("<Q", pagemap.read(size // 4096 * 8))
+            kinds += [entry >> 61 for (entry,) in entries if written]
+    present_and_private = 0b100
+    assert len(kinds) > 500 and set(kinds) == {present_and_private}
 
 
 def test_the_first_start_makes_a_template_that_holds_nothing_of_its_task(space):

@@ -5,14 +5,12 @@
 
 #include "base/descriptor.h"
 #include "base/path.h"
-#include "base/text.h"
-#include "image/canary.h"
-#include "image/scratch_disk.h"
 #include "policy/ceiling.h"
 #include "protocol/terminal.h"
 #include "supervisor/devices.h"
 #include "supervisor/history.h"
 #include "supervisor/host.h"
+#include "supervisor/inputs.h"
 #include "supervisor/links.h"
 #include "supervisor/records.h"
 #include "supervisor/secrets.h"
@@ -74,7 +72,7 @@ struct outcome outcome_of_deadline(const struct sandbox *sandbox)
                            (double)sandbox->policy->time_limit / SECOND);
 }
 
-static int pending_stop(void)
+int sandbox_pending_stop(void)
 {
     sigset_t pending;
     sigpending(&pending);
@@ -82,75 +80,6 @@ static int pending_stop(void)
         if (signal_stops(*number) && sigismember(&pending, *number))
             return *number;
     return 0;
-}
-
-static bool is_interrupted(void)
-{
-    return pending_stop();
-}
-
-static bool pack_input(struct sandbox *sandbox, struct erofs_writer *disk, uint32_t index,
-                       struct error *error)
-{
-    const struct policy_input *input = &sandbox->policy->inputs[index];
-    struct packed_input *packed = ARRAY_PUSH(sandbox->inputs, sandbox->input_count);
-    *packed =
-        (struct packed_input){.name = heap_string(input->name), .path = heap_string(input->path)};
-    struct input_source source = {.from = input->from,
-                                  .name = path_name(input->path),
-                                  .exclude = &input->exclude,
-                                  .allow = &input->allow,
-                                  .reserved = &sandbox->options->reserved,
-                                  .interrupted = is_interrupted,
-                                  .secrets = &sandbox->secrets};
-    if (!input_disk_add(disk, index, &source, packed, error))
-        return fail_within(error, "[input %s]", input->name);
-    if (packed->skipped > 0)
-        say("[input %s]: left out %s, and any other socket, pipe or device", input->name,
-            packed->first_skipped);
-    return record_input(&sandbox->audit, packed, error);
-}
-
-static bool pack_canary(struct sandbox *sandbox, struct erofs_writer *disk,
-                        const struct policy_canary *canary, struct error *error)
-{
-    for (size_t i = 0; i < sandbox->policy->input_count; i++) {
-        const struct packed_input *input = &sandbox->inputs[i];
-        if (path_within(canary->path, input->path) &&
-            extent_map_find(&input->map, canary->path + strlen(input->path) + 1))
-            return fail(error, "[canary %s] would hide a file of [input %s]; `exclude` that there",
-                        canary->name, input->name);
-    }
-    uint32_t index = (uint32_t)sandbox->input_count;
-    struct packed_input *packed = ARRAY_PUSH(sandbox->inputs, sandbox->input_count);
-    *packed = (struct packed_input){.name = heap_format(CANARY_PREFIX "%s", canary->name),
-                                    .path = heap_string(canary->path)};
-    return canary_pack(disk, index, &canary->text, packed) ||
-           fail_errno(error, "cannot write the input disk");
-}
-
-static bool pack_inputs(struct sandbox *sandbox, struct error *error)
-{
-    const struct policy *policy = sandbox->policy;
-    if (policy->input_count + policy->tripwires.canary_count == 0)
-        return true;
-
-    if (!canaries_have_room(policy, error))
-        return false;
-    AUTO_CLOSE int file = scratch_file_make(error);
-    if (file < 0)
-        return false;
-    __attribute__((cleanup(erofs_free))) struct erofs_writer disk = erofs_begin(file);
-    for (uint32_t i = 0; i < sandbox->policy->input_count; i++)
-        if (!pack_input(sandbox, &disk, i, error))
-            return false;
-    for (size_t i = 0; i < policy->tripwires.canary_count; i++)
-        if (!pack_canary(sandbox, &disk, &policy->tripwires.canaries[i], error))
-            return false;
-
-    /* The monitor gets a descriptor that cannot write. */
-    sandbox->input_disk = erofs_finish(&disk) ? reopen_read_only(file) : -1;
-    return sandbox->input_disk >= 0 || fail_errno(error, "cannot write the input disk");
 }
 
 static void take_snapshot_parts(struct sandbox *sandbox, struct snapshot *snapshot)
@@ -166,32 +95,6 @@ static void take_snapshot_parts(struct sandbox *sandbox, struct snapshot *snapsh
     snapshot->image = NO_IMAGE;
     snapshot->inputs = NULL;
     snapshot->input_count = 0;
-}
-
-static bool holds_canary(const struct sandbox *sandbox, const struct policy_canary *canary)
-{
-    for (size_t i = 0; i < sandbox->input_count; i++)
-        if (strcmp(canary_name_of(&sandbox->inputs[i]) ?: "", canary->name) == 0 &&
-            strcmp(sandbox->inputs[i].path, canary->path) == 0)
-            return true;
-    return false;
-}
-
-static bool record_held_inputs(struct sandbox *sandbox, struct error *error)
-{
-    const struct tripwire_policy *tripwires = &sandbox->policy->tripwires;
-    for (size_t i = 0; i < tripwires->canary_count; i++)
-        if (!holds_canary(sandbox, &tripwires->canaries[i]))
-            return fail(
-                error,
-                "the snapshot has no [canary %s] at %s, and a restored sandbox takes no new "
-                "disk; remove the section",
-                tripwires->canaries[i].name, tripwires->canaries[i].path);
-    for (size_t i = 0; i < sandbox->input_count; i++)
-        if (!canary_name_of(&sandbox->inputs[i]) &&
-            !record_input(&sandbox->audit, &sandbox->inputs[i], error))
-            return false;
-    return true;
 }
 
 static bool check_ceiling(struct sandbox *sandbox, const char *path, bool is_operators, json_t *met,
@@ -264,8 +167,7 @@ static bool prepare(struct sandbox *sandbox, struct error *error)
            (sandbox->audit.path ||
             audit_log_open(&sandbox->audit, sandbox->options->audit_path, error)) &&
            record_start(sandbox, ceilings, error) && start_gateway(sandbox, error) &&
-           (snapshot ? record_held_inputs : pack_inputs)(sandbox, error) &&
-           tripwires_arm(sandbox, error);
+           inputs_prepare(sandbox, error) && tripwires_arm(sandbox, error);
 }
 
 bool sandbox_prepare(struct sandbox *sandbox, struct outcome *failure)
@@ -275,8 +177,8 @@ bool sandbox_prepare(struct sandbox *sandbox, struct outcome *failure)
         *failure = sandbox->tripwires.outcome;
         return sandbox->tripwires.fate < FATE_KILL;
     }
-    *failure = pending_stop() ? outcome_of_stop(pending_stop())
-                              : outcome_of_host(OUTCOME_ERROR, "%s", error.message);
+    *failure = sandbox_pending_stop() ? outcome_of_stop(sandbox_pending_stop())
+                                      : outcome_of_host(OUTCOME_ERROR, "%s", error.message);
     return false;
 }
 

@@ -81,6 +81,8 @@ const char *sandbox_user(const struct sandbox *sandbox);
 
 /* Whether a signal asks to end the run, where no task is there to take it. */
 bool signal_stops(int number);
+/* One such signal that has come and is not yet taken, or 0. */
+int sandbox_pending_stop(void);
 struct outcome outcome_of_stop(int number);
 /* Why it must end, once its deadline has come. */
 struct outcome outcome_of_deadline(const struct sandbox *sandbox);
