@@ -150,7 +150,8 @@ bool process_blame(const struct process *process, struct error *error)
     off_t size = lseek(process->errors, 0, SEEK_END);
     ssize_t got = pread(process->errors, text, sizeof text, MAX(0, size - (off_t)sizeof text));
     for (ssize_t i = 0; i < got; i++)
-        text[i] = text[i] == '\n' ? ' ' : text[i];
+        if (text[i] == '\n')
+            text[i] = ' ';
     while (got > 0 && text[got - 1] == ' ')
         got--;
     if (got > 0)
