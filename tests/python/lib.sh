@@ -63,4 +63,5 @@ enter_venv() {
 	) 9>"$cache/python.lock" || return
 	export PATH=$venv/bin:$checkout/build:$PATH
 	export PYTHONPATH=$checkout/python/src:$checkout/build/python
+	export HARBOR_TELEMETRY=0
 }

@@ -8,9 +8,8 @@ import pytest
 from inspect_ai.util._sandbox import self_check
 from inspect_ai.util._sandbox.registry import registry_find_sandboxenv
 
-from images import making
-
 from guests import import_busybox
+from images import making
 
 pytestmark = pytest.mark.anyio
 

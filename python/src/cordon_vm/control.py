@@ -13,7 +13,7 @@ import anyio
 
 from . import tunnel
 from .errors import Record
-from .program import Program
+from .program import Program, logger, own_words
 
 VERSION = 1
 
@@ -28,7 +28,7 @@ def _open_tunnel(program: Program) -> tunnel.End:
             [program.path, "emulate", "--", sys.executable, "-I", "-S", tunnel.__file__],
             stdin=theirs.fileno(),
             stdout=theirs.fileno(),
-            stderr=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
             cwd="/",
             env=program.env,
             start_new_session=True,
@@ -37,7 +37,8 @@ def _open_tunnel(program: Program) -> tunnel.End:
 
     def serve() -> None:
         end.serve()
-        process.wait()
+        if said := process.communicate()[1]:
+            logger.warning("the way into the emulated host has closed: %s", own_words(said))
 
     threading.Thread(target=serve, name="cordon tunnel", daemon=True).start()
     return end

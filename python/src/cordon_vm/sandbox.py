@@ -42,6 +42,7 @@ class AsyncSandbox:
         self._stay = options.get("stay", False)
         self._entry: Record | None = None
         self._tether: Tether | None = None
+        self._end_was_raised = False
         self._stopping = anyio.Lock()
         self.program = options.get("program") or Program()
         self.result: Record | None = None
@@ -89,13 +90,13 @@ class AsyncSandbox:
             await self._tether.keep(self.name)
 
     async def stop(self) -> Record:
-        """Ends it, and copies its outputs; it is an error if one is incomplete.
+        """Ends it, and copies its outputs; returns its result, also if it had ended already.
 
-        Returns its result, also if it had ended already. Cancelling waits for this.
+        An incomplete output is an error, unless a SandboxEnded has said why.
         """
         result = await self._collect()
-        for output in result.get("outputs", ()):
-            if not output["complete"] and result["outcome"] in ("stopped", "error"):
+        for output in result.get("outputs") or ():
+            if not output["complete"] and not self._end_was_raised:
                 raise CordonError(f"[output {output['name']}] is incomplete: {output['reason']}")
         return result
 
@@ -262,9 +263,9 @@ class AsyncSandbox:
         raise self._ended(await self._collect())
 
     def _ended(self, result: Record) -> SandboxEnded:
-        return (Tripwire if result.get("outcome") == "tripwire" else SandboxEnded)(
-            self.name, result
-        )
+        self._end_was_raised = True
+        kind = Tripwire if result["outcome"] == "tripwire" else SandboxEnded
+        return kind(self.name, result)
 
     async def _collect(self) -> Record:
         """Ends it if it has not ended, and learns how it did."""
