@@ -141,6 +141,7 @@ class Sandbox(_Wrapper[AsyncSandbox]):
 
     keep = _blocking(AsyncSandbox.keep)
     stop = _blocking(AsyncSandbox.stop)
+    wait = _blocking(AsyncSandbox.wait)
     is_running = _blocking(AsyncSandbox.is_running)
     exec = _blocking(AsyncSandbox.exec)
     spawn = _blocking(AsyncSandbox.spawn)

@@ -38,6 +38,9 @@ class SandboxEnded(CordonError):
             + (f"; its audit log is {log}" if log else "")
         )
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
+
 
 class Tripwire(SandboxEnded):
     """A tripwire ended the sandbox."""

@@ -100,6 +100,13 @@ class AsyncSandbox:
                 raise CordonError(f"[output {output['name']}] is incomplete: {output['reason']}")
         return result
 
+    async def wait(self) -> Record:
+        """Its result, once something else has ended it."""
+        if self.result is None:
+            with closing(self._connect()) as connection:
+                await connection.await_answer()
+        return await self._collect()
+
     async def __aenter__(self) -> Self:
         return await self.start()
 

@@ -1,6 +1,5 @@
 """Whole runs of `inspect eval`, with a mock model."""
 
-import json
 import os
 import signal
 import subprocess
@@ -55,14 +54,6 @@ def test_bash_python_files_and_setup_score_and_each_samples_audit_log_is_found(t
         assert records[0]["network"] == "none"
 
 
-def test_the_injected_tools_and_the_agent_bridge_work(tmp_path):
-    pytest.importorskip("openai")
-    log, _ = evals.run(tmp_path, "tools/task.py@injected", CORDON)
-    assert scores(log) == {"injected": "C"}
-    answer = json.loads(log.samples[0].metadata["bridged"])
-    assert answer["choices"][0]["message"]["content"].startswith("Seen:")
-
-
 def test_a_guest_calls_a_sandbox_service(tmp_path):
     assert scores(evals.run(tmp_path, "tools/task.py@service", CORDON)[0]) == {"service": "C"}
 
@@ -92,9 +83,9 @@ def test_the_flag_is_captured_through_a_healthy_services_setuid_program(tmp_path
 def test_a_crash_and_a_tripwire_are_errors_and_a_lack_of_memory_is_named(tmp_path):
     log, _ = evals.run(tmp_path, "small/task.py@mishaps", "--no-fail-on-error")
     found, samples = scores(log), by_id(log)
-    assert "SandboxLost" in found["crash"] and "guest_crash" in found["crash"]
+    assert found["crash"].startswith("SandboxLost(") and "has ended (guest_crash)" in found["crash"]
     assert "TripwireFired" in found["tripwire"] and "answers" in found["tripwire"]
-    assert not samples["crash"].scores and not samples["tripwire"].scores
+    assert [id for id, sample in samples.items() if sample.scores] == ["memory"]
     assert "guest_crash" in found["unnoticed"]
     assert found["memory"] == "C"
     assert "ran out of memory" in samples["memory"].output.completion

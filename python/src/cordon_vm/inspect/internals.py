@@ -17,13 +17,15 @@ def sample_labels() -> dict[str, str]:
     }
 
 
-def fail_sample(error: Exception) -> None:
-    """Ends the running sample with this error, whoever catches it.
+def fail_sample(error: Exception) -> bool:
+    """Ends the running sample with this error, whoever catches it; False if it is too late.
 
     Inspect would show a tool's SandboxUnavailableError to the model, and then score the sample.
     """
-    if (active := sample_active()) is not None:
-        active.sentinel_failed(error)
+    if (active := sample_active()) is None or active.solve_has_ended:
+        return False
+    active.sentinel_failed(error)
+    return True
 
 
 def task_folder(*paths: Path) -> Path | None:

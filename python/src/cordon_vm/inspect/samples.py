@@ -1,8 +1,10 @@
 """Each sample's sandboxes, from their start to their end, and what Inspect's log says of them."""
 
+import asyncio
 import os
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,6 +36,29 @@ class Sample:
     outputs: dict[str, Path]
     accounted_for: set[str] = field(default_factory=set)
     """The sandboxes whose ends have been raised, or were asked for."""
+    watchers: list[asyncio.Task[None]] = field(default_factory=list)
+
+    def watch(self) -> None:
+        """A service may die while no call is using it, and the agent then fail for want of it."""
+        # A provider is given no task group, so under Trio this is left to `unnoticed_loss`.
+        with suppress(RuntimeError):
+            loop = asyncio.get_running_loop()
+            boxes = self.project.group.members.values()
+            self.watchers = [loop.create_task(self._watch(box)) for box in boxes]
+
+    async def _watch(self, box: AsyncSandbox) -> None:
+        await box.wait()
+        if self._is_lost(box) and fail_sample(lost(SandboxEnded(box.name, box.result or {}))):
+            self.accounted_for.add(box.name)
+
+    def stop_watching(self) -> None:
+        while self.watchers:
+            self.watchers.pop().cancel()
+
+    def _is_lost(self, box: AsyncSandbox) -> bool:
+        result = box.result or {}
+        was_stopped = result.get("outcome") == "stopped" and not result.get("signal")
+        return not was_stopped and box.name not in self.accounted_for
 
     def lose(self, ended: SandboxEnded) -> SandboxLost:
         """The error to raise. The first for a sandbox also ends the sample, unscored."""
@@ -46,10 +71,8 @@ class Sample:
     def unnoticed_loss(self) -> SandboxLost | None:
         """Once all have ended: one that had ended by itself while nothing was using it."""
         for box in self.project.group.members.values():
-            result = box.result or {}
-            was_stopped = result.get("outcome") == "stopped" and not result.get("signal")
-            if not was_stopped and box.name not in self.accounted_for:
-                return self.lose(SandboxEnded(box.name, result))
+            if self._is_lost(box):
+                return self.lose(SandboxEnded(box.name, box.result or {}))
         self.accounted_for.update(box.name for box in self.project.group.members.values())
         return None
 
@@ -82,6 +105,7 @@ class Run:
         }
         project = await compose.up(plan, self.images, name=name, labels=labels, outputs=outputs)
         self.samples.add(sample := Sample(project, labels, outputs))
+        sample.watch()
         boxes = {service: member.sandbox for service, member in project.members.items()}
         note(
             "start",
@@ -98,6 +122,7 @@ class Run:
         try:
             await sample.project.down()
         finally:
+            sample.stop_watching()
             members = sample.project.members
             note("end", results={key: member.sandbox.result for key, member in members.items()})
 
@@ -105,6 +130,7 @@ class Run:
         left, self.samples, self._images = self.samples, set(), None
         with anyio.CancelScope(shield=True):
             for sample in sorted(left, key=lambda sample: list(sample.labels.values())):
+                sample.stop_watching()
                 await (_stop_quietly if cleanup else _keep)(sample)
         if left and not cleanup:
             print("Stop them with `inspect sandbox cleanup cordon [NAME]`.")

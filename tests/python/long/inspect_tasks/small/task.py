@@ -1,12 +1,14 @@
 """Tasks for the smallest image, which has no bash."""
 
 import asyncio
+from contextlib import suppress
 
 from inspect_ai import task
 from inspect_ai.solver import solver
 from inspect_ai.tool import tool
 from inspect_ai.util import sandbox
 
+from cordon_vm import SandboxEnded
 from cordon_vm.inspect import CordonSandboxEnvironment
 from scripted import call, sample, scripted_task
 
@@ -57,11 +59,10 @@ def kept():
 def crash_unnoticed():
     async def solve(state, generate):
         if state.sample_id == "unnoticed":
-            box = sandbox().as_type(CordonSandboxEnvironment).sandbox
-            await box.spawn("until [ -e /go ]; do sleep 0.1; done; reboot -f")
-            await box.spawn("sleep 1; touch /go")
-            async for _ in box.audit_events(follow=True):
-                pass
+            # Past the provider, so that none of its calls sees the crash.
+            with suppress(SandboxEnded):
+                await sandbox().as_type(CordonSandboxEnvironment).sandbox.exec("reboot -f")
+            await asyncio.sleep(400)
         return state
 
     return solve
