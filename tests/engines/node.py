@@ -88,7 +88,9 @@ def containerd(settings=""):
     install(
         "/etc/containerd/config.toml", (CONFIGS / "engines/containerd.toml").read_text() + settings
     )
-    return daemon("containerd", ready=Path("/run/containerd/containerd.sock").exists)
+    socket = Path("/run/containerd/containerd.sock")
+    socket.unlink(missing_ok=True)
+    return daemon("containerd", ready=socket.exists)
 
 
 class Site(Web):
