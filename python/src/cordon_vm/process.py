@@ -3,6 +3,7 @@
 import math
 import os
 import select
+import socket
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ Command = str | Sequence[str]
 
 OUTPUT_LIMIT = 64 << 20
 READ_SIZE = 1 << 18
+KILL_PATIENCE = 30
 
 
 class CommandOptions(TypedDict, total=False):
@@ -138,7 +140,11 @@ class AsyncProcess:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._stack.close()
+        with self._stack, anyio.move_on_after(KILL_PATIENCE, shield=True):
+            # Closing its output first could end it by SIGPIPE, and so spare its children.
+            self._connection.socket.shutdown(socket.SHUT_WR)
+            while await self._next_chunk():
+                pass
 
     def _feed(self) -> None:
         try:
@@ -153,6 +159,13 @@ class AsyncProcess:
         return self
 
     async def __anext__(self) -> Chunk:
+        if chunk := await self._next_chunk():
+            return chunk
+        if self._record is None:
+            self._record = await self._judge(self._connection.answer, self._fields)
+        raise StopAsyncIteration
+
+    async def _next_chunk(self) -> Chunk | None:
         while self._outputs or not self._connection.hung_up:
             await anyio.wait_readable(self._events.fileno())
             # One at a time: epoll takes them in turn.
@@ -168,9 +181,7 @@ class AsyncProcess:
                         self._events.unregister(fd)
                 else:
                     self._feed()
-        if self._record is None:
-            self._record = await self._judge(self._connection.answer, self._fields)
-        raise StopAsyncIteration
+        return None
 
     async def write(self, data: str | bytes) -> None:
         """Waits while the command does not read. BrokenPipeError if it has closed its stdin."""
