@@ -1,6 +1,8 @@
 /* The parts of the driver. Those that return bool leave the cause in errno. */
 #pragma once
 
+#include <poll.h>
+
 #include "base/error.h"
 #include "bench/contract.h"
 
@@ -31,6 +33,9 @@ bool work_upload(struct request *request);
 bool work_download(struct request *request);
 bool work_connect(struct request *request);
 
+/* Reads (POLLIN) or writes (POLLOUT) all of it. On the host's network, gVisor can fail a blocking
+ * socket with EAGAIN, which this waits out. */
+bool transfer(int fd, void *bytes, size_t size, short direction);
 /* A bad stamp is EBADMSG. */
 bool blocks_send(int fd, uint64_t count);
 bool blocks_receive(int fd, uint64_t count);

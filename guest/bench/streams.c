@@ -43,8 +43,8 @@ static bool exchange(struct request *request, struct order order, uint64_t times
         AUTO_CLOSE int stream = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
         char verdict;
         if (connect(stream, (struct sockaddr *)&server, sizeof server) < 0 ||
-            !write_all(stream, &order, sizeof order) || !blocks_send(stream, order.up) ||
-            !blocks_receive(stream, order.down) || !read_exact(stream, &verdict, 1))
+            !transfer(stream, &order, sizeof order, POLLOUT) || !blocks_send(stream, order.up) ||
+            !blocks_receive(stream, order.down) || !transfer(stream, &verdict, 1, POLLIN))
             return false;
     }
     snprintf(request->answer, sizeof request->answer, "%" PRIu64, request->amount);

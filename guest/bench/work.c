@@ -113,6 +113,20 @@ bool work_shell(struct request *request)
     return status == 0;
 }
 
+bool transfer(int fd, void *bytes, size_t size, short direction)
+{
+    for (uint8_t *next = bytes; size > 0;) {
+        ssize_t done = direction == POLLIN ? read(fd, next, size) : write(fd, next, size);
+        if (done == 0)
+            errno = ENODATA;
+        if (done <= 0 && (errno != EAGAIN || poll(&(struct pollfd){fd, direction, 0}, 1, -1) < 0))
+            return false;
+        next += MAX(done, 0);
+        size -= (size_t)MAX(done, 0);
+    }
+    return true;
+}
+
 static _Alignas(4096) uint8_t block[BLOCK];
 
 /* Either of `from` and `to` may be -1, for blocks that are made or dropped here. */
@@ -121,10 +135,10 @@ static bool pass_blocks(int from, int to, uint64_t count)
     for (uint64_t i = 0; i < count; i++) {
         if (from < 0)
             block_stamp(block, i);
-        else if (!read_exact(from, block, BLOCK))
+        else if (!transfer(from, block, BLOCK, POLLIN))
             return false;
         errno = EBADMSG;
-        if (to < 0 ? !block_is_stamped(block, i) : !write_all(to, block, BLOCK))
+        if (to < 0 ? !block_is_stamped(block, i) : !transfer(to, block, BLOCK, POLLOUT))
             return false;
     }
     return true;
