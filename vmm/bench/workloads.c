@@ -38,7 +38,7 @@ const struct workload workloads[WORKLOAD_COUNT] = {
      .note = "`echo` in a new sandbox of cordon/base, until the command has exited and its output "
              "has ended. No process of any sandbox is alive beforehand. Cordon alone gives the task "
              "a writable root and keeps a log."},
-    {"start-rate", NULL, "Starts per second", .unit = "/s", .more_is_better = true, ROUNDS(5, 1),
+    {"start-rate", NULL, "Starts per second", .unit = "/s", .more_is_better = true, ROUNDS(5, 0),
      .size = {1, 2, 8}, .stage = STAGE_STARTS, .backends = ALL_BACKENDS, .sample = sample_start_rate,
      .note = "The same, two at a time for each CPU, until every process has gone. The size is the "
              "number of starts in a row."},
