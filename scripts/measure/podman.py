@@ -1,6 +1,7 @@
 """How long `podman run` of `echo` takes, with cordon-oci and with its peers."""
 
 import os
+import tempfile
 from pathlib import Path
 
 from shared import BUILD, IMAGE, output_of
@@ -10,8 +11,9 @@ ENGINES = BUILD / "tests/engines"
 NAME = "example.com/base:1"
 
 
-def own_podman(folder: Path) -> list[str]:
+def own_podman(folder: Path, short_folder: str) -> list[str]:
     """One that shares no settings, images or locks with a Podman that the host may have."""
+    path, home = os.environ["PATH"], os.environ["CORDON_HOME"]
     settings = folder / "containers.conf"
     settings.write_text(f"""
         [network]
@@ -19,14 +21,16 @@ def own_podman(folder: Path) -> list[str]:
         network_config_dir = "{folder}/networks"
         [engine]
         conmon_path = ["{ENGINES}/conmon"]
+        conmon_env_vars = ["PATH={path}", "CORDON_HOME={home}"]
         helper_binaries_dir = ["{ENGINES}"]
         cgroup_manager = "cgroupfs"
         events_logger = "none"
         lock_type = "file"
     """)
     os.environ["CONTAINERS_CONF"] = str(settings)
-    places = [f"--{place}={folder}/{place}" for place in ("root", "runroot", "tmpdir")]
-    return [str(ENGINES / "podman"), "--storage-driver=overlay", *places]
+    places = [f"--root={folder}/root", f"--tmpdir={folder}/tmp", f"--runroot={short_folder}"]
+    storage = ["--storage-driver=overlay", "--storage-opt=overlay.skip_mount_home=true"]
+    return [str(ENGINES / "podman"), *storage, *places]
 
 
 def measure_podman(folder: Path) -> None:
@@ -34,13 +38,19 @@ def measure_podman(folder: Path) -> None:
         return
     if not (ENGINES / "podman").exists():
         raise SystemExit("Podman is missing; run `tests/engines/fetch podman conmon netavark`")
-    podman = own_podman(folder)
     output_of("unsquashfs", "-d", f"{folder}/files", str(IMAGE))
     output_of("tar", "-C", f"{folder}/files", "-cf", f"{folder}/image.tar", ".")
-    output_of(*podman, "import", f"{folder}/image.tar", NAME)
-    runtimes = {"Cordon": str(BUILD / "cordon-oci"), "runsc": "runsc", "crun": "crun"}
+    runtimes = {
+        "Cordon": [f"--runtime={BUILD}/cordon-oci"],
+        "runsc": ["--runtime=runsc", "--runtime-flag=network=none"],
+        "crun": ["--runtime=crun"],
+    }
     run = ["run", "--rm", "--network=none", NAME, *ECHO]
-    compare(
-        "`podman run --rm`",
-        {name: [*podman, f"--runtime={program}", *run] for name, program in runtimes.items()},
-    )
+    # Podman takes no more than 50 characters for this one.
+    with tempfile.TemporaryDirectory(dir="/run") as short_folder:
+        podman = own_podman(folder, short_folder)
+        output_of(*podman, "import", f"{folder}/image.tar", NAME)
+        compare(
+            "`podman run --rm`",
+            {name: [*podman, *chosen, *run] for name, chosen in runtimes.items()},
+        )
