@@ -41,6 +41,8 @@ lint format:
 measure:
 	@scripts/packages install build measure
 	@+$(MAKE) all
+	@tests/engines/fetch podman conmon netavark
+	@scripts/on-kvm build/cordon bench --targets -o build/bench.json -o build/bench.html
 	@scripts/on-kvm /usr/bin/python3 -Bu scripts/measure
 
 clean:

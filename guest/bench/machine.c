@@ -1,7 +1,6 @@
 /* The least that makes a peer's VM run the work: the image as a read-only root, the writable disk
  * on the work folder, and a channel to the host. */
 #include <fcntl.h>
-#include <glob.h>
 #include <poll.h>
 #include <sys/mount.h>
 #include <sys/reboot.h>
@@ -12,6 +11,7 @@
 
 #include "base/descriptor.h"
 #include "bench/driver.h"
+#include "init/serial_port.h"
 #include "init/system.h"
 
 #define ROOT "/sandbox"
@@ -25,23 +25,6 @@ static int dial_host(void)
     setsockopt(stream, SOL_SOCKET, SO_LINGER, &(struct linger){1, 10}, sizeof(struct linger));
     return connect(stream, (struct sockaddr *)&host, sizeof host) < 0 ? -1
                                                                       : descriptor_take(&stream);
-}
-
-static int open_serial_port(void)
-{
-    /* Until the host's end is connected, a port reads as ended and takes no writes. */
-    for (int attempt = 0; attempt < 6000; attempt++) {
-        glob_t found = {0};
-        AUTO_CLOSE int port = glob("/dev/vport*p1", 0, NULL, &found) == 0
-                                  ? open(found.gl_pathv[0], O_RDWR | O_CLOEXEC)
-                                  : -1;
-        globfree(&found);
-        struct pollfd state = {.fd = port, .events = POLLOUT};
-        if (port >= 0 && poll(&state, 1, 0) > 0 && state.revents == POLLOUT)
-            return descriptor_take(&port);
-        usleep(10000);
-    }
-    return -1;
 }
 
 /* The fixed addresses of QEMU's user networking, in 10.0.2.0/24. */
@@ -67,7 +50,7 @@ bool machine_start(struct error *error)
          !system_mount("proc", ROOT "/proc", "proc", 0, NULL, error)))
         return false;
     reserve_standard_descriptors();
-    AUTO_CLOSE int channel = getenv("bench_vsock") ? dial_host() : open_serial_port();
+    AUTO_CLOSE int channel = getenv("bench_vsock") ? dial_host() : serial_port_open();
     if (dup2(channel, STDIN_FILENO) < 0 || dup2(channel, STDOUT_FILENO) < 0)
         return fail(error, "there is no channel to the host");
     return (chroot(ROOT) == 0 && chdir("/") == 0) || fail_errno(error, "cannot enter the image");

@@ -2,7 +2,6 @@
  * too, with the system's folders thrown away, and then runs commands as a sandbox's agent does. */
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
@@ -16,6 +15,7 @@
 #include "emulated-host/forgetting.h"
 #include "init/agent.h"
 #include "init/cgroup.h"
+#include "init/serial_port.h"
 #include "init/system.h"
 
 #define ROOT "/machine"
@@ -80,20 +80,10 @@ static bool raise_uplink(struct error *error)
 
 static int open_agent_port(struct error *error)
 {
-    /* The port appears, and then connects, a moment after its device. */
-    for (int attempt = 0; attempt < 3000; attempt++) {
-        glob_t found = {0};
-        AUTO_CLOSE int port = glob("/dev/vport*p1", 0, NULL, &found) == 0
-                                  ? open(found.gl_pathv[0], O_RDWR | O_CLOEXEC)
-                                  : -1;
-        globfree(&found);
-        struct pollfd state = {.fd = port, .events = POLLOUT};
-        if (port >= 0 && poll(&state, 1, 0) > 0 && state.revents == POLLOUT)
-            return descriptor_take(&port);
-        usleep(10000);
-    }
-    error_set(error, "the agent's port never appeared");
-    return -1;
+    int port = serial_port_open();
+    if (port < 0)
+        error_set(error, "the agent's port never appeared");
+    return port;
 }
 
 /* The emulated clock drifts. It is stepped only when that is worth a jump. */

@@ -1,4 +1,4 @@
-"""Measures what docs/performance.md reports. It needs KVM: `make measure` finds some."""
+"""The figures in docs/performance.md that `cordon bench` does not give. It needs KVM."""
 
 import argparse
 import json
@@ -7,20 +7,15 @@ import tempfile
 from pathlib import Path
 
 from memory import measure_idle, measure_monitor
-from network import measure_connections, measure_stream
+from network import measure_connections
 from podman import measure_podman
 from shared import CORDON, output_of
-from speed import measure_cold_start, measure_exec, measure_template_start
 from tripwire import measure_tripwire
 
 MEASUREMENTS = {
-    "cold": measure_cold_start,
-    "template": measure_template_start,
-    "exec": measure_exec,
     "podman": measure_podman,
     "monitor": measure_monitor,
     "idle": measure_idle,
-    "stream": measure_stream,
     "connections": measure_connections,
     "tripwire": measure_tripwire,
 }

@@ -50,13 +50,6 @@ def measure_monitor(folder: Path) -> None:
             report_after(name, "30 s after it is freed", "rm /dev/shm/touched; sleep 30")
 
 
-def proportional_size(process: Path) -> int:
-    return sum(
-        int(size) * 1024
-        for size in re.findall(r"^Pss: +(\d+)", (process / "smaps_rollup").read_text(), re.M)
-    )
-
-
 def cpu_use(watched: list[Path]) -> tuple[float, int]:
     """Seconds on a CPU, and times that a thread was put on one."""
     rows = [
@@ -74,8 +67,6 @@ def measure_idle(folder: Path) -> None:
             output_of(CORDON, "exec", name, "--", "true")
         watched = processes()
         time.sleep(SETTLING_SECONDS)
-        each = sum(map(proportional_size, watched)) / IDLE_SANDBOXES / MIB
-        print(f"  PSS of all their processes: {each:.1f} MiB each")
         before = cpu_use(watched)
         time.sleep(WATCHED_SECONDS)
         after = cpu_use(watched)

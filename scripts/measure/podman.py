@@ -1,14 +1,45 @@
 """How long `podman run` of `echo` takes, with cordon-oci and with its peers."""
 
 import os
+import shutil
+import statistics
 import tempfile
+import time
 from pathlib import Path
 
 from shared import BUILD, IMAGE, output_of
-from speed import ECHO, can_run, compare
 
 ENGINES = BUILD / "tests/engines"
 NAME = "example.com/base:1"
+ROUNDS = 21
+ECHO = ["echo", "hello"]
+
+
+def timed(command: list[str]) -> float:
+    start = time.monotonic()
+    printed = output_of(*command)
+    seconds = time.monotonic() - start
+    if "hello" not in printed:
+        raise SystemExit(f"{command[0]} did not print hello: {printed!r}")
+    return seconds
+
+
+def compare(title: str, commands: dict[str, list[str]]) -> None:
+    print(f"{title}, {ROUNDS} interleaved rounds after a warm-up:")
+    rounds = [list(map(timed, commands.values())) for _ in range(1 + ROUNDS)][1:]
+    medians = []
+    for name, times in zip(commands, zip(*rounds, strict=True), strict=True):
+        medians.append(statistics.median(times))
+        ratio = f"; Cordon takes {medians[0] / medians[-1]:.2f} of that" if medians[1:] else ""
+        spread = f"from {min(times) * 1000:.0f} to {max(times) * 1000:.0f}"
+        print(f"  {name}: median {medians[-1] * 1000:.0f} ms ({spread}){ratio}")
+
+
+def can_run(peer: str) -> bool:
+    if not shutil.which(peer) or os.geteuid() != 0:
+        print(f"{peer} is not measured: that needs root, and its package.")
+        return False
+    return True
 
 
 def own_podman(folder: Path, short_folder: str) -> list[str]:

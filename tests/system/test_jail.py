@@ -25,7 +25,10 @@ MONITOR_CALLS = (
     "ioctl:KVM_RUN readv writev preadv pwritev io_uring_enter ppoll futex getrandom close "
     "madvise:MADV_DONTNEED restart_syscall exit_group"
 )
-SAVING_CALLS = "ioctl:KVM_GET_REGS tgkill:SIGURG rt_sigreturn"
+SAVING_CALLS = "ioctl:KVM_GET_REGS tgkill:SIGURG rt_sigreturn clock_gettime"
+RESTORING_CALLS = """
+    ioctl:KVM_SET_REGS ioctl:KVM_PRE_FAULT_MEMORY madvise:MADV_POPULATE_WRITE lseek mmap
+"""
 HELPER_CALLS = "read readv writev close brk mmap mremap munmap getrandom restart_syscall exit_group"
 
 
@@ -59,7 +62,7 @@ def assert_jailed(pid):
     [
         ("monitor", MONITOR_CALLS),
         ("savable_monitor", f"{MONITOR_CALLS} {SAVING_CALLS}"),
-        ("restoring_monitor", f"{MONITOR_CALLS} {SAVING_CALLS} ioctl:KVM_SET_REGS lseek mmap"),
+        ("restoring_monitor", f"{MONITOR_CALLS} {SAVING_CALLS} {RESTORING_CALLS}"),
         ("copyout", f"{HELPER_CALLS} openat2 mkdirat symlinkat unlinkat utimensat"),
         ("patch", f"{HELPER_CALLS} preadv futex"),
     ],

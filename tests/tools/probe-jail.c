@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/kvm_prefault.h"
 #include "probe.h"
 
 enum { X32_BIT = 0x40000000 };
@@ -28,6 +29,8 @@ static void probe_filter(const struct sock_fprog *filter)
         {"ioctl:KVM_SET_REGS", SYS_ioctl, KVM_SET_REGS, 0},
         {"ioctl:KVM_SET_CPUID2", SYS_ioctl, KVM_SET_CPUID2, 0},
         {"madvise:MADV_DONTNEED", SYS_madvise, 0, MADV_DONTNEED},
+        {"madvise:MADV_POPULATE_WRITE", SYS_madvise, 0, MADV_POPULATE_WRITE},
+        {"ioctl:KVM_PRE_FAULT_MEMORY", SYS_ioctl, (long)KVM_PRE_FAULT_MEMORY, 0},
         {"tgkill:SIGURG", SYS_tgkill, 0, SIGURG},
         {"ioctl:KVM_CREATE_VM", SYS_ioctl, KVM_CREATE_VM, 0},
         {"ioctl:KVM_SET_USER_MEMORY_REGION", SYS_ioctl, KVM_SET_USER_MEMORY_REGION, 0},
