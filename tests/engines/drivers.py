@@ -1,6 +1,7 @@
 """Podman, Docker and ctr, behind the same few verbs."""
 
 import json
+import re
 import shutil
 import subprocess
 from contextlib import contextmanager
@@ -237,7 +238,8 @@ class Ctr(Engine):
             return [name, "STOPPED"] in (task[::2] for task in tasks)
 
         wait_idly(has_stopped)
-        return self("tasks", "delete", name).status
+        said = re.search(r"non-zero exit code (\d+)", self("tasks", "delete", name).ok().err)
+        return int(said[1]) if said else 0
 
     def remove(self, name):
         self("tasks", "delete", "--force", name)

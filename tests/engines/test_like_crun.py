@@ -29,21 +29,22 @@ def run(engine, runtime, space):
     return done.status, done.out, done.err
 
 
-@case((3, b"word\r\ngot word\r\n"))
+@case((3, [b"word", b"got", b"word"]))
 def terminal(engine, runtime, space):
     script = f"""
         size() {{ until [ "$(stty size 2>&1)" = "$1" ]; do sleep 0.2; done; echo sized; }}
         size '31 101'; read line; echo got $line; size '40 120'
         trap 'exit 3' INT; {IDLE}"""
     command = engine.command(runtime, script, terminal=True, remove=True)
+    # ctr ends its lines with a second carriage return.
     with on_terminal(space, command, 31, 101) as (process, keyboard):
-        read_until(keyboard, b"sized\r\n")
+        read_until(keyboard, b"sized\r")
         os.write(keyboard, b"word\r")
-        echoed = read_until(keyboard, b"got word\r\n")
+        echoed = read_until(keyboard, b"got word\r")
         resize(keyboard, 40, 120)
-        read_until(keyboard, b"up\r\n")
+        read_until(keyboard, b"up\r")
         os.write(keyboard, b"\x03")
-        return process.wait(PATIENCE), echoed
+        return process.wait(PATIENCE), echoed.split()
 
 
 @case((0, hashlib.md5(DATA).hexdigest()))
@@ -117,8 +118,10 @@ def missing_program(engine, runtime, space):
 
 @case(None, long=True)
 def identity_and_limits(engine, runtime, space):
-    script = """id; hostname; ulimit -n; umask; grep -E '^(Cap|NoNewPrivs)' /proc/self/status
+    script = """id; ulimit -n; umask; grep -E '^(Cap|NoNewPrivs)' /proc/self/status
         env | grep -v ^HOSTNAME= | sort; touch /tmp/file /file 2>&1 || :"""
+    # ctr cannot name a container, which then has its host's name under crun.
+    script += "; hostname" * (engine.name != "ctr")
     settings = {"hostname": "box", "capability": "NET_ADMIN", "descriptors": 300}
     return [
         engine.run(runtime, script, **settings, **more).ok().out
