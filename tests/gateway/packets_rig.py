@@ -149,9 +149,12 @@ class Gateway:
         return Packet.of(self.frames.recv(65536))
 
     def settled(self):
-        """All that the guest is sent until what it has sent so far has been dealt with."""
+        """All that the guest is sent until what it has sent so far has been dealt with.
+
+        That takes up to two turns, and a ping is answered at the start of one.
+        """
         packets = []
-        for _ in range(2):
+        for _ in range(3):
             self.send(ping(GATEWAY, b"mark"))
             while (packet := self.receive()).protocol != ICMP or packet.payload[8:] != b"mark":
                 packets.append(packet)

@@ -1,5 +1,6 @@
 #include "import/conversion.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -62,8 +63,9 @@ static bool lend(const struct helper *helper, int folder, const char *path, stru
     struct cmsghdr *rights = CMSG_FIRSTHDR(&answer);
     *rights = (struct cmsghdr){CMSG_LEN(sizeof file), SOL_SOCKET, SCM_RIGHTS};
     memcpy(CMSG_DATA(rights), &file, sizeof file);
-    return sendmsg(helper->control, &answer, MSG_DONTWAIT | MSG_NOSIGNAL) == 1 ||
-           fail_errno(error, "cannot answer " PROGRAM);
+    /* If it has died, the next read says how. */
+    return sendmsg(helper->control, &answer, MSG_DONTWAIT | MSG_NOSIGNAL) == 1 || errno == EPIPE ||
+           errno == ECONNRESET || fail_errno(error, "cannot answer " PROGRAM);
 }
 
 static bool serve(struct import *import, struct helper *helper, int folder, struct error *error)
