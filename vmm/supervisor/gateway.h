@@ -36,7 +36,7 @@ struct gateway_plan {
     struct waivers waivers;
     struct membership *membership; /* its peers' sockets are taken */
     const struct string_list *secrets;
-    const struct rule_state *rules; /* NULL: as the policy starts them */
+    const struct rule_state *rules; /* how each of the policy's rules starts */
 };
 
 typedef void gateway_listener(void *context, const struct gateway_event *event);

@@ -139,10 +139,7 @@ bool gateway_start(struct gateway *gateway, const struct gateway_plan *plan, str
     const struct network_policy *network = gateway->network = &plan->policy->network;
     gateway->traffic = traffic_open(network, plan->audit);
     gateway->rules = heap_zeroed((network->rule_count + 1) * sizeof *gateway->rules);
-    for (size_t i = 0; i < network->rule_count; i++)
-        gateway->rules[i] = plan->rules
-                                ? plan->rules[i]
-                                : (struct rule_state){.closed = network->rules[i].starts_closed};
+    memcpy(gateway->rules, plan->rules, network->rule_count * sizeof *gateway->rules);
 
     int wire[] = {-1, -1}, between[] = {-1, -1};
     bool joined = packet_socket_pair(wire) &&
