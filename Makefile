@@ -49,3 +49,4 @@ clean:
 	rm -rf build
 
 include scripts/programs.mk scripts/assets.mk
+-include scripts/arm64.mk scripts/fuzz.mk scripts/install.mk
