@@ -6,6 +6,15 @@ cache=${CORDON_BUILD_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/cordon/build}
 PATH=$PATH:/usr/sbin:/sbin
 export checkout
 
+# What is built for, as `uname -m` names it. Only a cross build (scripts/arm64.mk) sets CROSS_COMPILE.
+cross=${CROSS_COMPILE:-}
+machine=${cross%%-*}
+machine=${machine:-$(uname -m)}
+case $machine in
+aarch64) debian_architecture=arm64 ;;
+*) debian_architecture=amd64 ;;
+esac
+
 say() { printf '%s\n' "$*" >&2; }
 
 die() {
@@ -34,27 +43,65 @@ step() {
 	((status == 0)) || die "$label failed"
 }
 
+# In a cross build apt reads the machine's sources into lists of our own, at most a day old, and
+# believes that nothing is installed. The machine's own lists, hooks and packages are left alone.
+foreign_apt=$cache/apt-$debian_architecture
+read_foreign_lists() (
+	mkdir -p "$foreign_apt"/{lists,archives}/partial
+	exec 9>"$foreign_apt/update.lock"
+	flock 9
+	[[ -z $(find "$foreign_apt" -maxdepth 1 -name updated -mtime 0) ]] || return 0
+	cat >"$foreign_apt/config" <<-END
+		#clear APT::Architectures;
+		#clear APT::Update;
+		#clear DPkg;
+		APT::Architecture "$debian_architecture";
+		APT::Architectures { "$debian_architecture"; };
+		APT::Sandbox::User "$(id -un)";
+		Dir::State "$foreign_apt";
+		Dir::State::status "/dev/null";
+		Dir::Cache "$foreign_apt";
+		Dir::Cache::pkgcache "packages.bin";
+		Debug::NoLocking "true";
+	END
+	# shellcheck disable=SC2016 # the inner shell expands it
+	step "reading the lists of $debian_architecture packages" \
+		sh -c 'apt-get -c "$1" update || true' sh "$foreign_apt/config"
+	[[ $(apt-cache -c "$foreign_apt/config" pkgnames libc6-dev) ]] ||
+		die "this machine's apt sources have no $debian_architecture packages; add one that has"
+	touch "$foreign_apt/updated"
+)
+
+# target_apt get|cache ARGUMENT...: apt, for the packages of what is built for.
+target_apt() {
+	if [[ $cross ]]; then
+		read_foreign_lists && "apt-$1" -c "$foreign_apt/config" "${@:2}"
+	else
+		"apt-$1" "${@:2}"
+	fi
+}
+
 # The version of a package that apt would install; empty if there is none, or no apt.
 apt_version() {
 	command -v apt-cache >/dev/null || return 0
-	LC_ALL=C apt-cache policy "$1" | awk '$1 == "Candidate:" && $2 != "(none)" { print $2; exit }'
+	LC_ALL=C target_apt cache policy "$1" | awk '$1 == "Candidate:" && $2 != "(none)" { print $2; exit }'
 }
 
 # unpack_package NAME DIR: fetches a package from the machine's apt sources without installing it.
 unpack_package() {
 	local download
 	download=$(mktemp -d "$2.XXXXXX")
-	(cd "$download" && step "downloading $1" apt-get -o APT::Sandbox::User="$(id -un)" download "$1")
+	(cd "$download" && step "downloading $1" target_apt get -o APT::Sandbox::User="$(id -un)" download "$1")
 	dpkg-deb -x "$download"/*.deb "$2"
 	rm -rf "$download"
 }
 
-# cached NAME KEY BUILDER DEST: makes DEST hold the files that `BUILDER DIR` leaves in DIR, and runs
-# the builder, in a scratch folder, only if the cache has nothing under NAME and KEY.
-cached() {
-	local entry builder=$3 dest=$4 file
-	entry=$cache/$1-$(printf '%s' "$2" | sha256sum | cut -c 1-16)
-	mkdir -p "$cache" "$dest"
+# cache_entry NAME KEY BUILDER: sets $entry to a folder with what `BUILDER DIR` leaves in DIR, and
+# runs the builder, in a scratch folder, only if the cache has nothing under NAME and KEY.
+cache_entry() {
+	local name=$1${cross:+-$debian_architecture} builder=$3
+	entry=$cache/$name-$(printf '%s' "$2" | sha256sum | cut -c 1-16)
+	mkdir -p "$cache"
 	(
 		flock 9
 		[[ -d $entry ]] && exit
@@ -65,7 +112,39 @@ cached() {
 		"$builder" "$entry.work/result"
 		chmod -R a+rX "$entry.work/result"
 		mv "$entry.work/result" "$entry"
-	) 9>"$cache/$1.lock"
+	) 9>"$cache/$name.lock"
+}
+
+# unpack_system DIR PACKAGE...: in a cross build, unpacks packages and all that they depend on as a
+# root. Their scripts are not run, since this machine cannot run what those call.
+unpack_system() {
+	local root=$1 package folder link
+	shift
+	mkdir -p debs/partial
+	step "downloading $debian_architecture packages" target_apt get -o Dir::Cache::archives="$PWD/debs" \
+		install --yes --download-only --no-install-recommends "$@"
+	for folder in bin lib sbin; do
+		mkdir -p "$root/usr/$folder"
+		ln -s "usr/$folder" "$root/$folder"
+	done
+	for package in debs/*.deb; do
+		dpkg-deb --fsys-tarfile "$package" | tar -x -C "$root" --keep-directory-symlink --no-same-owner \
+			--exclude=./usr/share/{man,locale,info}
+	done
+	find "$root/usr/lib" -name '*.so' -lname '/*' | while read -r link; do
+		ln -sfr "$root$(readlink "$link")" "$link"
+	done
+	[[ ! -e $root/usr/bin/mawk ]] || ln -s mawk "$root/usr/bin/awk"
+	# Bytecode is the same on every architecture, and a software CPU is slow to make it.
+	step "compiling Python's library" /usr/bin/python3 -m compileall -q -s "$root" -p / \
+		--invalidation-mode unchecked-hash -x '/tests?/' "$root"/usr/lib/python3*
+}
+
+# cached NAME KEY BUILDER DEST: the same, and copies the entry's files to DEST.
+cached() {
+	local entry dest=$4 file
+	cache_entry "$@"
+	mkdir -p "$dest"
 	for file in "$entry"/*; do
 		rm -f "$dest/${file##*/}"
 		cp --reflink=auto "$file" "$dest/"
