@@ -94,7 +94,7 @@ def test_built_in_images_are_listed_and_can_be_neither_replaced_nor_removed(stor
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["import", "only-one"], "write `cordon image import [FLAGS] SOURCE NAME`"),
+        (["import", "only-one"], "write `cordon image import [FLAGS] SOURCE IMAGE`"),
         (["import", ".", "../name"], "is not an image's name"),
         (["import", ".", "app@sha256:" + "0" * 64], "only a pulled image"),
         (["ls", "Not A Name"], "is not an image's name"),

@@ -22,6 +22,8 @@ struct values {
 };
 
 #define AT(field) offsetof(struct values, field)
+#define LOG_NOTES \
+    "A LOG is a file, a folder of them, a run's id or the start of one, or a sandbox's name."
 #define LABEL_HELP "Only runs that have this label; repeatable"
 
 static const struct flag ls_flags[] = {
@@ -144,54 +146,20 @@ static int report_logs(const struct values *values, const struct string_list *pa
     return report_save(report, values->json, values->output, error) ? 0 : STATUS_FAILED;
 }
 
-/* Each returns the exit status, and sets the error if that is STATUS_FAILED. */
-static const struct action {
-    int (*run)(const struct values *, const struct string_list *paths, struct error *);
-    struct command_spec spec;
-} actions[] = {
-    {list_logs,
-     {.name = "audit ls",
-      .usage = "[FLAGS] [LOG...]",
-      .summary = "List the runs that have a log",
-      .flags = ls_flags,
-      .operands = {0, ANY_NUMBER}}},
-    {show_log,
-     {.name = "audit show",
-      .usage = "[-f] [--json] LOG",
-      .summary = "Print a log's records",
-      .flags = show_flags,
-      .operands = {1, 1}}},
-    {verify_logs,
-     {.name = "audit verify",
-      .usage = "[--head HASH] [--json] LOG...",
-      .summary = "Find a record that was edited, dropped, reordered or cut off",
-      .flags = verify_flags,
-      .operands = {1, ANY_NUMBER}}},
-    {report_logs,
-     {.name = "audit report",
-      .usage = "[FLAGS] [LOG...]",
-      .summary = "Make one web page of many runs, with what recurs across them",
-      .flags = report_flags,
-      .operands = {0, ANY_NUMBER}}},
-};
-
-static const char *word_of(const struct action *action)
-{
-    return action->spec.name + strlen("audit ");
-}
-
-static int run_action(const struct action *action, char **words)
+/* An action returns the exit status, and sets the error if that is STATUS_FAILED. */
+static int run_action(int (*action)(const struct values *, const struct string_list *paths,
+                                    struct error *),
+                      const struct invocation *invocation)
 {
     struct values values = {0};
     AUTO_STRINGS struct string_list operands = {0};
     AUTO_STRINGS struct string_list paths = {0};
     struct error error;
-    bool found = flags_parse(&action->spec, &(struct invocation){.words = words}, &values,
-                             &operands, &error) &&
+    bool found = flags_parse(invocation->command, invocation, &values, &operands, &error) &&
                  (operands.count > 0 || catalog_find(NULL, log_in_registry, &paths, &error));
     for (size_t i = 0; found && i < operands.count; i++)
         found = catalog_find(operands.items[i], log_in_registry, &paths, &error);
-    int status = found ? action->run(&values, &paths, &error) : STATUS_FAILED;
+    int status = found ? action(&values, &paths, &error) : STATUS_FAILED;
     string_list_free(&values.labels);
     string_list_free(&values.heads);
     if (status != STATUS_FAILED && (fflush(stdout) != 0 || ferror(stdout))) {
@@ -201,37 +169,73 @@ static int run_action(const struct action *action, char **words)
     return status == STATUS_FAILED ? refuse(&error) : status;
 }
 
-static int audit_main(const struct invocation *invocation)
+static int ls_main(const struct invocation *invocation)
 {
-    const char *word = invocation->words[1];
-    bool asks = !word || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
-    struct suggestion suggestion = {.typed = word};
-    for (size_t i = 0; !asks && i < COUNT_OF(actions); i++) {
-        if (strcmp(word_of(&actions[i]), word) == 0)
-            return run_action(&actions[i], invocation->words + 1);
-        suggestion_offer(&suggestion, word_of(&actions[i]));
-    }
-    if (suggestion.best)
-        say("there is no command `audit %s`; did you mean %s?", word, suggestion.best);
-    else if (!asks)
-        say("there is no command `audit %s`; write `cordon audit %s`", word, audit_command.usage);
-    if (!asks)
-        return STATUS_FAILED;
-    FILE *to = word ? stdout : stderr;
-    fprintf(to, "Usage: cordon audit %s\n\n", audit_command.usage);
-    for (size_t i = 0; i < COUNT_OF(actions); i++)
-        fprintf(to, "  %-7s %s\n", word_of(&actions[i]), actions[i].spec.summary);
-    fputs("\nA LOG is a file, a folder of them, a run's id or the start of one, or a sandbox's "
-          "name.\n"
-          "`cordon audit COMMAND --help` lists a command's flags.\n",
-          to);
-    return word ? 0 : STATUS_FAILED;
+    return run_action(list_logs, invocation);
 }
+
+static const struct command_spec ls_spec = {
+    .name = "audit ls",
+    .usage = "[FLAGS] [LOG...]",
+    .summary = "List the runs that have a log",
+    .notes = LOG_NOTES,
+    .flags = ls_flags,
+    .operands = {0, ANY_NUMBER},
+    .run = ls_main,
+};
+
+static int show_main(const struct invocation *invocation)
+{
+    return run_action(show_log, invocation);
+}
+
+static const struct command_spec show_spec = {
+    .name = "audit show",
+    .usage = "[-f] [--json] LOG",
+    .summary = "Print a log's records",
+    .notes = LOG_NOTES,
+    .flags = show_flags,
+    .operands = {1, 1},
+    .run = show_main,
+};
+
+static int verify_main(const struct invocation *invocation)
+{
+    return run_action(verify_logs, invocation);
+}
+
+static const struct command_spec verify_spec = {
+    .name = "audit verify",
+    .usage = "[--head HASH] [--json] LOG...",
+    .summary = "Find a record that was edited, dropped, reordered or cut off",
+    .notes = LOG_NOTES,
+    .flags = verify_flags,
+    .operands = {1, ANY_NUMBER},
+    .run = verify_main,
+};
+
+static int report_main(const struct invocation *invocation)
+{
+    return run_action(report_logs, invocation);
+}
+
+static const struct command_spec report_spec = {
+    .name = "audit report",
+    .usage = "[FLAGS] [LOG...]",
+    .summary = "Make one web page of many runs, with what recurs across them",
+    .notes = LOG_NOTES,
+    .flags = report_flags,
+    .operands = {0, ANY_NUMBER},
+    .run = report_main,
+};
+
+static const struct command_spec *const subcommands[] = {&ls_spec, &show_spec, &verify_spec,
+                                                         &report_spec, NULL};
 
 const struct command_spec audit_command = {
     .name = "audit",
     .usage = "ls | show LOG | verify LOG... | report [LOG...]",
     .summary = "List, show and verify audit logs, and report on many",
-    .flags = ls_flags,
-    .run = audit_main,
+    .notes = LOG_NOTES,
+    .subcommands = subcommands,
 };

@@ -34,7 +34,7 @@ static const struct flag flags[] = {
     {0, "accept", "ID[:SUBJECT]", "Accept every warning with this id, or the one about this subject", FLAG_LIST, VALUE(accepted)},
     {0, "no-scan", NULL, "Do not search the inputs for credentials", FLAG_SWITCH, VALUE(no_scan)},
     {0, "ceiling", "FILE", "Refuse a policy that is above this one too", FLAG_LIST, OPTION(start.ceilings)},
-    {0, "image", "NAME", "Use this image in place of the policy's", FLAG_VALUE, OPTION(image)},
+    {0, "image", "IMAGE", "Use this image in place of the policy's", FLAG_VALUE, OPTION(image)},
     {0, "input", "NAME=PATH", "The host path of an [input] that a policy declares", FLAG_LIST, OPTION(inputs)},
     {0, "output", "NAME=PATH", "The host path of an [output] that a policy declares", FLAG_LIST, OPTION(outputs)},
     {0, "cold", NULL, "As for a start that uses no template", FLAG_SWITCH, OPTION(start.cold)},

@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/places.h"
 #include "base/text.h"
 #include "cli/cli.h"
 
@@ -13,14 +14,38 @@ struct parser {
 
 static _Noreturn void print_help(const struct command_spec *command)
 {
-    printf("Usage: cordon %s %s\n\n%s.\n\n", command->name, command->usage, command->summary);
-    for (const struct flag *flag = command->flags; flag->name; flag++) {
-        char letter[] = {'-', flag->letter, ',', '\0'};
-        AUTO_FREE char *spelling = heap_format("%3s --%s %s", flag->letter ? letter : "",
-                                               flag->name, flag->value_name ?: "");
-        printf("  %-26s %s\n", spelling, flag->help);
-    }
+    command_print_help(command, stdout);
     exit(0);
+}
+
+const struct flag *flag_named(const struct command_spec *command, const char *name)
+{
+    const struct flag *flag = command->flags;
+    while (flag->name && strcmp(flag->name, name) != 0)
+        flag++;
+    return flag->name ? flag : NULL;
+}
+
+const struct flag *flag_lettered(const struct command_spec *command, char letter)
+{
+    const struct flag *flag = command->flags;
+    while (flag->name && flag->letter != letter)
+        flag++;
+    return flag->name ? flag : NULL;
+}
+
+bool flags_may_follow(const struct command_spec *command, size_t operand_count)
+{
+    return command->operands.most > 0 && !(command->command_follows && operand_count > 1);
+}
+
+size_t skip_emulate_flags(char *const *words, bool *emulate)
+{
+    size_t count = 0;
+    while (words[count] && strcmp(words[count], "--emulate") == 0)
+        count++;
+    *emulate = (*emulate || count > 0) && !in_emulated_host();
+    return count;
 }
 
 /* `attached` is a value that came in the same word, or NULL. */
@@ -54,11 +79,11 @@ static bool take_long_flag(struct parser *parser, const char *word)
     struct suggestion suggestion = {.typed = name};
     if (strcmp(name, "help") == 0)
         print_help(parser->command);
-    for (const struct flag *flag = parser->command->flags; flag->name; flag++) {
-        if (strcmp(flag->name, name) == 0)
-            return take_flag(parser, flag, equals ? equals + 1 : NULL);
+    const struct flag *flag = flag_named(parser->command, name);
+    if (flag)
+        return take_flag(parser, flag, equals ? equals + 1 : NULL);
+    for (flag = parser->command->flags; flag->name; flag++)
         suggestion_offer(&suggestion, flag->name);
-    }
     error_set(parser->error, "`cordon %s` has no flag --%s", parser->command->name, name);
     if (strcmp(name, "emulate") == 0)
         return fail_remedy(parser->error, "put it first: cordon --emulate %s",
@@ -71,12 +96,10 @@ static bool take_long_flag(struct parser *parser, const char *word)
 static bool take_letters(struct parser *parser, const char *letters)
 {
     for (; *letters; letters++) {
-        const struct flag *flag = parser->command->flags;
-        while (flag->name && flag->letter != *letters)
-            flag++;
+        const struct flag *flag = flag_lettered(parser->command, *letters);
         if (*letters == 'h')
             print_help(parser->command);
-        if (!flag->name)
+        if (!flag)
             return fail(parser->error, "`cordon %s` has no flag -%c; see `cordon %s --help`",
                         parser->command->name, *letters, parser->command->name);
         if (flag->kind != FLAG_SWITCH)
@@ -95,7 +118,7 @@ bool flags_parse(const struct command_spec *command, const struct invocation *in
         const char *word = *parser.next++;
         if (!in_flags || word[0] != '-' || !word[1]) {
             string_list_add(operands, word);
-            in_flags = in_flags && counted && !(command->command_follows && operands->count > 1);
+            in_flags = in_flags && flags_may_follow(command, operands->count);
         } else if (strcmp(word, "--") == 0) {
             in_flags = false;
         } else if (!(word[1] == '-' ? take_long_flag(&parser, word + 2)

@@ -1,8 +1,4 @@
 /* None of these needs KVM, so they run where they are given, even with --emulate. */
-#include <stdio.h>
-#include <string.h>
-
-#include "base/status.h"
 #include "cli/cli.h"
 #include "cli/image_list.h"
 #include "image/name.h"
@@ -117,91 +113,93 @@ static bool remove_images(const struct values *values, char **operands, struct e
     return all;
 }
 
-static const struct action {
-    const char *word;
-    bool (*run)(const struct values *, char **operands, struct error *);
-    struct command_spec spec;
-} actions[] = {
-    {"import",
-     import_image,
-     {.name = "image import",
-      .usage = "[FLAGS] SOURCE NAME",
-      .summary = "Store an OCI layout or archive, a `docker save` archive, a tarball or a folder",
-      .flags = import_flags,
-      .operands = {2, 2}}},
-    {"pull",
-     pull_image,
-     {.name = "image pull",
-      .usage = "[FLAGS] REF",
-      .summary = "Store an image from a registry; skopeo fetches it, on the host",
-      .flags = pull_flags,
-      .operands = {1, 1}}},
-    {"build",
-     build_image,
-     {.name = "image build",
-      .usage = "[FLAGS] DIR NAME",
-      .summary = "Store what a Dockerfile builds; its steps run on the host, outside any sandbox",
-      .flags = build_flags,
-      .operands = {2, 2}}},
-    {"ls",
-     list_images,
-     {.name = "image ls",
-      .usage = "[--json] [NAME]",
-      .summary = "List the images, or the one of that name",
-      .flags = report_flags}},
-    {"rm",
-     remove_images,
-     {.name = "image rm",
-      .usage = "[--json] NAME...",
-      .summary = "Remove images",
-      .flags = report_flags,
-      .operands = {1, SIZE_MAX}}},
-};
-
-static int run_action(const struct action *action, char **words)
+static int run_action(bool (*action)(const struct values *, char **operands, struct error *),
+                      const struct invocation *invocation)
 {
     struct values values = {0};
     AUTO_STRINGS struct string_list operands = {0};
     struct error error;
-    bool done = flags_parse(&action->spec, &(struct invocation){.words = words}, &values, &operands,
-                            &error) &&
-                action->run(&values, operands.items, &error);
+    bool done = flags_parse(invocation->command, invocation, &values, &operands, &error) &&
+                action(&values, operands.items, &error);
     string_list_free(&values.build.arguments);
     return done ? 0 : refuse(&error);
 }
 
-static void print_help(FILE *to)
+static int import_main(const struct invocation *invocation)
 {
-    fprintf(to, "Usage: cordon image %s\n\n", image_command.usage);
-    for (size_t i = 0; i < COUNT_OF(actions); i++)
-        fprintf(to, "  %-7s %s\n", actions[i].word, actions[i].spec.summary);
-    fputs("\n`cordon image COMMAND --help` lists a command's flags.\n", to);
+    return run_action(import_image, invocation);
 }
 
-static int image_main(const struct invocation *invocation)
+static const struct command_spec import_spec = {
+    .name = "image import",
+    .usage = "[FLAGS] SOURCE IMAGE",
+    .summary = "Store an OCI layout or archive, a `docker save` archive, a tarball or a folder",
+    .flags = import_flags,
+    .operands = {2, 2},
+    .run = import_main,
+};
+
+static int pull_main(const struct invocation *invocation)
 {
-    const char *word = invocation->words[1];
-    if (!word || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
-        print_help(word ? stdout : stderr);
-        return word ? 0 : STATUS_FAILED;
-    }
-    struct suggestion suggestion = {.typed = word};
-    for (size_t i = 0; i < COUNT_OF(actions); i++) {
-        if (strcmp(actions[i].word, word) == 0)
-            return run_action(&actions[i], invocation->words + 1);
-        suggestion_offer(&suggestion, actions[i].word);
-    }
-    if (suggestion.best)
-        say("there is no command `image %s`; did you mean %s?", word, suggestion.best);
-    else
-        say("there is no command `image %s`; write `cordon image %s`", word, image_command.usage);
-    return STATUS_FAILED;
+    return run_action(pull_image, invocation);
 }
+
+static const struct command_spec pull_spec = {
+    .name = "image pull",
+    .usage = "[FLAGS] REF",
+    .summary = "Store an image from a registry; skopeo fetches it, on the host",
+    .flags = pull_flags,
+    .operands = {1, 1},
+    .run = pull_main,
+};
+
+static int build_main(const struct invocation *invocation)
+{
+    return run_action(build_image, invocation);
+}
+
+static const struct command_spec build_spec = {
+    .name = "image build",
+    .usage = "[FLAGS] DIR IMAGE",
+    .summary = "Store what a Dockerfile builds; its steps run on the host, outside any sandbox",
+    .flags = build_flags,
+    .operands = {2, 2},
+    .run = build_main,
+};
+
+static int ls_main(const struct invocation *invocation)
+{
+    return run_action(list_images, invocation);
+}
+
+static const struct command_spec ls_spec = {
+    .name = "image ls",
+    .usage = "[--json] [IMAGE]",
+    .summary = "List the images, or the one of that name",
+    .flags = report_flags,
+    .run = ls_main,
+};
+
+static int rm_main(const struct invocation *invocation)
+{
+    return run_action(remove_images, invocation);
+}
+
+static const struct command_spec rm_spec = {
+    .name = "image rm",
+    .usage = "[--json] IMAGE...",
+    .summary = "Remove images",
+    .flags = report_flags,
+    .operands = {1, ANY_NUMBER},
+    .run = rm_main,
+};
+
+static const struct command_spec *const subcommands[] = {&import_spec, &pull_spec, &build_spec,
+                                                         &ls_spec,     &rm_spec,   NULL};
 
 const struct command_spec image_command = {
     .name = "image",
-    .usage = "import SOURCE NAME | pull REF | build DIR NAME | ls [NAME] | rm NAME...",
+    .usage = "import SOURCE IMAGE | pull REF | build DIR IMAGE | ls [IMAGE] | rm IMAGE...",
     .summary = "Import, pull, build, list and remove images",
-    .flags = report_flags,
-    .run = image_main,
+    .subcommands = subcommands,
 };

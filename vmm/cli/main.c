@@ -4,32 +4,9 @@
 #include <strings.h>
 
 #include "base/descriptor.h"
-#include "base/places.h"
 #include "base/status.h"
-#include "base/text.h"
 #include "base/version.h"
 #include "cli/cli.h"
-
-static const struct command_spec *const commands[] = {
-    &run_command,     &start_command,   &exec_command,     &cp_command,      &ls_command,
-    &stop_command,    &pause_command,   &resume_command,   &logs_command,    &prune_command,
-    &forward_command, &egress_command,  &snapshot_command, &restore_command, &fork_command,
-    &image_command,   &explain_command, &verify_command,   &audit_command,   &bench_command,
-    &doctor_command,  &emulate_command,
-};
-
-static void print_help(FILE *to)
-{
-    fputs("Usage: cordon [--emulate] COMMAND [FLAGS]\n\n"
-          "Cordon runs a task in a microVM that can reach only what its policy declares.\n\n",
-          to);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(to, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
-    fputs("\n  --emulate  Run the command in the emulated host, as CORDON_EMULATE=1 does\n"
-          "  --version  Print the version\n\n"
-          "`cordon COMMAND --help` lists a command's flags.\n",
-          to);
-}
 
 static bool is_one_of(const char *word, const char *const *list)
 {
@@ -46,20 +23,25 @@ static bool read_emulate_variable(bool *emulate, struct error *error)
            fail(error, "CORDON_EMULATE is %s; set it to 1 or 0", value);
 }
 
-static int dispatch(const struct invocation *invocation)
+static int dispatch(struct invocation invocation)
 {
-    const char *name = invocation->words[0];
-    struct suggestion suggestion = {.typed = name};
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (strcmp(commands[i]->name, name) == 0)
-            return commands[i]->run(invocation);
-        suggestion_offer(&suggestion, commands[i]->name);
+    const struct command_spec *command = &cordon_command;
+    bool wants_help = false;
+    struct error error;
+    while (command->subcommands && *invocation.words) {
+        const char *word = *invocation.words++;
+        if (is_one_of(word, (const char *[]){"--help", "-h", "help", NULL}))
+            wants_help = true;
+        else if (!(command = command_find(command, word, &error)))
+            return refuse(&error);
     }
-    if (suggestion.best)
-        say("there is no command %s; did you mean %s?", name, suggestion.best);
-    else
-        say("there is no command %s; see `cordon --help`", name);
-    return STATUS_FAILED;
+    if (wants_help || command->subcommands) {
+        command_print_help(command, wants_help ? stdout : stderr);
+        return wants_help ? 0 : STATUS_FAILED;
+    }
+    invocation.command = command;
+    invocation.words--;
+    return command->run(&invocation);
 }
 
 int main(int argc, char **argv)
@@ -73,18 +55,10 @@ int main(int argc, char **argv)
     struct error error;
     if (!read_emulate_variable(&invocation.emulate, &error))
         return refuse(&error);
-    for (; *invocation.words && strcmp(*invocation.words, "--emulate") == 0; invocation.words++)
-        invocation.emulate = true;
-    invocation.emulate &= !in_emulated_host();
+    invocation.words += skip_emulate_flags(invocation.words, &invocation.emulate);
 
-    const char *first = invocation.words[0];
-    if (!first || is_one_of(first, (const char *[]){"--help", "-h", "help", NULL})) {
-        print_help(first ? stdout : stderr);
-        return first ? 0 : STATUS_FAILED;
-    }
-    if (is_one_of(first, (const char *[]){"--version", "version", NULL})) {
-        puts("cordon " CORDON_VERSION);
-        return 0;
-    }
-    return dispatch(&invocation);
+    const char *first = invocation.words[0] ?: "";
+    if (is_one_of(first, (const char *[]){"--version", "version", NULL}))
+        return print_line("cordon " CORDON_VERSION, &error) ? 0 : refuse(&error);
+    return strcmp(first, "__complete") == 0 ? complete_main(&invocation) : dispatch(invocation);
 }

@@ -32,7 +32,7 @@ struct options {
 
 #define START_FLAGS \
     GRANT_FLAGS, \
-    {0, "image", "NAME", "Use this image in place of the policy's", FLAG_VALUE, OPTION(image)}, \
+    {0, "image", "IMAGE", "Use this image in place of the policy's", FLAG_VALUE, OPTION(image)}, \
     {0, "input", "NAME=PATH", "The host path of an [input] that the policy declares", FLAG_LIST, OPTION(inputs)}, \
     {0, "cold", NULL, "Boot the guest's kernel afresh, not from a template", FLAG_SWITCH, OPTION(start.cold)}
 

@@ -9,7 +9,7 @@
 #include "verify/checks.h"
 
 static const struct flag flags[] = {
-    {0, "image", "NAME", "Use this image in place of the policy's", FLAG_VALUE, OPTION(image)},
+    {0, "image", "IMAGE", "Use this image in place of the policy's", FLAG_VALUE, OPTION(image)},
     {0, "input", "NAME=PATH", "The host path of an [input] that the policy declares", FLAG_LIST,
      OPTION(inputs)},
     {0, "ceiling", "FILE", "Refuse a policy that is above this one too", FLAG_LIST,
