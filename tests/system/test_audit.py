@@ -57,7 +57,10 @@ class TestOneRun:
         assert (start["host"]["kind"] == "emulated") == Path("/run/cordon-emulated").exists()
         assert (start["labels"], start["jail"]["waived"]) == ({"eval": "ctf=1"}, [])
         assert start["inputs"][0]["from"] == str(shared_space.folder / "task")
-        assert start["limits"] == {"time_ms": 600000, "output": None}
+        assert start["limits"] == {
+            "time_ms": 600000,
+            **dict.fromkeys(("output", "disk_rate", "disk_iops", "network_rate")),
+        }
 
     def test_keeps_hashes_that_can_be_checked_without_cordon(self, run):
         start, given, _, _, _, made, _ = run.audit

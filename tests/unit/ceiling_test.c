@@ -48,6 +48,29 @@ Test(ceiling, only_the_operators_may_be_missing_or_have_a_host_section)
     cr_assert(ceiling_check("ceiling.ini", true, &policy, &text, NULL, &error) && text);
 }
 
+Test(ceiling, caps_the_rates_and_takes_no_rate_for_the_highest)
+{
+    static const char *const cases[][3] = {
+        {"[limits]\ndisk_rate = 1M/s\ndisk_iops = 50", "[limits]\ndisk_rate = 1M\ndisk_iops = 50"},
+        {"", "[limits]\ndisk_rate = 1M", "disk_rate = none is above the ceiling"},
+        {"[limits]\ndisk_rate = 2M", "[limits]\ndisk_rate = 1M",
+         "write `disk_rate = 1M/s` or less"},
+        {"[limits]\ndisk_iops = 51", "[limits]\ndisk_iops = 50", "write `disk_iops = 50` or less"},
+        {"", "[limits]\nnetwork_rate = 1M"},
+        {"[link db]", "[limits]\nnetwork_rate = 1M", "network_rate = none is above"},
+    };
+    assert_cases(cases, COUNT_OF(cases));
+}
+
+Test(ceiling, the_empty_policy_can_be_made_to_fit)
+{
+    AUTO_POLICY struct policy policy = parse("");
+    AUTO_FREE char *text = NULL;
+    put_file("ceiling.ini", "[machine]\nmemory = 128M\ndisk = 1G\n[limits]\ndisk_iops = 50");
+    cr_assert(ceiling_fit("ceiling.ini", &policy, &error) &&
+              ceiling_check("ceiling.ini", true, &policy, &text, NULL, &error));
+}
+
 Test(ceiling, caps_the_machine_and_refuses_what_it_cannot_enforce)
 {
     static const char *const cases[][3] = {

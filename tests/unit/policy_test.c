@@ -76,6 +76,37 @@ Test(policy, refuses_with_file_line_cause_and_fix)
         assert_refused(cases[i][0], cases[i][1]);
 }
 
+Test(policy, a_rate_is_in_bytes_a_second_and_never_in_bits)
+{
+    static const char *const same[] = {"10M/s",       "10M",    "10 MB/s",
+                                       "10MiB / sec", "10mb/S", "10240K"};
+    static const char *const refused[][2] = {
+        {"network_rate = 10Mb/s", "looks like bits"},
+        {"network_rate = 10 mbps", "looks like bits"},
+        {"network_rate = 1Gbit/s", "looks like bits"},
+        {"disk_rate = 10", "not a rate"},
+        {"disk_rate = 10M/min", "not a rate"},
+        {"disk_rate = 0M/s", "not a rate"},
+        {"disk_rate = /s", "not a rate"},
+        {"disk_rate = 63K/s", "from 64K/s to 1T/s"},
+        {"disk_rate = 2T/s", "out of range"},
+        {"disk_iops = 0", "from 10 to"},
+        {"disk_iops = 1,000", "a whole number"},
+    };
+    for (size_t i = 0; i < COUNT_OF(same); i++) {
+        AUTO_FREE char *text = heap_format(
+            "[limits]\ndisk_rate = %s\nnetwork_rate = None\ndisk_iops = 500/s", same[i]);
+        AUTO_POLICY struct policy policy = parse(text);
+        cr_assert(policy.rates.disk_bytes == 10 * MIB && policy.rates.network_bytes == 0 &&
+                      policy.rates.disk_operations == 500,
+                  "%s", same[i]);
+    }
+    for (size_t i = 0; i < COUNT_OF(refused); i++) {
+        AUTO_FREE char *text = heap_format("[limits]\n%s", refused[i][0]);
+        assert_refused(text, refused[i][1]);
+    }
+}
+
 Test(policy, the_tail_of_a_long_comment_never_becomes_a_key)
 {
     for (int padding = 0; padding < 5000; padding++) {

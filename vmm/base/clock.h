@@ -26,6 +26,13 @@ static inline int64_t deadline_after(int64_t limit)
     return limit ? clock_now() + limit : NEVER;
 }
 
+/* 0 once it has come. */
+static inline int64_t time_until(int64_t moment)
+{
+    int64_t now = clock_now();
+    return moment > now ? moment - now : 0;
+}
+
 static inline struct timespec timespec_of(int64_t time)
 {
     return (struct timespec){.tv_sec = time / SECOND, .tv_nsec = time % SECOND};

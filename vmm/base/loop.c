@@ -21,8 +21,7 @@ void turn_wake_at(struct turn *turn, int64_t deadline)
 
 void turn_wait(struct turn *turn)
 {
-    int64_t left = turn->deadline - clock_now();
-    struct timespec timeout = timespec_of(left > 0 ? left : 0);
+    struct timespec timeout = timespec_of(time_until(turn->deadline));
     int ready = ppoll(turn->watched, turn->count, turn->deadline == NEVER ? NULL : &timeout, NULL);
     INVARIANT(ready >= 0 || errno == EINTR || errno == ENOMEM);
 }

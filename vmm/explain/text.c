@@ -57,6 +57,12 @@ static void write_machine(struct page *page, const json_t *sandbox)
         LINE(page, "its kernel is %s", text_at(sandbox, "kernel"));
     if (number_at(limits, "time_ms"))
         LINE(page, "it lives for at most %gs", (double)number_at(limits, "time_ms") / 1000);
+    if (number_at(limits, "disk_rate"))
+        LINE(page, "its disks move at most %s a second",
+             size_text(number_at(limits, "disk_rate")).text);
+    if (number_at(limits, "disk_iops"))
+        LINE(page, "its disks take at most %u requests a second",
+             (unsigned)number_at(limits, "disk_iops"));
 
     page->heading = "Devices";
     EACH (device, sandbox, "devices") {
@@ -123,9 +129,12 @@ static void write_ways_out(struct page *page, const json_t *sandbox)
 
 static void write_network(struct page *page, const json_t *sandbox)
 {
+    uint64_t rate = number_at(json_object_get(sandbox, "limits"), "network_rate");
     page->heading = "Network";
     if (strcmp(text_at(sandbox, "network"), "none") == 0)
         LINE(page, "none: the machine has no network device");
+    else if (rate)
+        LINE(page, "at most %s a second each way", size_text(rate).text);
     EACH (rule, sandbox, "egress") {
         phrase_add(&page->line, "[egress %s] to ", text_at(rule, "name"));
         phrase_add_destination(&page->line, rule);

@@ -71,15 +71,18 @@ static void run_device(void *argument)
 {
     struct bus_slot *slot = argument;
     struct pollfd awaited[] = {{.fd = slot->notify, .events = POLLIN}, {.fd = -1}};
-    for (;;) {
+    for (int64_t serve_at = NEVER;;) {
         uint64_t count;
-        if (ppoll(awaited, COUNT_OF(awaited), NULL, NULL) > 0 && awaited[0].revents)
+        struct timespec left = timespec_of(serve_at == NEVER ? 0 : time_until(serve_at));
+        if (ppoll(awaited, COUNT_OF(awaited), serve_at == NEVER ? NULL : &left, NULL) > 0 &&
+            awaited[0].revents)
             read_exact(slot->notify, &count, sizeof count);
         pthread_mutex_lock(&slot->lock);
         virtio_serve(slot->device);
         send_alarm(slot, &slot->read);
         send_alarm(slot, &slot->fault);
         awaited[1] = slot->device->awaited;
+        serve_at = slot->device->serve_at;
         pthread_mutex_unlock(&slot->lock);
     }
 }
@@ -118,8 +121,15 @@ bool bus_build(struct bus *bus, const struct machine *machine, const struct vm *
 
 bool bus_arm(struct bus *bus, const struct monitor_job *job, struct error *error)
 {
-    for (uint32_t i = 0; i < bus->count; i++)
+    struct virtio_pace pace = {.now = clock_now};
+    for (enum rate rate = 0; rate < RATE_COUNT; rate++) {
+        bus->buckets[rate].rate = job->rates[rate];
+        pace.buckets[rate] = job->rates[rate] ? &bus->buckets[rate] : NULL;
+    }
+    for (uint32_t i = 0; i < bus->count; i++) {
         bus->slots[i].holds_faults = job->holds_faults;
+        bus->slots[i].device->pace = pace;
+    }
     if (job->watched_count == 0)
         return true;
     AUTO_CLOSE int file = MONITOR_FD_WATCHED;

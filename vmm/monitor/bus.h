@@ -24,11 +24,12 @@ struct bus_slot {
 struct bus {
     struct bus_slot slots[MACHINE_DEVICES_MAX];
     uint32_t count;
+    struct bucket buckets[RATE_COUNT];
 };
 
 bool bus_build(struct bus *bus, const struct machine *machine, const struct vm *vm,
                struct error *error);
-/* Sets the alarms that the job asks for. */
+/* Sets the alarms and the rate limits that the job asks for. */
 bool bus_arm(struct bus *bus, const struct monitor_job *job, struct error *error);
 /* Releases one hold on the vCPUs, and has each device look again at what it was waiting for. */
 void bus_go_on(struct bus *bus);

@@ -1,7 +1,9 @@
 #include "policy/ceiling.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <strings.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
@@ -68,9 +70,12 @@ static const struct key_spec machine_keys[] = {
     {0},
 };
 
+static const struct key_spec limits_keys[] = {RATE_KEYS, {0}};
+
 static const struct section_spec sections[] = {
     {.kind = "host", .keys = host_keys, .add = add_host},
     {.kind = "machine", .keys = machine_keys},
+    {.kind = "limits", .keys = limits_keys},
     {.kind = "egress", .named = true, .keys = egress_keys, .add = add_egress},
     {.kind = "tripwire", .named = true, .keys = tripwire_keys, .add = add_tripwire},
     {0},
@@ -111,6 +116,17 @@ bool ceiling_binds(const char *path, struct string_list *folders, struct error *
     return true;
 }
 
+bool ceiling_fit(const char *path, struct policy *policy, struct error *error)
+{
+    AUTO_CEILING struct ceiling ceiling = {0};
+    if (!is_absent(path) && !load(&ceiling, path, error))
+        return false;
+    policy->memory = MIN(policy->memory, ceiling.most.memory ?: UINT64_MAX);
+    policy->disk = MIN(policy->disk, ceiling.most.disk ?: UINT64_MAX);
+    policy->rates = ceiling.most.rates;
+    return true;
+}
+
 static bool check_size(const char *key, uint64_t size, uint64_t most, const char *path,
                        struct error *error)
 {
@@ -118,6 +134,35 @@ static bool check_size(const char *key, uint64_t size, uint64_t most, const char
            fail(error,
                 "%s = %s is above the ceiling in %s; write `%s = %s` or less under [machine]", key,
                 size_text(size).text, path, key, size_text(most).text);
+}
+
+static char *rate_text(uint64_t rate, bool is_of_bytes)
+{
+    if (!rate)
+        return heap_string("none");
+    return is_of_bytes ? heap_format("%s/s", size_text(rate).text) : heap_format("%" PRIu64, rate);
+}
+
+static bool check_rate(const char *key, uint64_t rate, uint64_t most, bool is_of_bytes,
+                       const char *path, struct error *error)
+{
+    if (!most || (rate && rate <= most))
+        return true;
+    AUTO_FREE char *given = rate_text(rate, is_of_bytes);
+    AUTO_FREE char *allowed = rate_text(most, is_of_bytes);
+    return fail(error, "%s = %s is above the ceiling in %s; write `%s = %s` or less under [limits]",
+                key, given, path, key, allowed);
+}
+
+static bool check_rates(const struct policy *policy, const struct policy *most, struct error *error)
+{
+    const struct policy_rates *own = &policy->rates, *top = &most->rates;
+    const char *path = most->file.path;
+    return check_rate("disk_rate", own->disk_bytes, top->disk_bytes, true, path, error) &&
+           check_rate("disk_iops", own->disk_operations, top->disk_operations, false, path,
+                      error) &&
+           (!network_is_declared(&policy->network) ||
+            check_rate("network_rate", own->network_bytes, top->network_bytes, true, path, error));
 }
 
 static bool check_machine(const struct policy *policy, const struct policy *most,
@@ -145,7 +190,7 @@ bool ceiling_check(const char *path, bool is_operators, const struct policy *pol
         error_set(error, "[host] counts only in " CEILING_PATH "; remove the section");
         return fail_at(error, &ceiling.most.file, ceiling.host_line);
     }
-    if (!check_machine(policy, &ceiling.most, error))
+    if (!check_machine(policy, &ceiling.most, error) || !check_rates(policy, &ceiling.most, error))
         return fail_within(error, "%s", policy->file.path ? policy->file.path : "the empty policy");
     if (!ceiling_rules_check(policy, &ceiling.most, error))
         return false;

@@ -10,6 +10,8 @@
 bool ceiling_read(const char *path, struct waivers *waivers, struct error *error);
 /* Adds its `bind` folders, as they are written. */
 bool ceiling_binds(const char *path, struct string_list *folders, struct error *error);
+/* Lowers the empty policy until it fits, for a trial of Cordon's own. */
+bool ceiling_fit(const char *path, struct policy *policy, struct error *error);
 /* Fails if the policy is above the ceiling. Only the operator's may be missing, or have [host]. If
  * there is a file, `*text` is set to a new copy of it, for the audit log, and its tripwires are
  * added to `imposed`, which may be NULL. */

@@ -20,6 +20,7 @@ static const struct key_spec machine_keys[] = {
 static const struct key_spec limits_keys[] = {
     KEY(policy, "time", time_limit, value_time_limit),
     KEY(policy, "output", output_limit, value_size_limit),
+    RATE_KEYS,
     {0},
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/network.h"
+#include "policy/rates.h"
 #include "policy/schema.h"
 #include "policy/tripwires.h"
 #include "policy/units.h"
@@ -49,6 +50,7 @@ struct policy {
     bool shares_templates;
     int64_t time_limit;    /* 0: none */
     uint64_t output_limit; /* 0: none */
+    struct policy_rates rates;
     struct policy_input *inputs;
     size_t input_count;
     bool inputs_are_held; /* by a snapshot, so that they have no `from` */

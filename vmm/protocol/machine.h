@@ -37,8 +37,12 @@ struct machine {
     char command_line[512];
 };
 
+/* The network has its rate in each direction; the disks share theirs. */
+enum rate { RATE_DISK_BYTES, RATE_DISK_OPERATIONS, RATE_SENT, RATE_RECEIVED, RATE_COUNT };
+
 struct monitor_job {
     struct machine machine;
+    uint64_t rates[RATE_COUNT]; /* the most in a second; 0 for no limit */
     bool restoring;
     uint32_t page_runs;
     bool savable;      /* it takes orders */

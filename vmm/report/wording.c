@@ -82,6 +82,9 @@ static const struct {
     {"machine", NULL,
      "[{machine.cpus} vCPU, {machine.memory:m} memory, {machine.disk:m} disk]"
      "[, kernel {kernel.release}][, at most {limits.time_ms:d}]"},
+    {"limit", NULL, "[disks at {limits.disk_rate:m}/s]"},
+    {"limit", NULL, "[{limits.disk_iops} disk requests/s]"},
+    {"limit", NULL, "[network at {limits.network_rate:m}/s]"},
     {"host", NULL, "[{host.name} ({host.kind})][, jail without {jail.waived}]"},
     {"restored", NULL, "[from run {snapshot.run}][, in {snapshot.path}]"},
     {"input", "inputs", "{name}: [{from} ]at {path}[, without {exclude}]"},

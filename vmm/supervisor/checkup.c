@@ -112,6 +112,8 @@ static bool trial(const char *kernel, struct buffer *output, struct error *error
     AUTO_CLOSE int capture = memfd_create("output", MFD_CLOEXEC);
     policy.kernel = kernel ? place_of_builtin(kernel) : NULL;
     policy.time_limit = 60 * SECOND;
+    if (!ceiling_fit(CEILING_PATH, &policy, error))
+        return false;
     struct start_options start = {.labels = {(char *[]){"purpose=doctor"}, 1}};
     struct command_options command = {.arguments = {(char *[]){"true"}, 1}};
     __attribute__((cleanup(run_close))) struct run run;

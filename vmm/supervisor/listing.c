@@ -128,6 +128,16 @@ static json_t *list_tripwires(const struct explained *sandbox, json_t *paths)
     return wires;
 }
 
+static json_t *list_limits(const struct policy *policy)
+{
+    return json_pack("{so so so so so}", "time_ms",
+                     json_limit((uint64_t)(policy->time_limit / MILLISECOND)), "output",
+                     json_limit(policy->output_limit), "disk_rate",
+                     json_limit(policy->rates.disk_bytes), "disk_iops",
+                     json_limit(policy->rates.disk_operations), "network_rate",
+                     json_limit(policy->rates.network_bytes));
+}
+
 static json_t *shared_pages(const struct policy *policy, const struct start_options *start)
 {
     if (start->snapshot)
@@ -151,9 +161,7 @@ json_t *listing_json(const struct explained *sandbox, const struct start_options
     SET("image", json_text(policy->image));
     SET("kernel", host_path(paths, policy->kernel, "read", "machine", NULL, "kernel"));
     SET("shared_pages", shared_pages(policy, start));
-    SET("limits",
-        json_pack("{so so}", "time_ms", json_limit((uint64_t)(policy->time_limit / MILLISECOND)),
-                  "output", json_limit(policy->output_limit)));
+    SET("limits", list_limits(policy));
     SET("devices", machine_devices_json(sandbox->machine));
     SET("network", json_string(network_is_declared(network) ? "declared" : "none"));
     SET("inputs", list_inputs(policy, held, held_count, paths));

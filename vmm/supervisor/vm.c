@@ -37,6 +37,9 @@ bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_file
 
     static struct monitor_job job; /* so that its padding holds nothing of our stack */
     job.machine = *machine;
+    job.rates[RATE_DISK_BYTES] = duties.rates.disk_bytes;
+    job.rates[RATE_DISK_OPERATIONS] = duties.rates.disk_operations;
+    job.rates[RATE_SENT] = job.rates[RATE_RECEIVED] = duties.rates.network_bytes;
     job.restoring = files->frozen >= 0;
     job.page_runs = job.restoring ? working_set_runs(files->frozen, machine->memory) : 0;
     job.savable = duties.takes_orders;

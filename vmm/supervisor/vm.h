@@ -4,6 +4,7 @@
 
 #include "image/image.h"
 #include "jail/spawn.h"
+#include "policy/rates.h"
 #include "protocol/channel.h"
 #include "protocol/machine.h"
 #include "supervisor/kernel_log.h"
@@ -26,6 +27,7 @@ struct vm_duties {
     int watched; /* the table for the input disk, with so many ranges: */
     uint64_t watched_count;
     bool awaits_greeting; /* although it is restored */
+    struct policy_rates rates;
 };
 
 struct vm {

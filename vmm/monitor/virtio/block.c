@@ -7,6 +7,7 @@
 #include <linux/virtio_ids.h>
 #include <linux/virtio_mmio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "monitor/virtio/device.h"
@@ -17,6 +18,8 @@ enum { SECTOR_SIZE = 512, REQUESTS_MAX = 16 };
 struct request {
     bool in_flight;
     bool writing;
+    bool asked_about;
+    int64_t due;
     uint64_t offset;
     struct span *data; /* what is left to transfer */
     uint8_t *status;
@@ -32,7 +35,7 @@ struct block {
     bool has_ring;
     struct io_uring ring;
     unsigned in_flight;
-    struct request *held; /* a watched read. No other is taken meanwhile, so it is the last */
+    struct request *held; /* no other is taken meanwhile, so it is the last */
     struct request requests[REQUESTS_MAX];
 };
 
@@ -92,16 +95,30 @@ static bool is_watched(const struct block *block, const struct request *request)
     return false;
 }
 
-static void transfer(struct block *block, struct request *request)
+/* A request is held until the rate limits allow it, and then for as long as it is watched. */
+static void try_held(struct block *block)
 {
-    (block->has_ring ? transfer_later : transfer_now)(block, request);
+    struct request *request = block->held;
+    if (!virtio_is_due(&block->device, request->due))
+        return;
+    if (!is_watched(block, request)) {
+        block->held = NULL;
+        (block->has_ring ? transfer_later : transfer_now)(block, request);
+    } else if (!request->asked_about) {
+        request->asked_about = true;
+        block->device.watch.ask(block->device.host.context, request->offset,
+                                request->offset + request->data->size);
+    }
 }
 
-static void hold(struct block *block, struct request *request)
+static void admit(struct block *block, struct request *request)
 {
+    int64_t by_size = virtio_charge(&block->device, RATE_DISK_BYTES, (uint32_t)request->data->size);
+    int64_t by_count = virtio_charge(&block->device, RATE_DISK_OPERATIONS, 1);
+    request->due = MAX(by_size, by_count);
+    request->asked_about = false;
     block->held = request;
-    block->device.watch.ask(block->device.host.context, request->offset,
-                            request->offset + request->data->size);
+    try_held(block);
 }
 
 static void start_transfer(struct block *block, struct request *request, uint64_t sector)
@@ -116,10 +133,8 @@ static void start_transfer(struct block *block, struct request *request, uint64_
         finish(block, request, VIRTIO_BLK_S_IOERR);
     else if (size == 0)
         finish(block, request, VIRTIO_BLK_S_OK);
-    else if (is_watched(block, request))
-        hold(block, request);
     else
-        transfer(block, request);
+        admit(block, request);
 }
 
 static void start(struct block *block, struct request *request)
@@ -172,10 +187,8 @@ static unsigned turn_ring(struct block *block, unsigned wait_for)
 static void serve(struct virtio_device *device)
 {
     struct block *block = (struct block *)device;
-    if (block->held && !is_watched(block, block->held)) {
-        transfer(block, block->held);
-        block->held = NULL;
-    }
+    if (block->held)
+        try_held(block);
     do {
         for (struct request *request = block->requests; request < block->requests + REQUESTS_MAX;) {
             if (request->in_flight)

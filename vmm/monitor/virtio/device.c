@@ -3,6 +3,7 @@
 #include <linux/virtio_config.h>
 #include <linux/virtio_mmio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/descriptor.h"
 
@@ -23,6 +24,7 @@ struct virtio_device *virtio_create(const struct device_description *description
     device->backend = backend;
     device->features = UINT64_C(1) << VIRTIO_F_VERSION_1;
     device->awaited.fd = -1;
+    device->serve_at = NEVER;
     if (!operations->open || operations->open(device, description, error))
         return device;
     virtio_destroy(device);
@@ -52,6 +54,7 @@ void virtio_announce(struct virtio_device *device)
 void virtio_serve(struct virtio_device *device)
 {
     device->awaited.fd = -1;
+    device->serve_at = NEVER;
     if (device->stopped || !(device->status & VIRTIO_CONFIG_S_DRIVER_OK))
         return;
     device->budget = DEVICE_BUDGET;
@@ -82,6 +85,20 @@ bool virtio_pop(struct virtio_device *device, unsigned queue, struct chain *chai
         virtio_fault(device, broken);
     device->budget -= popped;
     return popped;
+}
+
+int64_t virtio_charge(struct virtio_device *device, enum rate rate, uint32_t amount)
+{
+    struct bucket *bucket = device->pace.buckets[rate];
+    return bucket ? bucket_take(bucket, amount, device->pace.now()) : 0;
+}
+
+bool virtio_is_due(struct virtio_device *device, int64_t moment)
+{
+    if (moment <= 0 || moment <= device->pace.now())
+        return true;
+    device->serve_at = MIN(device->serve_at, moment);
+    return false;
 }
 
 static void stop(struct virtio_device *device, enum monitor_event event, const char *reason)

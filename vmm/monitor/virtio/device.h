@@ -7,7 +7,9 @@
 #include <stdatomic.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/cursor.h"
+#include "monitor/virtio/bucket.h"
 #include "monitor/virtio/queue.h"
 #include "protocol/machine.h"
 #include "protocol/watched.h"
@@ -51,10 +53,17 @@ struct virtio_watch {
     void (*ask)(void *context, uint64_t start, uint64_t end);
 };
 
+/* The machine's rate limits. All zeros is none. */
+struct virtio_pace {
+    struct bucket *buckets[RATE_COUNT];
+    int64_t (*now)(void);
+};
+
 struct virtio_device {
     const struct virtio_operations *operations;
     struct virtio_host host;
     struct virtio_watch watch;
+    struct virtio_pace pace;
     int backend;
     uint64_t features;
     const void *config;
@@ -70,6 +79,7 @@ struct virtio_device {
     bool is_cut_off; /* it is being saved with data on its way to or from its backend */
     int budget;
     struct pollfd awaited; /* what, beside a notification, should lead to virtio_serve */
+    int64_t serve_at;      /* and when; NEVER unless a rate limit holds something back */
 };
 
 extern const struct virtio_operations virtio_balloon, virtio_block, virtio_console, virtio_net,
@@ -86,6 +96,10 @@ void virtio_reset(struct virtio_device *device);
 
 /* For devices. False if there is no chain, the budget is spent, or the device has stopped. */
 bool virtio_pop(struct virtio_device *device, unsigned queue, struct chain *chain);
+/* Counts `amount` against a rate. Returns when it may be moved, for virtio_is_due. */
+int64_t virtio_charge(struct virtio_device *device, enum rate rate, uint32_t amount);
+/* If that moment has not come, the device is served again when it has. */
+bool virtio_is_due(struct virtio_device *device, int64_t moment);
 /* The driver broke a rule. The device serves nothing more, ever. */
 void virtio_fault(struct virtio_device *device, const char *rule);
 /* The host failed, with the cause in errno. Likewise. */

@@ -1,9 +1,11 @@
 /* virtio-net over a packet socket to the gateway, a frame in each packet. No offload is offered,
  * and no frame is looked at. The device keeps at most one chain from each queue while the socket is
- * not ready, so a full socket holds the guest back and loses nothing. */
+ * not ready, so a full socket, or a rate limit, holds the guest back and loses nothing. */
 #include <errno.h>
+#include <linux/if_ether.h>
 #include <linux/virtio_ids.h>
 #include <linux/virtio_net.h>
+#include <sys/param.h>
 
 #include "monitor/virtio/device.h"
 #include "protocol/network.h"
@@ -15,12 +17,25 @@ struct net {
     struct virtio_net_config config;
     bool unplugged; /* the gateway has gone, which is for the supervisor to act on */
     bool holding_transmit, holding_receive;
+    int64_t transmit_due, receive_due;
     struct chain transmit, receive;
 };
 
 static bool is_busy(ssize_t result)
 {
     return result < 0 && (errno == EAGAIN || errno == EINTR);
+}
+
+/* As on a wire, no frame is shorter than Ethernet's least. So the rate bounds their number too. */
+static int64_t charge(struct net *net, enum rate rate, size_t size)
+{
+    return virtio_charge(&net->device, rate, (uint32_t)MAX(size, ETH_ZLEN));
+}
+
+static void await_socket(struct net *net, short event)
+{
+    net->device.awaited.fd = net->device.backend;
+    net->device.awaited.events |= event;
 }
 
 /* Each of the two directions moves one frame, and says whether it did. */
@@ -34,13 +49,19 @@ static bool transmit(struct net *net)
             virtio_fault(&net->device, "a frame lacks its header");
             return false;
         }
+        net->holding_transmit = true;
+        net->transmit_due = charge(net, RATE_SENT, MIN(frame->size, NETWORK_FRAME_MAX));
     }
-    bool fits = frame->size <= NETWORK_FRAME_MAX;
-    net->holding_transmit =
-        fits && is_busy(writev(net->device.backend, frame->parts, frame->count));
-    if (!net->holding_transmit)
-        queue_push(&net->device.queues[TRANSMIT_QUEUE], &net->transmit, 0);
-    return !net->holding_transmit;
+    if (!virtio_is_due(&net->device, net->transmit_due))
+        return false;
+    if (frame->size <= NETWORK_FRAME_MAX &&
+        is_busy(writev(net->device.backend, frame->parts, frame->count))) {
+        await_socket(net, POLLOUT);
+        return false;
+    }
+    net->holding_transmit = false;
+    queue_push(&net->device.queues[TRANSMIT_QUEUE], &net->transmit, 0);
+    return true;
 }
 
 static bool receive(struct net *net)
@@ -54,26 +75,33 @@ static bool receive(struct net *net)
             virtio_fault(&net->device, "a receive buffer has no room for a frame");
             return false;
         }
+        net->holding_receive = true;
     }
-    ssize_t size = net->unplugged ? 0 : readv(net->device.backend, room->parts, room->count);
-    net->holding_receive = size <= 0;
-    net->unplugged = size <= 0 && !is_busy(size);
-    if (size > 0)
-        queue_push(&net->device.queues[RECEIVE_QUEUE], &net->receive,
-                   (uint32_t)(sizeof header + (size_t)size));
-    return size > 0;
+    if (net->unplugged || !virtio_is_due(&net->device, net->receive_due))
+        return false;
+    ssize_t size = readv(net->device.backend, room->parts, room->count);
+    if (size <= 0) {
+        net->unplugged = !is_busy(size);
+        if (!net->unplugged)
+            await_socket(net, POLLIN);
+        return false;
+    }
+    /* A frame's size is known only once it is read, so it is the next one that waits. */
+    net->receive_due = charge(net, RATE_RECEIVED, (size_t)size);
+    net->holding_receive = false;
+    queue_push(&net->device.queues[RECEIVE_QUEUE], &net->receive,
+               (uint32_t)(sizeof header + (size_t)size));
+    return true;
 }
 
 static void serve(struct virtio_device *device)
 {
     struct net *net = (struct net *)device;
+    device->awaited.events = 0;
     while (transmit(net))
         ;
     while (receive(net))
         ;
-    short events = (short)((net->holding_transmit ? POLLOUT : 0) |
-                           (net->holding_receive && !net->unplugged ? POLLIN : 0));
-    device->awaited = (struct pollfd){.fd = events ? device->backend : -1, .events = events};
 }
 
 static void reset(struct virtio_device *device)
