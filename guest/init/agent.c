@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,6 +19,8 @@ struct agent {
     const struct agent_hooks *hooks;
     struct job *jobs;
     bool frozen;
+    /* A job's serial is its id plus the highest serial that an earlier supervisor's jobs had. */
+    uint32_t earlier_serials, highest_serial;
 };
 
 struct launch {
@@ -51,10 +54,13 @@ static void begin_job(struct agent *agent, struct frame *frame)
                    : agent->hooks->transfer != NULL) {
         struct job_plan plan = {&agent->channel,
                                 frame->job,
+                                agent->earlier_serials + frame->job,
+                                frame->message == MESSAGE_UNPACK,
                                 is_command ? agent->jobs_cgroup : agent->unlimited_cgroup,
                                 &launch.exec,
                                 is_command ? run_command : run_transfer,
                                 &launch};
+        agent->highest_serial = MAX(agent->highest_serial, plan.serial);
         job = job_begin(&plan, &failure.reason);
     }
     exec_request_free(&launch.exec);
@@ -84,14 +90,39 @@ static void freeze(struct agent *agent, bool frozen)
     agent->frozen = frozen;
 }
 
+static void disown_jobs(struct agent *agent)
+{
+    for (struct job *job = agent->jobs; job; job = job->next)
+        job_disown(job);
+    agent->earlier_serials = agent->highest_serial;
+}
+
 /* The jobs of a restored guest were another supervisor's. Their processes go on without it, but
  * only once they will draw other random bytes than their twins. */
 static void set_up_and_thaw(struct agent *agent, struct frame *frame)
 {
-    for (struct job *job = agent->jobs; job && agent->frozen; job = job->next)
-        job_disown(job);
+    if (agent->frozen)
+        disown_jobs(agent);
     if (set_up(agent, frame) && agent->frozen)
         freeze(agent, false);
+}
+
+/* A frame may cross its job's end on the way here. An order to kill then still holds for all that
+ * the command has started. */
+static void pass_on(struct agent *agent, struct frame *frame)
+{
+    for (struct job *job = agent->jobs; job; job = job->next) {
+        if (job->id == frame->job && !job->reported) {
+            job_handle(job, frame);
+            return;
+        }
+    }
+    if (frame->message != MESSAGE_KILL)
+        return;
+    uint32_t serial = agent->earlier_serials + frame->job;
+    AUTO_CLOSE int cgroup = cgroup_make_for_job(agent->jobs_cgroup, serial);
+    cgroup_kill(cgroup);
+    cgroup_remove_for_job(agent->jobs_cgroup, serial);
 }
 
 static void handle(struct agent *agent, struct frame *frame)
@@ -125,10 +156,7 @@ static void handle(struct agent *agent, struct frame *frame)
         kill(-1, SIGKILL);
         break;
     default:
-        /* A frame may cross its job's end on the way here. */
-        for (struct job *job = agent->jobs; job; job = job->next)
-            if (job->id == frame->job && !job->reported)
-                job_handle(job, frame);
+        pass_on(agent, frame);
     }
 }
 
@@ -175,8 +203,7 @@ static void freeze_each_job(int jobs_cgroup)
 static void start_afresh(struct agent *agent)
 {
     freeze_each_job(agent->jobs_cgroup);
-    for (struct job *job = agent->jobs; job; job = job->next)
-        job_disown(job);
+    disown_jobs(agent);
     channel_close(&agent->channel);
     int fd = agent->hooks->reconnect();
     if (fd < 0)
@@ -188,12 +215,10 @@ static void start_afresh(struct agent *agent)
 
 void agent_serve(int fd, int jobs_cgroup, const struct agent_hooks *hooks)
 {
-    struct agent agent = {channel_open(fd, FRAME_REQUEST_MAX),
-                          jobs_cgroup,
-                          openat(jobs_cgroup, "..", O_PATH | O_CLOEXEC),
-                          hooks,
-                          NULL,
-                          false};
+    struct agent agent = {.channel = channel_open(fd, FRAME_REQUEST_MAX),
+                          .jobs_cgroup = jobs_cgroup,
+                          .unlimited_cgroup = openat(jobs_cgroup, "..", O_PATH | O_CLOEXEC),
+                          .hooks = hooks};
     int children = signals_open((const int[]){SIGCHLD, 0});
     signal(SIGPIPE, SIG_IGN);
     channel_send_number(&agent.channel, 0, MESSAGE_HELLO, 0, AGENT_PROTOCOL_VERSION);

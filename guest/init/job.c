@@ -39,8 +39,7 @@ static bool start_process(struct job *job, const struct job_plan *plan, struct j
         return fail_errno(error, "cannot make a pipe");
     job->failure_pipe = ends[0];
     AUTO_CLOSE int failure_writer = ends[1];
-    static uint32_t last_serial;
-    job->serial = ++last_serial;
+
     if (job->role == CONTAINER_JOINS) {
         job->cgroup = fcntl(container_cgroup(), F_DUPFD_CLOEXEC, 0);
         job->earlier_oom_kills = cgroup_oom_kills(job->cgroup);
@@ -81,6 +80,8 @@ struct job *job_begin(const struct job_plan *plan, struct error *error)
                         .id = plan->id,
                         .parent_cgroup = plan->parent_cgroup,
                         .cgroup = -1,
+                        .serial = plan->serial,
+                        .is_spared = plan->is_spared,
                         .role = plan->streams->role,
                         .failure_pipe = -1};
     struct job_streams streams;
@@ -167,6 +168,10 @@ void job_handle(struct job *job, struct frame *frame)
         resize(job, &frame->body);
         break;
     case MESSAGE_KILL:
+        if (job->is_spared) {
+            receiver_close(&job->input);
+            break;
+        }
         if (job->role != CONTAINER_JOINS)
             cgroup_kill(job->cgroup);
         send_signal(job, SIGKILL);

@@ -8,6 +8,8 @@
 struct job_plan {
     struct channel *channel;
     uint32_t id;
+    uint32_t serial; /* names the cgroup: a restored guest is given the same ids again */
+    bool is_spared;  /* in place of being killed it has its stdin closed, and cleans up */
     int parent_cgroup;
     const struct exec_request *streams; /* only what it says of stdin, the terminal and its role */
     /* Runs in the new process. It returns only to say why the job failed. */
@@ -22,7 +24,8 @@ struct job {
     pid_t pid; /* 0 once reaped */
     int parent_cgroup;
     int cgroup;
-    uint32_t serial; /* names the cgroup: a restored guest is given the same ids again */
+    uint32_t serial;
+    bool is_spared;
     enum container_role role;
     bool started; /* a container's command has once it is about to execute its program */
     uint32_t earlier_oom_kills;

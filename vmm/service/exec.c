@@ -134,11 +134,12 @@ static bool advance(struct session *session)
     abandoned.signal = SIGKILL;
     if (session->detached && command->job.started)
         session_answer(session, json_pack("{sI}", "job", (json_int_t)command->job.id));
+    /* Even a command that has just ended may have done so only because its reader went too. */
+    if (session->connection.closed && !session->detached && !session->service->ending)
+        command_cut_short(command, abandoned);
     if (!command_advance(command)) {
         if (session->service->ending)
             command_cut_short(command, service_outcome_for_jobs(session->service));
-        else if (session->connection.closed && !session->detached)
-            command_cut_short(command, abandoned);
         return true;
     }
     command_end(command);
