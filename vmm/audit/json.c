@@ -5,6 +5,16 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+static void *allocate(size_t size)
+{
+    return heap_resize(NULL, size);
+}
+
+void json_use_checked_heap(void)
+{
+    json_set_alloc_funcs(allocate, free);
+}
+
 json_t *json_bytes(const void *bytes, size_t size)
 {
     AUTO_FREE char *text = text_escape(bytes, size, ESCAPE_MALFORMED);

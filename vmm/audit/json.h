@@ -6,6 +6,10 @@
 
 #include "base/heap.h"
 
+/* Has Jansson end the program when memory runs out, as the rest of the heap does. Else it leaves
+ * out, in silence, the fields that it has no room for. */
+void json_use_checked_heap(void);
+
 /* A byte that is not UTF-8 becomes \xNN. NULL becomes null. */
 json_t *json_text(const char *text);
 json_t *json_bytes(const void *bytes, size_t size);

@@ -15,6 +15,15 @@
         va_end(arguments); \
     } while (0)
 
+static const struct {
+    int cause;
+    const char *remedy;
+} shortages[] = {
+    {EMFILE, "; raise the limit on open files (ulimit -n)"},
+    {ENFILE, "; raise the host's limit on open files (sysctl fs.file-max)"},
+    {ENOMEM, "; free some memory, or raise the limit on it"},
+};
+
 void error_set(struct error *error, const char *format, ...)
 {
     FORMAT_AT(error, 0, format);
@@ -25,7 +34,19 @@ void error_set_errno(struct error *error, const char *format, ...)
     int cause = errno;
     FORMAT_AT(error, 0, format);
     error_append(error, ": %s", strerror(cause));
+    for (size_t i = 0; i < COUNT_OF(shortages); i++)
+        if (shortages[i].cause == cause)
+            error_append(error, "%s", shortages[i].remedy);
     errno = cause;
+}
+
+void error_add_remedy(struct error *error, const char *format, ...)
+{
+    for (size_t i = 0; i < COUNT_OF(shortages); i++)
+        if (strstr(error->message, shortages[i].remedy))
+            return;
+    size_t used = strlen(error->message);
+    FORMAT_AT(error, used, format);
 }
 
 void error_prepend(struct error *error, const char *format, ...)

@@ -50,8 +50,10 @@ int signals_open(const int *signals)
         if (sigaction(*signals, NULL, &current) == 0 && current.sa_handler != SIG_IGN)
             sigaddset(&set, *signals);
     }
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+    int fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (fd >= 0)
+        sigprocmask(SIG_BLOCK, &set, NULL);
+    return fd;
 }
 
 int signals_next(int fd)

@@ -25,7 +25,8 @@ void turn_wait(struct turn *turn);
 bool turn_ready(const struct turn *turn, int fd, short events);
 void turn_free(struct turn *turn);
 
-/* Blocks the signals in a list that ends with 0, and returns a descriptor that yields them. */
+/* Blocks the signals in a list that ends with 0, and returns a descriptor that yields them. If
+ * none is to be had it returns -1, and they act as before. */
 int signals_open(const int *signals);
 /* The next signal that came, or 0. */
 int signals_next(int fd);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "audit/json.h"
 #include "base/descriptor.h"
 #include "base/status.h"
 #include "base/version.h"
@@ -47,6 +48,7 @@ static int dispatch(struct invocation invocation)
 int main(int argc, char **argv)
 {
     reserve_standard_descriptors();
+    json_use_checked_heap();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);

@@ -1,5 +1,6 @@
 #include "control/client.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -55,7 +56,9 @@ static int connect_to(const char *name, struct error *error)
         return -1;
     AUTO_CLOSE int entry = openat(registry, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     int fd = entry < 0 ? -1 : socket_connect_in(entry, ENTRY_SOCKET);
-    if (fd < 0)
+    if (fd < 0 && (errno == EMFILE || errno == ENFILE))
+        error_set_errno(error, "cannot reach the sandbox %s", name);
+    else if (fd < 0)
         json_decref(control_explain_absence(name, error));
     return fd;
 }

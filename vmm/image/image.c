@@ -28,7 +28,7 @@ static int open_builtin(const char *folder, const char *name, struct error *erro
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
         error_set_errno(error, "cannot read %s", path);
-        error_append(error, "; run `make` to build it");
+        error_add_remedy(error, "; run `make` to build it");
     }
     return fd;
 }

@@ -235,6 +235,7 @@ int main(int count, char **words)
     /* What outlives this command must hold nothing that its engine left open. */
     close_range(STDERR_FILENO + 1, ~0U, 0);
     reserve_standard_descriptors();
+    json_use_checked_heap();
     signals_reset();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);

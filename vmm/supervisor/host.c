@@ -60,6 +60,9 @@ static bool check_kvm(int kvm, bool has_own_kernel, struct error *error)
         return fail(error,
                     "this host's /dev/kvm is PVM, which has no hardware virtualisation and cannot "
                     "run a normal Linux guest; use a host with VT-x or AMD-V, " OR_EMULATE);
+    errno = cause;
+    if (kvm < 0 && (cause == EMFILE || cause == ENFILE || cause == ENOMEM))
+        return fail_errno(error, "cannot open /dev/kvm");
     if (kvm < 0 && cause == EACCES)
         return fail(error, "you may not open /dev/kvm; join its group (usually `sudo usermod -aG "
                            "kvm $USER`, then log in again), " OR_EMULATE);
