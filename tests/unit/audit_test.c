@@ -1,5 +1,7 @@
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "audit/log.h"
 #include "support.h"
@@ -34,7 +36,7 @@ Test(audit, never_takes_a_file_that_has_content_or_another_writer)
     cr_assert_str_eq(file_text("old"), "precious");
 }
 
-Test(audit, writes_nothing_after_a_record_that_failed)
+Test(audit, keeps_no_part_of_a_record_that_failed_and_writes_nothing_after_it)
 {
     AUTO_LOG struct audit_log log = audit_log_new();
     struct rlimit usual;
@@ -44,5 +46,29 @@ Test(audit, writes_nothing_after_a_record_that_failed)
     bool written = audit_log_write(&log, "start", json_object(), &error);
     setrlimit(RLIMIT_FSIZE, &usual);
     cr_assert(!written && !audit_log_write(&log, "end", json_object(), &error) &&
-              strlen(file_text("log")) == 10);
+              strlen(file_text("log")) == 0);
+    assert_contains(error.message, "File too large");
+}
+
+static void die_at_once(int number)
+{
+    raise(SIGKILL);
+}
+
+Test(audit, a_member_that_is_killed_halfway_through_a_record_costs_the_others_nothing)
+{
+    AUTO_LOG struct audit_log log = audit_log_new();
+    cr_assert(audit_log_open(&log, "log", &error) && audit_log_share(&log, &error) &&
+              audit_log_write(&log, "start", json_object(), &error));
+    size_t whole = strlen(file_text("log"));
+    pid_t member = fork();
+    if (member == 0) {
+        signal(SIGXFSZ, die_at_once);
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){whole + 20, whole + 20});
+        _exit(audit_log_write(&log, "exec", json_object(), &error));
+    }
+    cr_assert(waitpid(member, NULL, 0) == member && strlen(file_text("log")) == whole + 20);
+    cr_assert(audit_log_write(&log, "end", json_object(), &error));
+    json_auto_t *next = json_loads(file_text("log") + whole, 0, NULL);
+    cr_assert(json_integer_value(json_object_get(next, "seq")) == 1);
 }

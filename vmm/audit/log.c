@@ -70,10 +70,21 @@ bool audit_log_open(struct audit_log *log, const char *path, struct error *error
     return true;
 }
 
+bool audit_log_check(const struct audit_log *log, struct error *error)
+{
+    if (!log->broken)
+        return true;
+    errno = log->cause;
+    error_set_errno(error, "cannot write the audit log %s", log->path);
+    return fail_remedy(error, "no task runs without one: make room for it, or name another file "
+                              "with --audit");
+}
+
 static bool break_log(struct audit_log *log, struct error *error)
 {
     log->broken = true;
-    return fail_errno(error, "cannot write the audit log %s", log->path);
+    log->cause = errno;
+    return audit_log_check(log, error);
 }
 
 /* A writer puts the chain's next end beside its present one before it writes. The file's size then
@@ -84,6 +95,7 @@ struct shared_chain {
         uint64_t count;
         struct digest head;
     } ends[2];
+    const struct chain_end *writing_after; /* NULL between records */
 };
 
 bool audit_log_share(struct audit_log *log, struct error *error)
@@ -92,7 +104,7 @@ bool audit_log_share(struct audit_log *log, struct error *error)
         mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED)
         return fail_errno(error, "cannot share the audit log");
-    *shared = (struct shared_chain){{{.head = log->head}, {.size = -1}}};
+    *shared = (struct shared_chain){.ends = {{.head = log->head}, {.size = -1}}};
     log->shared = shared;
     return true;
 }
@@ -105,16 +117,35 @@ static bool set_lock(const struct audit_log *log, short type)
 
 static const struct chain_end *catch_up(struct audit_log *log)
 {
+    const struct chain_end *end = NULL;
     struct stat status;
+    if (fstat(log->fd, &status) < 0)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(log->shared->ends); i++)
+        if (log->shared->ends[i].size == status.st_size)
+            end = &log->shared->ends[i];
+    /* A member that was killed halfway through a record must not take the others with it. */
+    const struct chain_end *torn = log->shared->writing_after;
     errno = EIO;
-    for (size_t i = 0; i < COUNT_OF(log->shared->ends) && fstat(log->fd, &status) == 0; i++) {
-        if (log->shared->ends[i].size == status.st_size) {
-            log->count = log->shared->ends[i].count;
-            log->head = log->shared->ends[i].head;
-            return &log->shared->ends[i];
-        }
+    if (!end && torn && status.st_size > torn->size && ftruncate(log->fd, torn->size) == 0)
+        end = torn;
+    if (end) {
+        log->count = end->count;
+        log->head = end->head;
     }
-    return NULL;
+    return end;
+}
+
+/* A full disk takes a part of a line, with which the log would look tampered with. */
+static bool write_whole(const struct audit_log *log, const char *line)
+{
+    off_t before = lseek(log->fd, 0, SEEK_END);
+    if (write_all(log->fd, line, strlen(line)))
+        return true;
+    int cause = errno;
+    if (ftruncate(log->fd, before) == 0)
+        errno = cause;
+    return false;
 }
 
 static bool append(struct audit_log *log, const char *event, json_t *fields)
@@ -134,11 +165,15 @@ static bool append(struct audit_log *log, const char *event, json_t *fields)
     hashed[strlen(hashed) - 1] = '\0';
     struct digest hash = digest_of(hashed, strlen(hashed));
     AUTO_FREE char *line = heap_format("%s,\"hash\":\"%s\"}\n", hashed, hash.hex);
-    if (end)
+    if (end) {
         log->shared->ends[end == log->shared->ends] =
             (struct chain_end){end->size + (off_t)strlen(line), log->count + 1, hash};
-    if (!write_all(log->fd, line, strlen(line)))
+        log->shared->writing_after = end;
+    }
+    if (!write_whole(log, line))
         return false;
+    if (end)
+        log->shared->writing_after = NULL;
     log->head = hash;
     log->count++;
     return true;
@@ -148,8 +183,8 @@ bool audit_log_write(struct audit_log *log, const char *event, json_t *fields, s
 {
     json_auto_t *owned = fields;
     INVARIANT(owned);
-    if (log->broken)
-        return fail(error, "cannot write the audit log %s", log->path);
+    if (!audit_log_check(log, error))
+        return false;
     bool written = (set_lock(log, F_WRLCK) && append(log, event, owned)) || break_log(log, error);
     set_lock(log, F_UNLCK);
     return written;

@@ -16,6 +16,7 @@ struct audit_log {
     uint64_t count;
     struct digest head; /* the last record's hash */
     bool broken;        /* a write failed, so nothing may follow */
+    int cause;          /* its errno */
     struct shared_chain *shared;
     const char *member; /* if set, each record has it as `sandbox` */
 };
@@ -30,4 +31,6 @@ bool audit_log_share(struct audit_log *log, struct error *error);
 /* Takes ownership of `fields`. If this fails, the run must not go on. */
 bool audit_log_write(struct audit_log *log, const char *event, json_t *fields, struct error *error);
 bool audit_log_sync(struct audit_log *log, struct error *error);
+/* Fails, and says why, if an earlier write did. */
+bool audit_log_check(const struct audit_log *log, struct error *error);
 void audit_log_close(struct audit_log *log);

@@ -97,13 +97,13 @@ static bool advance_sessions(struct service *service)
 static void notice_end(struct service *service)
 {
     struct sandbox *sandbox = &service->run.sandbox;
+    struct error error;
     if (vm_has_ended(&sandbox->vm))
         service_end(service, sandbox->vm.end);
     else if (clock_now() >= sandbox->deadline)
         service_end(service, outcome_of_deadline(sandbox));
-    else if (sandbox->audit.broken)
-        service_end(service, outcome_of_host(OUTCOME_ERROR, "cannot write the audit log %s",
-                                             sandbox->audit.path));
+    else if (!audit_log_check(&sandbox->audit, &error))
+        service_end(service, outcome_of_host(OUTCOME_ERROR, "%s", error.message));
 }
 
 void service_serve(struct service *service)

@@ -182,8 +182,7 @@ void gateway_advance(struct gateway *gateway, const struct turn *turn)
     if (gateway->ticket)
         read_events(gateway, HALF_PACKETS, EVENTS_WAITING_MAX);
     if (!traffic_flush(&gateway->traffic, false, &error) ||
-        (gateway->traffic.audit->broken &&
-         !fail(&error, "cannot write the audit log %s", gateway->traffic.audit->path)))
+        !audit_log_check(gateway->traffic.audit, &error))
         fail_with(gateway, &error);
     if (gateway->ticket &&
         (gateway->failed || gateway->finishing ||
