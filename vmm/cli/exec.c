@@ -44,7 +44,8 @@ static int open_stdin(struct pump *pump, bool forwarded)
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
     *pump = pump_open(endpoint_share(STDIN_FILENO, O_RDONLY), endpoint_own(ends[1]));
-    return ends[0];
+    AUTO_CLOSE int reader = ends[0];
+    return pump->from.fd < 0 ? -1 : descriptor_take(&reader);
 }
 
 static json_t *attend(struct connection *connection, struct pump *pump, int signals)
@@ -76,6 +77,10 @@ static json_t *execute(const char *name, const struct command_options *command, 
     __attribute__((cleanup(pump_close))) struct pump pump = pump_open(NO_ENDPOINT, NO_ENDPOINT);
     AUTO_CLOSE int signals = signals_open(forwarded_signals);
     AUTO_CLOSE int input = open_stdin(&pump, command->forward_stdin);
+    if (signals < 0 || input < 0) {
+        error_set_errno(error, "cannot prepare the command");
+        return NULL;
+    }
     if (command->terminal && command->forward_stdin)
         terminal_enter_raw();
     bool asked = control_request(&connection, name, "exec", describe(command),

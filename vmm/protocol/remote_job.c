@@ -1,8 +1,11 @@
 #include "protocol/remote_job.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
+
+#include "base/descriptor.h"
 
 void remote_job_begin(struct remote_job *job, struct channel *channel, uint32_t id,
                       enum message message, const struct buffer *body,
@@ -15,6 +18,28 @@ void remote_job_begin(struct remote_job *job, struct channel *channel, uint32_t 
         job->outputs[stream - STREAM_STDOUT] =
             receiver_open((struct stream_address){channel, id, stream}, endpoints[stream]);
     channel_send_message(channel, id, message, body);
+}
+
+void remote_job_close_streams(struct endpoint endpoints[STREAM_COUNT])
+{
+    for (size_t i = 0; i < STREAM_COUNT; i++)
+        descriptor_close(&endpoints[i].fd);
+}
+
+bool remote_job_share_streams(struct endpoint endpoints[STREAM_COUNT], const int fds[STREAM_COUNT],
+                              struct error *error)
+{
+    int failure = 0;
+    for (size_t i = 0; i < STREAM_COUNT; i++) {
+        endpoints[i] = fds[i] < 0 ? NO_ENDPOINT
+                                  : endpoint_share(fds[i], i == STREAM_STDIN ? O_RDONLY : O_WRONLY);
+        failure = fds[i] >= 0 && endpoints[i].fd < 0 ? errno : failure;
+    }
+    if (!failure)
+        return true;
+    remote_job_close_streams(endpoints);
+    errno = failure;
+    return fail_errno(error, "cannot open the streams to the guest");
 }
 
 void remote_job_watch(struct remote_job *job, struct turn *turn)

@@ -19,6 +19,12 @@ struct remote_job {
 void remote_job_begin(struct remote_job *job, struct channel *channel, uint32_t id,
                       enum message message, const struct buffer *body,
                       const struct endpoint endpoints[STREAM_COUNT]);
+/* Opens endpoints on a job's stdin, stdout and stderr, of which any may be -1 for none. The
+ * descriptors stay the caller's. A job that lacked one would lose its bytes without a word. */
+bool remote_job_share_streams(struct endpoint endpoints[STREAM_COUNT], const int fds[STREAM_COUNT],
+                              struct error *error);
+/* For those of a job that will not begin after all. */
+void remote_job_close_streams(struct endpoint endpoints[STREAM_COUNT]);
 void remote_job_watch(struct remote_job *job, struct turn *turn);
 void remote_job_handle(struct remote_job *job, struct frame *frame);
 void remote_job_advance(struct remote_job *job, const struct turn *turn);

@@ -1,17 +1,24 @@
 /* The requests that move data: copies, and connections to an exposed port. The supervisor relays
  * the bytes, and reads none of them. */
-#include <fcntl.h>
 #include <sys/socket.h>
 
 #include "base/descriptor.h"
 #include "control/exact.h"
 #include "service/session.h"
 
-static bool record(struct session *session, const char *event, json_t *fields, struct error *error)
+/* Logs the transfer, and opens its streams. */
+static bool prepare(struct session *session, const char *event, json_t *fields,
+                    const int fds[STREAM_COUNT], struct endpoint endpoints[STREAM_COUNT],
+                    struct error *error)
 {
-    json_t *all = json_pack("{sI}", "job", (json_int_t)sandbox_next_job(session->sandbox));
+    json_auto_t *all = json_pack("{sI}", "job", (json_int_t)sandbox_next_job(session->sandbox));
     json_object_update_new(all, fields);
-    return audit_log_write(&session->sandbox->audit, event, all, error);
+    if (!remote_job_share_streams(endpoints, fds, error))
+        return false;
+    if (audit_log_write(&session->sandbox->audit, event, json_incref(all), error))
+        return true;
+    remote_job_close_streams(endpoints);
+    return false;
 }
 
 static bool begin_copy(struct session *session, const json_t *request, struct error *error)
@@ -29,16 +36,16 @@ static bool begin_copy(struct session *session, const json_t *request, struct er
         return session_malformed("owner", error);
     if (!exact_text(json_object_get(request, "host_path"), &host_path))
         return session_malformed("host_path", error);
-    if (!record(session, "copy",
-                json_pack("{ss so so}", "direction", inward ? "in" : "out", "path", json_text(path),
-                          "host_path", json_text(host_path)),
-                error))
+    struct endpoint endpoints[STREAM_COUNT];
+    int fds[] = {-1, -1, -1};
+    fds[inward ? STREAM_STDIN : STREAM_STDOUT] = session->connection.received.fds[0];
+    if (!prepare(session, "copy",
+                 json_pack("{ss so so}", "direction", inward ? "in" : "out", "path",
+                           json_text(path), "host_path", json_text(host_path)),
+                 fds, endpoints, error))
         return false;
 
     AUTO_BUFFER struct buffer body = {0};
-    struct endpoint endpoints[] = {NO_ENDPOINT, NO_ENDPOINT, NO_ENDPOINT};
-    endpoints[inward ? STREAM_STDIN : STREAM_STDOUT] =
-        endpoint_share(session->connection.received.fds[0], inward ? O_RDONLY : O_WRONLY);
     if (inward)
         unpack_request_encode(
             &(struct unpack_request){path, name, owner ?: sandbox_user(session->sandbox)}, &body);
@@ -92,14 +99,15 @@ static bool begin_forward(struct session *session, const json_t *request, struct
 static bool begin_connect(struct session *session, const json_t *request, struct error *error)
 {
     const struct policy_expose *expose = find_expose(session, request, error);
-    if (!expose || !record(session, "connect", describe_expose(expose), error))
+    struct endpoint endpoints[STREAM_COUNT];
+    int client = session->connection.received.fds[0];
+    if (!expose || !prepare(session, "connect", describe_expose(expose),
+                            (int[]){client, client, -1}, endpoints, error))
         return false;
     AUTO_BUFFER struct buffer body = {0};
     buffer_put_u32(&body, expose->port);
     session->socket = descriptor_take(&session->connection.received.fds[0]);
-    sandbox_begin_job(session->sandbox, &session->job, MESSAGE_CONNECT, &body,
-                      (struct endpoint[]){endpoint_share(session->socket, O_RDONLY),
-                                          endpoint_share(session->socket, O_WRONLY), NO_ENDPOINT});
+    sandbox_begin_job(session->sandbox, &session->job, MESSAGE_CONNECT, &body, endpoints);
     return true;
 }
 

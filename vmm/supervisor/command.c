@@ -1,6 +1,5 @@
 #include "supervisor/command.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -124,17 +123,19 @@ bool command_begin(struct command *command, struct sandbox *sandbox,
     if (body.length > FRAME_REQUEST_MAX)
         return fail(error, "the command and its variables are larger than %s; pass data on stdin",
                     size_text(FRAME_REQUEST_MAX).text);
-    if (!audit_log_write(&sandbox->audit, "exec",
-                         describe(sandbox_next_job(sandbox), &request, options), error))
+    struct endpoint endpoints[STREAM_COUNT];
+    const int used[] = {options->forward_stdin ? fds[STREAM_STDIN] : -1, fds[STREAM_STDOUT],
+                        fds[STREAM_STDERR]};
+    if (!remote_job_share_streams(endpoints, used, error))
         return false;
+    if (!audit_log_write(&sandbox->audit, "exec",
+                         describe(sandbox_next_job(sandbox), &request, options), error)) {
+        remote_job_close_streams(endpoints);
+        return false;
+    }
 
     *command =
         (struct command){.sandbox = sandbox, .timeout = options->timeout, .began = clock_now()};
-    struct endpoint endpoints[] = {
-        options->forward_stdin ? endpoint_share(fds[STREAM_STDIN], O_RDONLY) : NO_ENDPOINT,
-        endpoint_share(fds[STREAM_STDOUT], O_WRONLY),
-        endpoint_share(fds[STREAM_STDERR], O_WRONLY),
-    };
     sandbox_begin_job(sandbox, &command->job, MESSAGE_EXEC, &body, endpoints);
     command->job.output_limit = sandbox->policy->output_limit;
     return true;
