@@ -17,9 +17,12 @@
 #include "base/text.h"
 
 #define ENTRY_FILE "sandbox.json"
+#define ENTRY_DRAFT ENTRY_FILE ".new"
+/* Room for the result, which must be told even if the disk has filled up since. */
+#define ENTRY_RESERVE "reserve"
 #define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
-enum { NAME_LENGTH_MAX = 128, ENTRY_FILE_MAX = 16 * 1024 * 1024 };
+enum { NAME_LENGTH_MAX = 128, ENTRY_FILE_MAX = 16 * 1024 * 1024, RESERVE_SIZE = 64 * 1024 };
 
 int registry_open(struct error *error)
 {
@@ -77,6 +80,12 @@ bool entry_remove_if_over(int registry, const char *name)
     return lock >= 0 && remove_if_over(registry, name);
 }
 
+static void reserve_room(int entry)
+{
+    AUTO_CLOSE int file = openat(entry, ENTRY_RESERVE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    fallocate(file, 0, 0, RESERVE_SIZE);
+}
+
 int entry_claim(int registry, const char *name, struct error *error)
 {
     AUTO_CLOSE int lock = folder_lock(registry, LOCK_EX);
@@ -84,8 +93,10 @@ int entry_claim(int registry, const char *name, struct error *error)
         remove_if_over(registry, name);
     AUTO_CLOSE int entry =
         lock >= 0 && mkdirat(registry, name, 0700) == 0 ? open_entry(registry, name) : -1;
-    if (entry >= 0 && flock(entry, LOCK_EX | LOCK_NB) == 0)
+    if (entry >= 0 && flock(entry, LOCK_EX | LOCK_NB) == 0) {
+        reserve_room(entry);
         return descriptor_take(&entry);
+    }
     if (errno == EEXIST)
         error_set(error, "a sandbox named %s is running; choose another name, or `cordon stop %s`",
                   name, name);
@@ -105,10 +116,12 @@ bool entry_publish(int entry, json_t *fields, struct error *error)
     json_auto_t *whole = json_pack("{si}", "format", ENTRY_FORMAT);
     json_object_update_new(whole, fields);
     AUTO_FREE char *line = json_line(whole);
-    AUTO_CLOSE int file =
-        openat(entry, ENTRY_FILE ".new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    const char *draft =
+        json_is_object(json_object_get(whole, "result")) ? ENTRY_RESERVE : ENTRY_DRAFT;
+    AUTO_CLOSE int file = openat(entry, draft, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     return (file >= 0 && write_all(file, line, strlen(line)) &&
-            renameat(entry, ENTRY_FILE ".new", entry, ENTRY_FILE) == 0) ||
+            ftruncate(file, (off_t)strlen(line)) == 0 &&
+            renameat(entry, draft, entry, ENTRY_FILE) == 0) ||
            fail_errno(error, "cannot write the sandbox's entry in the state folder");
 }
 
