@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/janitor.h"
 #include "base/path.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -148,6 +149,7 @@ static json_t *receive(struct copy *copy, struct copier_plan *plan, struct error
 
 static json_t *copy_out(struct copy *copy, struct error *error)
 {
+    AUTO_JANITOR struct janitor janitor = NO_JANITOR;
     AUTO_LANDING struct landing landing = NO_LANDING;
     AUTO_FREE char *name = landing_name_of(copy->guest_path);
     struct copier_plan plan = {.job.is_item = true, .input_disk = -1, .extents = -1};
@@ -158,6 +160,7 @@ static json_t *copy_out(struct copy *copy, struct error *error)
     if (!ceiling_read(CEILING_PATH, &plan.waivers, error) ||
         !landing_open(&landing, copy->host_path, error))
         return NULL;
+    janitor = janitor_start(landing.staging);
     plan.target = landing.folder;
     json_auto_t *answer = receive(copy, &plan, error);
     return answer && landing_commit(&landing, name, false, error) ? json_incref(answer) : NULL;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/janitor.h"
 #include "base/path.h"
 #include "base/places.h"
 #include "oci/merge.h"
@@ -62,6 +63,9 @@ static void bring_back(struct copy *copy)
     const struct bind *bind = copy->bind;
     AUTO_FREE char *name = heap_format(PARTIAL_PREFIX "%s", copy->sandbox->audit.run_id);
     AUTO_CLOSE int beside = open_beside(bind, &report->error);
+    AUTO_FREE char *link = heap_format("/proc/self/fd/%d/%s", beside, name);
+    AUTO_FREE char *path = path_resolve(link);
+    AUTO_JANITOR struct janitor janitor = path ? janitor_start(path) : NO_JANITOR;
     AUTO_CLOSE int staging =
         beside >= 0 && mkdirat(beside, name, 0700) == 0
             ? openat(beside, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)

@@ -15,6 +15,7 @@ void draft_close(struct draft *draft)
     descriptor_close(&draft->fd);
     if (draft->named)
         unlink(draft->hidden);
+    janitor_dismiss(&draft->janitor);
     free(draft->hidden);
 }
 
@@ -28,6 +29,7 @@ bool draft_open(struct draft *draft, const char *path, struct error *error)
     draft->hidden = heap_format("%s/.cordon-partial-%d", folder, getpid());
     draft->fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
     if (draft->fd < 0 && errno == EOPNOTSUPP) {
+        draft->janitor = janitor_start(draft->hidden);
         draft->fd = open(draft->hidden, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         draft->named = draft->fd >= 0;
     }

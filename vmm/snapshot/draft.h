@@ -3,11 +3,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/janitor.h"
 
 struct draft {
     int fd;
     char *hidden; /* its name just before it takes the final one */
     bool named;
+    struct janitor janitor;
 };
 
 #define DRAFT(name) __attribute__((cleanup(draft_close))) struct draft name = {.fd = -1}

@@ -95,7 +95,8 @@ static bool copy_output(struct copy *copy)
 {
     struct copyout_report *report = &copy->report;
     struct error error;
-    AUTO_CLOSE int target = staging_open(copy->output, &report->error);
+    AUTO_JANITOR struct janitor janitor = NO_JANITOR;
+    AUTO_CLOSE int target = staging_open(copy->output, &janitor, &report->error);
     if (target < 0)
         return true;
     if (!begin(copy, target, &report->error)) {
@@ -110,11 +111,12 @@ static bool copy_output(struct copy *copy)
         (!answers || copy->job.result.reason.message[0]))
         report->error = answers ? copy->job.result.reason : error;
 
-    /* Whole files are worth keeping even when others are missing. A part of a patch is not. */
-    if (copy->output->changes && !report->complete) {
+    /* Whole files are worth keeping even when others are missing. A part of a patch is not, and a
+     * helper that died has not said which are whole. */
+    if (!reported || (copy->output->changes && !report->complete)) {
         staging_discard(copy->output);
         *report = (struct copyout_report){.error = report->error};
-    } else if (reported && !staging_commit(copy->output, target, &report->error)) {
+    } else if (!staging_commit(copy->output, target, &report->error)) {
         report->complete = false;
     }
     return answers;

@@ -30,17 +30,20 @@ bool staging_prepare(const struct policy_output *output, struct error *error)
     return fail_remedy(error, "name a `to` that you can write");
 }
 
-int staging_open(const struct policy_output *output, struct error *error)
+int staging_open(const struct policy_output *output, struct janitor *janitor, struct error *error)
 {
     AUTO_FREE char *path = staged_path(output);
+    *janitor = janitor_start(path);
     int fd = -1;
     if (output->changes)
         fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     else if (mkdir(path, 0700) == 0)
         fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0)
-        error_set_errno(error, "cannot write %s", path);
-    return fd;
+    if (fd >= 0)
+        return fd;
+    error_set_errno(error, "cannot write %s", path);
+    rmdir(path);
+    return -1;
 }
 
 static bool rename_to_new(int from_folder, const char *from, const char *to)
@@ -90,5 +93,5 @@ bool staging_commit(const struct policy_output *output, int staged, struct error
 void staging_discard(const struct policy_output *output)
 {
     AUTO_FREE char *path = staged_path(output);
-    remove(path);
+    remove_tree(AT_FDCWD, path);
 }
