@@ -5,6 +5,7 @@
 
 #include "base/descriptor.h"
 #include "base/path.h"
+#include "copyout/diff.h"
 #include "copyout/extract.h"
 #include "protocol/tree.h"
 #include "support.h"
@@ -144,4 +145,15 @@ Test(copyout, stops_at_a_million_entries)
     cr_assert(lseek(tree, 0, SEEK_SET) == 0 && tree_read_entry(&reader, &report.error) &&
               !tree_read_entry(&reader, &report.error));
     assert_contains(report.error.message, "more than 1000000 entries");
+}
+
+Test(copyout, a_file_of_millions_of_lines_is_not_compared_line_by_line)
+{
+    static char lines[2000001];
+    memset(lines, '\n', sizeof lines);
+    AUTO_BUFFER struct buffer patch = {0};
+    cr_assert(diff_start() &&
+              diff_file(&patch, "lines", (struct file_version){.content = ""},
+                        (struct file_version){FILE_MODE, lines, sizeof lines}, &report.error));
+    cr_assert(strstr(buffer_text(&patch), "\nGIT binary patch\n"));
 }

@@ -69,6 +69,14 @@ static void add_index(struct buffer *patch, struct file_version old, struct file
     buffer_add_text(patch, line);
 }
 
+static size_t count_lines(struct file_version version)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < version.size; i++)
+        count += ((const char *)version.content)[i] == '\n';
+    return count;
+}
+
 /* Adds all that libgit2 writes after its own header, with `names` before text hunks. */
 static bool add_body(struct buffer *patch, const char *names, struct file_version old,
                      struct file_version new, struct error *error)
@@ -76,6 +84,10 @@ static bool add_body(struct buffer *patch, const char *names, struct file_versio
     static const char text_mark[] = "\n@@ ", binary_mark[] = "\nGIT binary patch\n";
     git_diff_options options = {
         .version = GIT_DIFF_OPTIONS_VERSION, .flags = GIT_DIFF_SHOW_BINARY, .context_lines = 3};
+    /* Each line costs libgit2 over 100 bytes: a file of newlines would take tens of gigabytes. */
+    enum { LINES_MAX = 2000000 };
+    if (count_lines(old) + count_lines(new) > LINES_MAX)
+        options.flags |= GIT_DIFF_FORCE_BINARY;
     git_patch *difference = NULL;
     git_buf text = {0};
     bool made = git_patch_from_buffers(&difference, old.content, old.size, "file", new.content,
