@@ -72,6 +72,26 @@ Test(traffic, a_flood_is_counted_with_its_bytes_and_hides_no_other_kind)
               number(flood, "received") == 5 * number(flood, "count"));
 }
 
+Test(traffic, past_the_last_record_all_is_counted_and_the_counts_come_ever_more_seldom)
+{
+    struct network_policy network = {0};
+    struct traffic traffic = traffic_open(&network, &audit);
+    static struct gateway_event event = {.kind = GATEWAY_LOOKUP, .rule = GATEWAY_NO_RULE};
+    traffic.logged = TRAFFIC_RECORDS_MAX - 1;
+    for (int round = 0; round < 3; round++) {
+        int64_t before = clock_now();
+        for (int i = 0; i < 5; i++)
+            cr_assert(traffic_record(&traffic, &event, &error));
+        cr_assert(traffic.floods_due >= before + (10 * SECOND << round));
+        cr_assert(traffic_flush(&traffic, true, &error));
+    }
+    traffic_close(&traffic);
+    json_auto_t *records = read_records();
+    cr_assert(json_array_size(records) == 4);
+    cr_assert(number(json_array_get(records, 1), "count") == 4 &&
+              number(json_array_get(records, 3), "count") == 5);
+}
+
 Test(traffic, the_summary_stays_short_whatever_is_denied)
 {
     struct network_policy network = {0};

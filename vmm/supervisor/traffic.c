@@ -41,6 +41,7 @@ struct traffic traffic_open(const struct network_policy *network, struct audit_l
                             .audit = audit,
                             .floods = json_object(),
                             .floods_due = NEVER,
+                            .flood_interval = FLOOD_INTERVAL,
                             .denials = json_object()};
 }
 
@@ -97,12 +98,12 @@ static void add_to(json_t *object, const char *key, uint64_t amount)
 
 static bool is_within_quota(struct traffic *traffic, uint32_t kind)
 {
-
     int64_t now = clock_now(), cost = SECOND / kinds[kind].rate;
     int64_t spent_until = MAX(traffic->spent_until[kind], now) + cost;
-    if (spent_until > now + kinds[kind].burst * cost)
+    if (spent_until > now + kinds[kind].burst * cost || traffic->logged >= TRAFFIC_RECORDS_MAX)
         return false;
     traffic->spent_until[kind] = spent_until;
+    traffic->logged++;
     return true;
 }
 
@@ -117,7 +118,7 @@ static void count_in_flood(struct traffic *traffic, const struct gateway_event *
     add_to(flood, "count", 1);
     add_to(flood, "sent", event->sent);
     add_to(flood, "received", event->received);
-    traffic->floods_due = MIN(traffic->floods_due, deadline_after(FLOOD_INTERVAL));
+    traffic->floods_due = MIN(traffic->floods_due, deadline_after(traffic->flood_interval));
 }
 
 static char *denial_line(const json_t *denial)
@@ -180,6 +181,10 @@ bool traffic_flush(struct traffic *traffic, bool now, struct error *error)
     bool written = true;
     json_object_foreach(traffic->floods, key, flood) written =
         written && audit_log_write(traffic->audit, "flood", json_incref(flood), error);
+    traffic->logged += json_object_size(traffic->floods);
+    /* So that even the counts come to an end. */
+    if (traffic->logged >= TRAFFIC_RECORDS_MAX)
+        traffic->flood_interval *= 2;
     json_object_clear(traffic->floods);
     traffic->floods_due = NEVER;
     return written;

@@ -1,5 +1,6 @@
 /* The gateway's events, as the audit log and the user get them. A guest could make them without
- * end, so each kind has a quota; past it they are counted, and the counts are logged. */
+ * end, so each kind has a quota, and all together have one; past it they are counted, and the
+ * counts are logged. */
 #pragma once
 
 #include "audit/log.h"
@@ -8,12 +9,15 @@
 #include "protocol/gateway.h"
 #include "supervisor/kernel_log.h"
 
+enum { TRAFFIC_RECORDS_MAX = 1000000 };
+
 struct traffic {
     const struct network_policy *network;
     struct audit_log *audit;
     int64_t spent_until[GATEWAY_EVENT_KINDS]; /* when each kind's quota will be whole again */
     json_t *floods;                           /* those not yet logged, by kind, denial and rule */
-    int64_t floods_due;
+    int64_t floods_due, flood_interval;
+    uint64_t logged; /* records of events and of floods */
     json_t *denials; /* the first few that differ, with their counts */
     uint64_t other_denials;
     log_listener *listener; /* if set, it gets a line for each denial that is logged */
