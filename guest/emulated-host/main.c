@@ -124,7 +124,8 @@ int main(void)
         start_forgetting_files(setting("cordon_files"));
     int port = started ? open_agent_port(&error) : -1;
     int jobs = port < 0 ? -1 : cgroup_make_for_jobs();
-    if (jobs >= 0)
+    /* So that a sandbox's cgroup, which goes beside its job's, can have all its caps. */
+    if (jobs >= 0 && write_setting(jobs, "cgroup.subtree_control", "+cpu +pids"))
         agent_serve(port, jobs,
                     &(struct agent_hooks){.setup = set_clock, .before_exec = forget_files});
     else if (port >= 0)

@@ -48,10 +48,10 @@ WRAP(bool, helper_start, struct helper *helper, const struct helper_spec *spec, 
                 : real_helper_start)(helper, &weak, error);
 }
 
-WRAP(int, clone, int (*start)(void *), void *stack, int flags, void *argument)
+WRAP(pid_t, clone_and_wait, int (*start)(void *), void *argument, int namespaces, int cgroup)
 {
     errno = EPERM;
-    return flags & CLONE_NEWUSER && has_flaw("user-namespace")
+    return namespaces & CLONE_NEWUSER && has_flaw("user-namespace")
                ? -1
-               : real_clone(start, stack, flags, argument);
+               : real_clone_and_wait(start, argument, namespaces, cgroup);
 }

@@ -23,9 +23,9 @@ WAITING = "echo up; read x"
 NAMESPACES = ["mnt", "net", "pid", "ipc", "uts", "cgroup"]
 MONITOR_CALLS = (
     "ioctl:KVM_RUN readv writev preadv pwritev io_uring_enter ppoll futex getrandom close "
-    "madvise:MADV_DONTNEED restart_syscall exit_group"
+    "madvise:MADV_DONTNEED restart_syscall clock_gettime exit_group"
 )
-SAVING_CALLS = "ioctl:KVM_GET_REGS tgkill:SIGURG rt_sigreturn clock_gettime"
+SAVING_CALLS = "ioctl:KVM_GET_REGS tgkill:SIGURG rt_sigreturn"
 RESTORING_CALLS = """
     ioctl:KVM_SET_REGS ioctl:KVM_PRE_FAULT_MEMORY madvise:MADV_POPULATE_WRITE lseek mmap
 """

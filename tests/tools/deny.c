@@ -7,10 +7,12 @@
 #include <string.h>
 #include <unistd.h>
 
+/* A filter cannot see clone3's flags, so it goes whole, as under Docker and systemd. */
 static int deny_clone(scmp_filter_ctx filter, uint64_t flag)
 {
-    return seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone), 1,
-                            SCMP_A0(SCMP_CMP_MASKED_EQ, flag, flag));
+    return seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0)
+               ?: seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone), 1,
+                                   SCMP_A0(SCMP_CMP_MASKED_EQ, flag, flag));
 }
 
 static int add_rule(scmp_filter_ctx filter, const char *feature)

@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "control/registry.h"
 #include "image/store_writer.h"
+#include "jail/cgroup.h"
 #include "snapshot/template.h"
 
 struct values {
@@ -29,6 +30,7 @@ static bool prune(const struct values *values, struct error *error)
     for (size_t i = 0; i < names.count; i++)
         if (entry_remove_if_over(registry, names.items[i]))
             string_list_add(&removed, names.items[i]);
+    cgroups_prune();
     for (size_t i = 0; i < removed.count && !values->json; i++)
         if (!print_line(removed.items[i], error))
             return false;

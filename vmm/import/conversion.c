@@ -135,7 +135,7 @@ static bool run_helper(struct import *import, const struct source *source, int b
     bool done = spool >= 0 &&
                 helper_start(&helper,
                              &(struct helper_spec){PROGRAM, import->waivers, &job, sizeof job, fds,
-                                                   COUNT_OF(fds)},
+                                                   COUNT_OF(fds), NULL},
                              error) &&
                 serve(import, &helper, source->folder, error);
     helper_end(&helper);

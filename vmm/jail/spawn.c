@@ -17,6 +17,7 @@
 #include "base/places.h"
 #include "base/status.h"
 #include "base/tool.h"
+#include "jail/clone.h"
 #include "jail/jail.h"
 
 enum {
@@ -43,6 +44,7 @@ bool helper_must_testify(void)
 struct launch {
     const char *name;
     int program;
+    int cgroup;
     int fds[FDS_MAX];
     size_t fd_count;
     int namespaces;
@@ -82,11 +84,9 @@ static int become_helper(void *argument)
 
 static pid_t try_launch(struct launch *launch, int namespaces)
 {
-    _Alignas(16) static char stack[32768];
     launch->namespaces = namespaces;
     launch->result = LAUNCHED;
-    pid_t pid = clone(become_helper, stack + sizeof stack,
-                      namespaces | CLONE_VM | CLONE_VFORK | SIGCHLD, launch);
+    pid_t pid = clone_and_wait(become_helper, launch, namespaces, launch->cgroup);
     if (pid < 0) {
         launch->cause = errno;
         launch->result =
@@ -123,6 +123,7 @@ static bool start_in(int namespaces, struct helper *helper, const struct helper_
 
     struct launch launch = {.name = spec->program,
                             .program = program,
+                            .cgroup = spec->cgroup ? spec->cgroup->fd : -1,
                             .fds = {null, witness >= 0 ? witness : null, null, theirs}};
     launch.fd_count = HELPER_FD_CONTROL + 1 + spec->fd_count;
     INVARIANT(launch.fd_count <= FDS_MAX);
@@ -139,7 +140,8 @@ static bool start_in(int namespaces, struct helper *helper, const struct helper_
         return jail_lacks_namespaces("make", error);
     if (launch.result == NOT_EXECUTED)
         return fail_errno(error, "cannot start %s", path);
-    *helper = (struct helper){pid, descriptor_take(&ours), descriptor_take(&testimony)};
+    *helper =
+        (struct helper){pid, descriptor_take(&ours), descriptor_take(&testimony), spec->cgroup};
     return true;
 }
 

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "jail/cgroup.h"
 
 /* The layers that an operator may waive. Nobody can waive the others. */
 struct waivers {
@@ -22,12 +22,14 @@ struct helper_spec {
     size_t job_size;
     const int *fds; /* descriptors 4 and up; -1 leaves one closed */
     size_t fd_count;
+    const struct cgroup *cgroup; /* NULL for the caller's */
 };
 
 struct helper {
     pid_t pid;
     int control;
     int testimony; /* a pipe that gets its landlock_testimony; -1 unless that was asked for */
+    const struct cgroup *cgroup;
 };
 
 #define NO_HELPER ((struct helper){.control = -1, .testimony = -1})

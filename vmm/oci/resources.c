@@ -3,17 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
 #include "base/path.h"
+#include "jail/cgroup_site.h"
 
-#define CGROUP_ROOT "/sys/fs/cgroup"
 #define RESOURCE(config, path) config_number(config, "linux.resources." path)
 
 /* The guest's kernel and agent need this much, and a sixteenth, beside the container. Sizes go in
@@ -133,9 +131,7 @@ char *resources_cgroup_path(const json_t *config, bool systemd_names)
     const char *named = config_text(config, "linux.cgroupsPath");
     AUTO_FREE char *relative = systemd_names ? systemd_path(named) : heap_string(named);
     AUTO_FREE char *clean = path_clean(relative);
-    struct statfs system;
-    if (!*named || !clean[1] || statfs(CGROUP_ROOT, &system) < 0 ||
-        system.f_type != CGROUP2_SUPER_MAGIC)
+    if (!*named || !clean[1] || !cgroup_root_is_v2())
         return NULL;
     char *path = heap_format(CGROUP_ROOT "%s", clean);
     AUTO_FREE char *nearest = heap_string(path);

@@ -203,6 +203,7 @@ static bool record_container(struct service *service, struct error *error)
 static bool come_up(struct service *service, const struct supervision *supervision)
 {
     struct error error;
+    plan->start.is_an_engines = true;
     gateway_dial_from(supervision->network);
     if (resources_join_cgroup(supervision->cgroup, &error)) {
         if (!run_start(&service->run, &plan->policy, &plan->start))

@@ -32,7 +32,7 @@ static const struct event {
     {"forward_refused", WEIGHT_REFUSAL, USUAL "{expose} is not declared"},
     {"start", WEIGHT_LANDMARK,
      USUAL "[{name}: ]{image.name}[, network {network}][, Cordon {version}]"
-           "{host:-}{jail:-}{labels:-}{policy:-}{machine:-}{devices:-}{egress:-}{secrets:-}"
+           "{host:-}{jail:-}{caps:-}{labels:-}{policy:-}{machine:-}{devices:-}{egress:-}{secrets:-}"
            "{links:-}{ceilings:-}{limits:-}{kernel:-}{inputs:-}{outputs:-}{exposes:-}{snapshot:-}"
            "{explain:-}"},
     {"end", WEIGHT_LANDMARK,
@@ -86,6 +86,8 @@ static const struct {
     {"limit", NULL, "[{limits.disk_iops} disk requests/s]"},
     {"limit", NULL, "[network at {limits.network_rate:m}/s]"},
     {"host", NULL, "[{host.name} ({host.kind})][, jail without {jail.waived}]"},
+    {"caps", NULL,
+     "[{caps.memory:m} memory][, {caps.cpus#CPU}][, {caps.threads#thread}][none: {caps.reason:t}]"},
     {"restored", NULL, "[from run {snapshot.run}][, in {snapshot.path}]"},
     {"input", "inputs", "{name}: [{from} ]at {path}[, without {exclude}]"},
     {"output", "outputs", "{name}: [{path}][changes to {changes}] to {to}"},

@@ -109,6 +109,8 @@ static struct vm_duties duties_of(const struct sandbox *sandbox)
         .watched = tripwires->watch.fd,
         .watched_count = tripwires->watch.table.count,
         .awaits_greeting = snapshot && snapshot->is_as_is,
+        .rates = sandbox->policy->rates,
+        .cgroup = &sandbox->cgroup,
     };
 }
 

@@ -13,6 +13,7 @@
 #include "image/scratch_disk.h"
 #include "jail/jail.h"
 #include "policy/ceiling.h"
+#include "supervisor/caps.h"
 #include "supervisor/devices.h"
 #include "supervisor/host.h"
 #include "supervisor/run.h"
@@ -51,6 +52,22 @@ static enum check_status check_landlock(struct error *detail)
         return CONCLUDE(CHECK_NOTE, detail, "missing, and waived");
     landlock_restrict(-1, detail);
     return CHECK_FAILED;
+}
+
+static enum check_status check_cgroup(struct error *detail)
+{
+    AUTO_POLICY struct policy policy = policy_default();
+    __attribute__((cleanup(cgroup_remove))) struct cgroup cgroup = NO_CGROUP;
+    if (!cgroup_create(&cgroup, caps_for_policy(&policy), detail)) {
+        error_prepend(detail, "no caps on host processes");
+        return CHECK_NOTE;
+    }
+    struct caps caps = cgroup.caps;
+    AUTO_FREE char *site = path_parent(cgroup.path);
+    error_set(detail, "in %s: CPU %s, memory %s, threads %s", site,
+              caps.cpus ? "capped" : "not capped", caps.memory ? "capped" : "not capped",
+              caps.threads ? "capped" : "not capped");
+    return caps.cpus && caps.memory && caps.threads ? CHECK_OK : CHECK_NOTE;
 }
 
 static enum check_status check_io_uring(struct error *detail)
@@ -175,6 +192,7 @@ static const struct {
     {"kvm", check_kvm, false},
     {"ceiling", check_ceiling, false},
     {"landlock", check_landlock, false},
+    {"cgroup", check_cgroup, false},
     {"io_uring", check_io_uring, false},
     {"kernel", check_kernel, false},
     {"cordon/base", check_base_image, false},

@@ -20,8 +20,8 @@ int copier_start(struct copier *copier, const struct copier_plan *plan, struct e
     AUTO_CLOSE int writer = ends[1];
     const int fds[] = {tree, plan->target, plan->input_disk, plan->extents};
     copier->program = plan->input_disk >= 0 ? "cordon-patch" : "cordon-copyout";
-    struct helper_spec spec = {copier->program,  plan->waivers, &plan->job,
-                               sizeof plan->job, fds,           COUNT_OF(fds)};
+    struct helper_spec spec = {copier->program, plan->waivers, &plan->job, sizeof plan->job, fds,
+                               COUNT_OF(fds),   NULL};
     return helper_start(&copier->helper, &spec, error) ? descriptor_take(&writer) : -1;
 }
 

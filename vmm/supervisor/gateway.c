@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/descriptor.h"
+#include "supervisor/caps.h"
 
 #define FINISH_TIME_MAX (20 * SECOND)
 
@@ -149,11 +150,10 @@ static void read_events(struct gateway *gateway, enum gateway_half half, int mos
         if (size < 0 && (errno == EAGAIN || errno == EINTR))
             return;
         if (size <= 0) {
-            struct error error;
-            helper_explain_death(half_names[half], helper_end(helper), &error);
-            error_prepend(&error, "the sandbox has lost its gateway");
+            struct outcome death = outcome_of_death(helper, half_names[half]);
+            error_prepend(&death.reason, "the sandbox has lost its gateway");
             if (!gateway->finishing)
-                fail_with(gateway, &error);
+                gateway_fail(gateway, death);
             return;
         }
         hear(gateway, half, &event);

@@ -37,6 +37,7 @@ struct gateway_plan {
     struct membership *membership; /* its peers' sockets are taken */
     const struct string_list *secrets;
     const struct rule_state *rules; /* how each of the policy's rules starts */
+    const struct cgroup *cgroup;
 };
 
 typedef void gateway_listener(void *context, const struct gateway_event *event);

@@ -101,7 +101,7 @@ static bool start_dial(struct gateway *gateway, const struct gateway_plan *plan,
     gateway->awaited[HALF_DIAL] = true;
     return start_on_network(&gateway->halves[HALF_DIAL],
                             &(struct helper_spec){"cordon-gateway-dial", plan->waivers, &job,
-                                                  sizeof job, fds, COUNT_OF(fds)},
+                                                  sizeof job, fds, COUNT_OF(fds), plan->cgroup},
                             error);
 }
 
@@ -123,12 +123,12 @@ static bool start_packets(struct gateway *gateway, const struct gateway_plan *pl
     }
     AUTO_CLOSE int file = fds[0] = memory_file_of(&bytes);
     gateway->awaited[HALF_PACKETS] = true;
-    bool started =
-        (file >= 0 || fail_errno(error, "cannot prepare the gateway")) &&
-        helper_start(&gateway->halves[HALF_PACKETS],
-                     &(struct helper_spec){"cordon-gateway-packets", plan->waivers, &job,
-                                           sizeof job, fds, FIRST_PEER + membership->peer_count},
-                     error);
+    bool started = (file >= 0 || fail_errno(error, "cannot prepare the gateway")) &&
+                   helper_start(&gateway->halves[HALF_PACKETS],
+                                &(struct helper_spec){
+                                    "cordon-gateway-packets", plan->waivers, &job, sizeof job, fds,
+                                    FIRST_PEER + membership->peer_count, plan->cgroup},
+                                error);
     for (size_t i = 0; i < membership->peer_count; i++)
         descriptor_close(&membership->peers[i].socket);
     return started;

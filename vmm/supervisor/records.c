@@ -84,7 +84,7 @@ static json_t *explain_group(const struct sandbox *sandbox, const struct explain
     return count ? explain_json(members, count) : explain_json(own, 1);
 }
 
-bool record_start(struct sandbox *sandbox, json_t *ceilings, struct error *error)
+bool record_start(struct sandbox *sandbox, json_t *ceilings, json_t *caps, struct error *error)
 {
     const struct policy *policy = sandbox->policy;
     const struct kernel *kernel = &sandbox->kernel;
@@ -101,6 +101,7 @@ bool record_start(struct sandbox *sandbox, json_t *ceilings, struct error *error
         {"version", json_string(CORDON_VERSION)},
         {"host", describe_host()},
         {"jail", describe_jail(sandbox->waivers)},
+        {"caps", caps},
         {"name", json_text(sandbox->options->name)},
         {"labels", labels_json(&sandbox->options->labels)},
         {"policy", describe_policy(&policy->file)},

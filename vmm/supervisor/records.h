@@ -3,6 +3,7 @@
 
 #include "supervisor/sandbox.h"
 
-bool record_start(struct sandbox *sandbox, json_t *ceilings, struct error *error);
+/* Takes `caps`. */
+bool record_start(struct sandbox *sandbox, json_t *ceilings, json_t *caps, struct error *error);
 bool record_input(struct audit_log *audit, const struct packed_input *packed, struct error *error);
 json_t *labels_json(const struct string_list *labels);

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "policy/ceiling.h"
 #include "protocol/terminal.h"
+#include "supervisor/caps.h"
 #include "supervisor/devices.h"
 #include "supervisor/history.h"
 #include "supervisor/host.h"
@@ -23,6 +24,7 @@ struct sandbox sandbox_new(const struct policy *policy, const struct start_optio
         .machine = machine_for_policy(policy, options->snapshot ? options->snapshot->input_count
                                                                 : policy->input_count),
         .audit = audit_log_new(),
+        .cgroup = NO_CGROUP,
         .kvm = -1,
         .kernel = NO_KERNEL,
         .image = NO_IMAGE,
@@ -139,12 +141,22 @@ static void settle_rules(struct sandbox *sandbox)
 static bool start_gateway(struct sandbox *sandbox, struct error *error)
 {
     struct gateway_plan plan = {sandbox->policy,      &sandbox->audit,   sandbox->waivers,
-                                &sandbox->membership, &sandbox->secrets, sandbox->first_rules};
+                                &sandbox->membership, &sandbox->secrets, sandbox->first_rules,
+                                &sandbox->cgroup};
     sandbox->gateway.listener = tripwires_hear_gateway;
     sandbox->gateway.context = sandbox;
     return !network_is_declared(&sandbox->policy->network) ||
            (gateway_keep_links(&sandbox->gateway, &sandbox->membership, error) &&
             gateway_start(&sandbox->gateway, &plan, error));
+}
+
+/* A sandbox runs without caps where it can have none. Returns what holds, for the log. */
+static json_t *set_caps(struct sandbox *sandbox)
+{
+    struct error why_not = {"the container's engine keeps its cgroup"};
+    if (!sandbox->options->is_an_engines)
+        cgroup_create(&sandbox->cgroup, caps_for_policy(sandbox->policy), &why_not);
+    return caps_json(&sandbox->cgroup, &why_not);
 }
 
 static bool prepare(struct sandbox *sandbox, struct error *error)
@@ -166,8 +178,9 @@ static bool prepare(struct sandbox *sandbox, struct error *error)
     return sandbox->kvm >= 0 &&
            (sandbox->audit.path ||
             audit_log_open(&sandbox->audit, sandbox->options->audit_path, error)) &&
-           record_start(sandbox, ceilings, error) && start_gateway(sandbox, error) &&
-           inputs_prepare(sandbox, error) && tripwires_arm(sandbox, error);
+           record_start(sandbox, ceilings, set_caps(sandbox), error) &&
+           start_gateway(sandbox, error) && inputs_prepare(sandbox, error) &&
+           tripwires_arm(sandbox, error);
 }
 
 bool sandbox_prepare(struct sandbox *sandbox, struct outcome *failure)
@@ -186,6 +199,7 @@ void sandbox_close(struct sandbox *sandbox)
 {
     vm_close(&sandbox->vm);
     gateway_close(&sandbox->gateway);
+    cgroup_remove(&sandbox->cgroup);
     tripwires_close(&sandbox->tripwires);
     json_decref(sandbox->attempts.counts);
     string_list_free(&sandbox->ceilings);

@@ -19,6 +19,7 @@ struct start_options {
     struct string_list reserved; /* resolved paths of Cordon's own files, which no task may touch */
     const char *user;            /* the task's, who owns inputs and output folders */
     bool cold;
+    bool is_an_engines; /* which keeps the cgroups */
     /* For `cordon verify`, whose policy is a stand-in: the ceilings judge this one, and none of
      * their tripwires fires. */
     const struct policy *stands_in_for;
@@ -39,6 +40,7 @@ struct sandbox {
     const struct policy *policy;
     const struct start_options *options;
     struct waivers waivers;
+    struct cgroup cgroup;
     struct machine machine;
     struct audit_log audit;
 

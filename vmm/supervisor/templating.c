@@ -24,7 +24,8 @@ static bool save_fresh_machine(struct sandbox *sandbox, int file, int empty,
     struct vm_files files = {sandbox->kvm, &sandbox->kernel, -1, empty, empty, empty, empty};
     struct error ignored; /* a cold boot follows, and explains whatever is really wrong */
     bool saved = vm_start(&sandbox->vm, &sandbox->machine, &files,
-                          (struct vm_duties){.takes_orders = true}, sandbox->waivers, &ignored) &&
+                          (struct vm_duties){.takes_orders = true, .cgroup = &sandbox->cgroup},
+                          sandbox->waivers, &ignored) &&
                  boot_await(sandbox, NULL, failure) &&
                  vm_save(&sandbox->vm, file, MONITOR_SAVE, &ignored);
     boot_discard_vm(sandbox);
@@ -60,8 +61,8 @@ static void rehearse(struct sandbox *sandbox, int file, int empty, struct outcom
         return;
     struct vm_files files = {sandbox->kvm, &sandbox->kernel, frozen, image.fd, scratch, empty,
                              empty};
-    if (vm_start(&sandbox->vm, &sandbox->machine, &files, (struct vm_duties){0}, sandbox->waivers,
-                 &ignored) &&
+    if (vm_start(&sandbox->vm, &sandbox->machine, &files,
+                 (struct vm_duties){.cgroup = &sandbox->cgroup}, sandbox->waivers, &ignored) &&
         run_job(sandbox, MESSAGE_SETUP, &setup, empty, failure) &&
         run_job(sandbox, MESSAGE_EXEC, &exec, empty, failure))
         working_set_record(file, sandbox->vm.monitor.pid);

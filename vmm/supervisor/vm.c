@@ -10,6 +10,7 @@
 #include "base/descriptor.h"
 #include "protocol/sparse.h"
 #include "snapshot/working_set.h"
+#include "supervisor/caps.h"
 #include "supervisor/devices.h"
 
 /* When the agent dies, the kernel's panic follows, and explains it. */
@@ -68,7 +69,7 @@ bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_file
     vm->greeted = job.restoring && !duties.awaits_greeting;
     return helper_start(&vm->monitor,
                         &(struct helper_spec){"cordon-monitor", waivers, &job, sizeof job, fds,
-                                              DEVICES + machine->device_count},
+                                              DEVICES + machine->device_count, duties.cgroup},
                         error);
 }
 
@@ -132,9 +133,7 @@ static void read_report(struct vm *vm)
         hear_report(vm, &report);
         return;
     }
-    struct error error;
-    helper_explain_death("cordon-monitor", helper_end(&vm->monitor), &error);
-    vm_end(vm, outcome_of_host(OUTCOME_ERROR, "%s", error.message));
+    vm_end(vm, outcome_of_death(&vm->monitor, "cordon-monitor"));
 }
 
 void vm_advance(struct vm *vm, const struct turn *turn)

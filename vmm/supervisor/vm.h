@@ -28,6 +28,7 @@ struct vm_duties {
     uint64_t watched_count;
     bool awaits_greeting; /* although it is restored */
     struct policy_rates rates;
+    const struct cgroup *cgroup;
 };
 
 struct vm {

@@ -22,17 +22,18 @@ static const struct rule running[] = {
     ALLOW_IF(madvise, 2, UINT32_MAX, MADV_DONTNEED), /* memory that the guest has freed */
     ALLOW(close),                                    /* the agent hung up; the kernel is loaded */
     ALLOW(restart_syscall),                          /* a wait goes on after SIGSTOP and SIGCONT */
+    ALLOW(clock_gettime), /* rate limits and alarms, where the vDSO cannot tell the time */
     ALLOW(exit_group),
     END,
 };
 
 /* Reading the machine's state; and bringing a vCPU out of the guest, by a signal that any other
- * process would ignore, and timing that. */
+ * process would ignore. */
 #define SAVING \
     KVM(GET_MP_STATE), KVM(GET_REGS), KVM(GET_SREGS), KVM(GET_XSAVE), KVM(GET_XCRS), \
         KVM(GET_DEBUGREGS), KVM(GET_LAPIC), KVM(GET_VCPU_EVENTS), KVM(GET_MSRS), KVM(GET_TSC_KHZ), \
         KVM(GET_IRQCHIP), KVM(GET_CLOCK), ALLOW_IF(tgkill, 2, UINT32_MAX, SIGURG), \
-        ALLOW(rt_sigreturn), ALLOW(clock_gettime)
+        ALLOW(rt_sigreturn)
 
 static const struct rule saving[] = {SAVING, END};
 

@@ -1,0 +1,73 @@
+#include "supervisor/caps.h"
+
+#include <linux/magic.h>
+#include <signal.h>
+#include <sys/vfs.h>
+#include <sys/wait.h>
+
+#include "base/path.h"
+#include "base/places.h"
+#include "base/text.h"
+
+/* The helpers' own memory, and room for the disks' pages on their way through the host's cache. */
+#define WORKING_ROOM (256 * MIB)
+/* Every connection at once, with every buffer full, the kernel's too. */
+#define EGRESS_ROOM (3 * GIB)
+
+/* Devices, the gateway, and the kernel's workers for each disk's ring. */
+enum { OTHER_THREADS = 128 };
+
+/* There the writable disk, and what is read of a saved machine, can never be written out. */
+static bool cache_is_in_memory(void)
+{
+    struct error ignored;
+    struct statfs system = {0};
+    AUTO_FREE char *path = place_of_cache(&ignored);
+    while (path && statfs(path, &system) < 0 && path[1]) {
+        AUTO_FREE char *missing = path;
+        path = path_parent(missing);
+    }
+    return system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC;
+}
+
+struct caps caps_for_policy(const struct policy *policy)
+{
+    uint64_t held = policy->memory + (cache_is_in_memory() ? policy->memory + policy->disk : 0);
+    /* The sixteenth is for the host's page tables and KVM's. */
+    return (struct caps){
+        .memory = held + held / 16 + WORKING_ROOM + (policy->network.rule_count ? EGRESS_ROOM : 0),
+        .cpus = policy->cpus + 1 + network_is_declared(&policy->network),
+        .threads = policy->cpus + OTHER_THREADS,
+    };
+}
+
+json_t *caps_json(const struct cgroup *cgroup, const struct error *why_not)
+{
+    return json_pack("{so so so so so}", "cgroup", json_text(cgroup->path), "memory",
+                     json_limit(cgroup->caps.memory), "cpus", json_limit(cgroup->caps.cpus),
+                     "threads", json_limit(cgroup->caps.threads), "reason",
+                     json_text(cgroup->path ? NULL : why_not->message));
+}
+
+struct outcome outcome_of_death(struct helper *helper, const char *program)
+{
+    struct error error;
+    int status = helper_end(helper);
+    bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+    switch (was_killed && helper->cgroup ? cgroup_shortage(helper->cgroup) : SHORTAGE_NONE) {
+    case SHORTAGE_AT_CAP:
+        return outcome_of_host(
+            OUTCOME_OUT_OF_MEMORY,
+            "%s was killed, as the sandbox's processes on the host reached their "
+            "memory cap of %s; raise `memory` under [machine]",
+            program, size_text(helper->cgroup->caps.memory).text);
+    case SHORTAGE_ON_HOST:
+        return outcome_of_host(OUTCOME_ERROR,
+                               "%s was killed, as the host ran out of memory; run fewer or smaller "
+                               "sandboxes at once",
+                               program);
+    default:
+        helper_explain_death(program, status, &error);
+        return outcome_of_host(OUTCOME_ERROR, "%s", error.message);
+    }
+}
