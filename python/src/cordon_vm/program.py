@@ -16,8 +16,8 @@ logger = logging.getLogger("cordon_vm")
 StrPath = str | os.PathLike[str]
 
 REMEDY = (
-    "build it with `make setup all` in a checkout of Cordon, and then put that checkout's build/ "
-    "on PATH, or set CORDON_PROGRAM to its build/cordon"
+    "run `make install` in a checkout of Cordon, or install its package; if it is not on PATH, "
+    "set CORDON_PROGRAM to it"
 )
 
 
