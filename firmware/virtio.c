@@ -13,13 +13,13 @@ enum {
 
 uint32_t virtio_get(uint64_t device, uint32_t offset)
 {
-    return *(volatile uint32_t *)(device + offset);
+    return platform_read(device + offset);
 }
 
 void virtio_set(uint64_t device, uint32_t offset, uint32_t value)
 {
     atomic_thread_fence(memory_order_seq_cst);
-    *(volatile uint32_t *)(device + offset) = value;
+    platform_write(device + offset, value);
 }
 
 uint64_t virtio_listed(unsigned index)

@@ -21,6 +21,7 @@ ALLOWED = {
     "vmm/monitor": BOTTOM,
     "vmm/monitor/virtio": {"base", "protocol", "monitor/guest_memory.h"},
     "vmm/monitor/x86": BOTTOM | {"monitor"},
+    "vmm/monitor/arm64": BOTTOM | {"monitor"},
     "vmm/gateway/packets": BOTTOM | {"policy"},
     "vmm/gateway/dial": BOTTOM | {"policy"},
     "vmm/copyout": BOTTOM | {"image"},
@@ -57,8 +58,8 @@ def problems(file: Path) -> Iterator[str]:
     for quote, header in re.findall(r'^#include (["<])(.*)[">]', file.read_text(), re.M):
         if quote == "<":
             wrong = "kvm" in header and folder == "vmm/monitor/virtio"
-        elif beneath(header, "monitor/x86"):
-            wrong = folder != "vmm/monitor/x86"
+        elif header.startswith(("monitor/x86/", "monitor/arm64/")):
+            wrong = not beneath(f"vmm/{header}", folder) or folder == "vmm/monitor"
         else:
             wrong = ".." in header or not any(beneath(header, name) for name in allowed)
         if wrong:

@@ -137,7 +137,7 @@ unpack_system() {
 	[[ ! -e $root/usr/bin/mawk ]] || ln -s mawk "$root/usr/bin/awk"
 	# Bytecode is the same on every architecture, and a software CPU is slow to make it.
 	step "compiling Python's library" /usr/bin/python3 -m compileall -q -s "$root" -p / \
-		--invalidation-mode unchecked-hash -x '/tests?/' "$root"/usr/lib/python3*
+		-x '/tests?/' "$root"/usr/lib/python3*
 }
 
 # cached NAME KEY BUILDER DEST: the same, and copies the entry's files to DEST.

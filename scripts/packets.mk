@@ -5,7 +5,7 @@ build/cordon-gateway-packets: $(call objects,$(call sources,vmm/gateway/packets)
 	@echo "  linking $@"
 	@$(CC) $(LINK) $(LDFLAGS) -o $@ $^ -llwip
 
-build/objects/vmm/gateway/packets/stack.o: private COMMON += -isystem /usr/include/lwip
+build/objects/vmm/gateway/packets/stack.o: private COMMON += -isystem $(SYSROOT)/usr/include/lwip
 
 ALSO_TESTED += $(addprefix vmm/gateway/packets/,dns.c filter.c flows.c names.c packet.c)
 

@@ -1,21 +1,33 @@
 # How the C is compiled and linked.
 
+# A cross build (arm64.mk) sets CROSS_COMPILE and SYSROOT. OWN_CC is for what the build itself runs.
+OWN_CC := $(CC)
+ifdef CROSS_COMPILE
+override CC = $(CROSS_COMPILE)gcc --sysroot=$(SYSROOT)
+override AR = $(CROSS_COMPILE)ar
+endif
+ARCH := $(if $(filter aarch64-%,$(shell $(CC) -dumpmachine)),arm64,x86)
+HARDENING_x86 = -fcf-protection=return
+HARDENING_arm64 = -mbranch-protection=standard
+BARE_x86 = -fcf-protection=none -mno-red-zone
+BARE_arm64 = -mbranch-protection=none
+
 CFLAGS ?= -O2 -g
 WARNINGS = -Wall -Wextra -Wno-unused-parameter -Wshadow -Wconversion -Wformat=2 -Wvla -Wundef \
 	-Wstrict-prototypes -Wmissing-prototypes -Wimplicit-fallthrough $(if $(CI),-Werror)
-COMMON = -std=gnu11 -D_GNU_SOURCE -Ivmm -Iguest -MMD -MP -ffunction-sections -fdata-sections $(WARNINGS)
+COMMON = -std=gnu11 -D_GNU_SOURCE -Ivmm -Iguest -MMD -MP -fsigned-char -ffunction-sections \
+	-fdata-sections $(WARNINGS)
 # With this flag, older versions of gcc clear the wrong bytes of a structure that holds an array of
 # padded ones.
 ZERO_LOCALS := $(shell [ "$$($(CC) -dumpversion | cut -d . -f 1)" -ge 15 ] && \
 	echo -ftrivial-auto-var-init=zero)
-HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection -fcf-protection=return \
+HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection $(HARDENING_$(ARCH)) \
 	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 $(ZERO_LOCALS)
 LINK = -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-BARE = -Ifirmware -Os -ffreestanding -fno-pie -fno-stack-protector -fcf-protection=none \
-	-mno-red-zone -U_FORTIFY_SOURCE -fno-asynchronous-unwind-tables
+BARE = -Ifirmware -Os -ffreestanding -fno-pie -fno-stack-protector $(BARE_$(ARCH)) \
+	-U_FORTIFY_SOURCE -fno-asynchronous-unwind-tables
 
-ARCH = x86
 sources = $(wildcard $(addsuffix /*.c,$(1)))
 objects = $(patsubst %.c,build/objects/%.o,$(1))
 ENTRY_POINTS = %main.c vmm/emulate/keeper.c
@@ -50,13 +62,11 @@ build/cordon-emulator: $(call objects,vmm/emulate/keeper.c) \
 build/guest/cordon-init: $(call objects,guest/init/main.c) $(call archives,init protocol base)
 build/emulated-host/cordon-init: $(call objects,$(call sources,guest/emulated-host)) \
 	$(call archives,init protocol base)
-build/compile-filters: $(call objects,$(call sources,vmm/jail/filters))
 
 build/cordon: private LIBRARIES = -ljansson -lcrypto
 build/cordon-monitor: private LIBRARIES = -lfdt -luring
 build/cordon-copyout: private LIBRARIES = -lcrypto
 build/cordon-patch: private LIBRARIES = -lgit2 -lcrypto
-build/compile-filters: private LIBRARIES = -lseccomp
 $(STATIC_PROGRAMS): private LINKAGE = -static-pie
 $(GUEST_PROGRAMS): private LINKAGE = -static-pie -s
 
@@ -65,7 +75,7 @@ $(TEST_TOOLS): build/tests/%: build/objects/tests/tools/%.o $(call archives,moni
 $(TEST_TOOLS): private LINKAGE = -static-pie
 $(TEST_TOOLS): private LIBRARIES = -lseccomp -luring
 
-$(STATIC_PROGRAMS) $(GUEST_PROGRAMS) $(TEST_TOOLS) build/cordon-patch build/compile-filters:
+$(STATIC_PROGRAMS) $(GUEST_PROGRAMS) $(TEST_TOOLS) build/cordon-patch:
 	@mkdir -p $(@D)
 	@echo "  linking $@"
 	@$(CC) $(LINKAGE) $(LINK) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
@@ -77,6 +87,12 @@ build/objects/%.a:
 build/objects/%.o: %.c scripts/programs.mk
 	@mkdir -p $(@D)
 	@$(CC) $(COMMON) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+build/compile-filters: $(wildcard vmm/jail/filters/*) vmm/base/kvm_prefault.h scripts/programs.mk
+	@mkdir -p $(@D)
+	@echo "  linking $@"
+	@$(OWN_CC) $(filter-out -MMD -MP,$(COMMON)) $(if $(filter arm64,$(ARCH)),-DFOR_ARM64) -o $@ \
+		$(filter %.c,$^) -lseccomp
 
 build/filters.c: build/compile-filters
 	@$< >$@
@@ -118,10 +134,12 @@ build/sanitized/%.o: %.c scripts/programs.mk
 	@mkdir -p $(@D)
 	@$(CC) $(COMMON) $(SANITIZERS) $(CPPFLAGS) -O1 -g -c -o $@ $<
 
-.PHONY: programs test-programs
+.PHONY: programs test-programs test-tools
 programs: $(STATIC_PROGRAMS) build/cordon-patch build/guest/initramfs.cpio $(FIRMWARE)
 	@:
-test-programs: build/tests/unit $(TEST_TOOLS)
+test-programs: build/tests/unit test-tools
+	@:
+test-tools: $(TEST_TOOLS)
 	@:
 
 -include $(shell find build/objects build/bare build/sanitized -name '*.d' 2>/dev/null)

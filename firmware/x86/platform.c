@@ -7,6 +7,16 @@ const void *platform_device_tree;
 uint64_t platform_memory_size;
 const uint64_t platform_devices_start = 0xc0000000, platform_devices_end = 0xfec00000;
 
+uint32_t platform_read(uint64_t address)
+{
+    return *(volatile uint32_t *)address;
+}
+
+void platform_write(uint64_t address, uint32_t value)
+{
+    *(volatile uint32_t *)address = value;
+}
+
 static uint8_t read_port(uint16_t port)
 {
     uint8_t value;

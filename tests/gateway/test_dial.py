@@ -231,7 +231,7 @@ class TestProcess:
             assert same == (name == "net")
 
     def test_its_filter_lets_through_exactly_these_calls(self):
-        calls = """brk clock_gettime close connect epoll_ctl epoll_wait exit_group fcntl:F_GETFL
+        calls = """brk clock_gettime close connect epoll_ctl epoll_pwait exit_group fcntl:F_GETFL
             fcntl:F_SETFD fcntl:F_SETFL futex getpid getrandom getsockname getsockopt gettimeofday
             mmap mremap munmap read recvfrom recvmsg restart_syscall sendto setsockopt shutdown
             socket:2:1 socket:2:2 socket:10:1 socket:10:2 sysinfo write writev"""

@@ -8,6 +8,8 @@
 #include "monitor/loader.h"
 #include "protocol/machine.h"
 
+/* The argument of KVM_CREATE_VM. */
+unsigned long arch_vm_type(int kvm, uint64_t memory_size);
 /* Where `size` bytes of RAM lie in the guest's address space. Sets each region's start and size. */
 void arch_lay_out_memory(uint64_t size, struct guest_memory *memory);
 /* Windows follow one another with no gap. */

@@ -109,7 +109,7 @@ static void wait_until(int64_t deadline, bool ready[SOURCE_COUNT])
     int64_t wait = deadline - clock_now();
     int milliseconds = deadline == NEVER ? -1 : wait <= 0 ? 0 : (int)(wait / MILLISECOND + 1);
     struct epoll_event events[EVENTS_MAX];
-    int count = epoll_wait(scheduler_poller(), events, EVENTS_MAX, milliseconds);
+    int count = epoll_pwait(scheduler_poller(), events, EVENTS_MAX, milliseconds, NULL);
     for (int i = 0; i < count; i++) {
         if (events[i].data.u64 < SOURCE_COUNT) {
             ready[events[i].data.u64] = events[i].events & ~(uint32_t)EPOLLOUT;

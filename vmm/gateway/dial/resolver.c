@@ -74,7 +74,7 @@ int64_t resolver_deadline(void)
 void resolver_work(void)
 {
     struct epoll_event events[EVENTS_MAX];
-    int count = epoll_wait(poller, events, EVENTS_MAX, 0);
+    int count = epoll_pwait(poller, events, EVENTS_MAX, 0, NULL);
     for (int i = 0; i < count; i++)
         ares_process_fd(channel, events[i].events != EPOLLOUT ? events[i].data.fd : ARES_SOCKET_BAD,
                         events[i].events & EPOLLOUT ? events[i].data.fd : ARES_SOCKET_BAD);

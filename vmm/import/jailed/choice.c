@@ -59,11 +59,11 @@ static bool is_same_image(const json_t *left, const json_t *right)
            json_equal(json_object_get(left, "digest"), json_object_get(right, "digest"));
 }
 
-/* Such as amd64/v3, which not every CPU runs. */
+/* Such as amd64/v3 or arm64/v9, which not every CPU runs. */
 static bool needs_extensions(const json_t *item)
 {
     const char *variant = record_text(json_object_get(item, "platform"), "variant");
-    return *variant && strcmp(variant, "v1") != 0;
+    return *variant && strcmp(variant, ARCHITECTURE_BASELINE) != 0;
 }
 
 const json_t *choose_image(const json_t *items, const char *ref, struct error *error)

@@ -3,11 +3,12 @@
 
 #include <jansson.h>
 
+#include "base/architecture.h"
 #include "base/error.h"
 
 /* What images call the one platform that guests have. */
 #define GUEST_OS "linux"
-#define GUEST_ARCHITECTURE "amd64"
+#define GUEST_ARCHITECTURE ARCHITECTURE_IN_IMAGES
 
 /* Takes what has an `os` and an `architecture`: a config, or a descriptor's platform. */
 bool platform_check(const json_t *platform, struct error *error);

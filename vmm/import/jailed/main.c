@@ -109,8 +109,8 @@ static bool check_shell(struct tree *root, struct error *error)
     Elf32_Ehdr header = {0};
     if (shell && !content_read(shell, 0, &header, MIN(sizeof header, shell->size), error))
         return false;
-    return memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_machine == EM_X86_64 ||
-           header.e_machine == EM_386 ||
+    return memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_machine == ARCHITECTURE_ELF ||
+           header.e_machine == ARCHITECTURE_ELF_32 ||
            fail(error,
                 "its /bin/sh is for the wrong architecture; get or build a root for " GUEST_OS
                 "/" GUEST_ARCHITECTURE);

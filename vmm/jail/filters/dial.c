@@ -30,7 +30,7 @@ static const struct rule dial[] = {
     ALLOW(recvfrom), /* orders; DNS */
     ALLOW(recvmsg),  /* a request, with its stream */
     ALLOW(epoll_ctl),
-    ALLOW(epoll_wait),
+    ALLOW(epoll_pwait),
     ALLOW(clock_gettime), /* these two, where the vDSO cannot read the host's clock */
     ALLOW(gettimeofday),
     ALLOW(getrandom),

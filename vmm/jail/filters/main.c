@@ -2,16 +2,42 @@
  * links that library. */
 #include <linux/filter.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "jail/filters/rules.h"
 
+#ifdef FOR_ARM64
+#define TARGET SCMP_ARCH_AARCH64
+#else
+#define TARGET SCMP_ARCH_X86_64
+#endif
+
+/* libseccomp translates each call's number. */
+static bool choose_target(scmp_filter_ctx filter)
+{
+    return seccomp_arch_native() == TARGET || (seccomp_arch_add(filter, TARGET) == 0 &&
+                                               seccomp_arch_remove(filter, SCMP_ARCH_NATIVE) == 0);
+}
+
+/* The C library makes another call in place of one that is missing, which the filter would kill. */
+static bool target_has(int call)
+{
+    char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call);
+    bool has = name && seccomp_syscall_resolve_name_arch(TARGET, name) >= 0;
+    if (!has)
+        fprintf(stderr, "a filter allows %s, which this architecture lacks\n", name ?: "a call");
+    free(name);
+    return has;
+}
+
 static bool add_rules(scmp_filter_ctx filter, const struct rule *rule)
 {
     for (; rule && rule->call != __NR_SCMP_ERROR; rule++)
-        if (seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, rule->call, rule->condition_count,
+        if (!target_has(rule->call) ||
+            seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, rule->call, rule->condition_count,
                                    rule->conditions) < 0)
             return false;
     return true;
@@ -21,7 +47,8 @@ static bool print_filter(const char *name, const struct rule *rules, const struc
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_KILL_PROCESS);
     int compiled = memfd_create(name, MFD_CLOEXEC);
-    if (!filter || seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) < 0 ||
+    if (!filter || !choose_target(filter) ||
+        seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) < 0 ||
         !add_rules(filter, rules) || !add_rules(filter, shared) ||
         seccomp_export_bpf(filter, compiled) < 0 || lseek(compiled, 0, SEEK_SET) < 0)
         return false;

@@ -27,13 +27,25 @@ static const struct rule running[] = {
     END,
 };
 
+/* This is compiled for the machine that builds. arm64's requests have the same numbers there. */
+#ifdef FOR_ARM64
+#define GETTING_STATE KVM(GET_MP_STATE), KVM(GET_ONE_REG), KVM(GET_DEVICE_ATTR)
+#define SETTING_STATE KVM(SET_MP_STATE), KVM(SET_ONE_REG), KVM(SET_DEVICE_ATTR)
+#else
+#define GETTING_STATE \
+    KVM(GET_MP_STATE), KVM(GET_REGS), KVM(GET_SREGS), KVM(GET_XSAVE), KVM(GET_XCRS), \
+        KVM(GET_DEBUGREGS), KVM(GET_LAPIC), KVM(GET_VCPU_EVENTS), KVM(GET_MSRS), KVM(GET_TSC_KHZ), \
+        KVM(GET_IRQCHIP), KVM(GET_CLOCK)
+#define SETTING_STATE \
+    KVM(SET_MP_STATE), KVM(SET_REGS), KVM(SET_SREGS), KVM(SET_XSAVE), KVM(SET_XCRS), \
+        KVM(SET_DEBUGREGS), KVM(SET_LAPIC), KVM(SET_VCPU_EVENTS), KVM(SET_MSRS), KVM(SET_TSC_KHZ), \
+        KVM(SET_IRQCHIP), KVM(SET_CLOCK)
+#endif
+
 /* Reading the machine's state; and bringing a vCPU out of the guest, by a signal that any other
  * process would ignore. */
 #define SAVING \
-    KVM(GET_MP_STATE), KVM(GET_REGS), KVM(GET_SREGS), KVM(GET_XSAVE), KVM(GET_XCRS), \
-        KVM(GET_DEBUGREGS), KVM(GET_LAPIC), KVM(GET_VCPU_EVENTS), KVM(GET_MSRS), KVM(GET_TSC_KHZ), \
-        KVM(GET_IRQCHIP), KVM(GET_CLOCK), ALLOW_IF(tgkill, 2, UINT32_MAX, SIGURG), \
-        ALLOW(rt_sigreturn)
+    GETTING_STATE, ALLOW_IF(tgkill, 2, UINT32_MAX, SIGURG), ALLOW(rt_sigreturn)
 
 static const struct rule saving[] = {SAVING, END};
 
@@ -41,18 +53,7 @@ static const struct rule saving[] = {SAVING, END};
  * it. */
 static const struct rule restoring[] = {
     SAVING,
-    KVM(SET_MP_STATE),
-    KVM(SET_REGS),
-    KVM(SET_SREGS),
-    KVM(SET_XSAVE),
-    KVM(SET_XCRS),
-    KVM(SET_DEBUGREGS),
-    KVM(SET_LAPIC),
-    KVM(SET_VCPU_EVENTS),
-    KVM(SET_MSRS),
-    KVM(SET_TSC_KHZ),
-    KVM(SET_IRQCHIP),
-    KVM(SET_CLOCK),
+    SETTING_STATE,
     KVM(PRE_FAULT_MEMORY),
     ALLOW_IF(madvise, 2, UINT32_MAX, MADV_POPULATE_WRITE), /* a template's first pages */
     ALLOW(lseek),                                          /* where the saved memory has data */

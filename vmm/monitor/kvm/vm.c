@@ -29,7 +29,7 @@ bool vm_create(struct vm *vm, int kvm, uint64_t memory_size, struct error *error
 {
     vm->kvm = kvm;
     do
-        vm->fd = ioctl(kvm, KVM_CREATE_VM, 0);
+        vm->fd = ioctl(kvm, KVM_CREATE_VM, arch_vm_type(kvm, memory_size));
     while (vm->fd < 0 && errno == EINTR);
     if (vm->fd < 0)
         return fail_errno(error, "KVM refused to create a VM");

@@ -14,6 +14,11 @@ _Static_assert(FIRST_DEVICE_PIN + MACHINE_DEVICES_MAX <= IOAPIC_PINS,
 
 enum { APIC_WINDOW = 0x1000, RISING_EDGE = 3 /* in the ce4100 binding's numbering */ };
 
+unsigned long arch_vm_type(int kvm, uint64_t memory_size)
+{
+    return 0;
+}
+
 void arch_lay_out_memory(uint64_t size, struct guest_memory *memory)
 {
     memory->regions[memory->region_count++] =

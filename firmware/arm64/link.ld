@@ -1,0 +1,10 @@
+ENTRY(_start)
+SECTIONS {
+    . = 0x40200000;
+    .text : { *(.text.start) *(.text*) }
+    .rodata : { *(.rodata*) }
+    . = ALIGN(4096);
+    .data : { *(.data*) }
+    .bss : { *(.bss*) *(COMMON) }
+    /DISCARD/ : { *(.eh_frame*) *(.note*) *(.comment) }
+}

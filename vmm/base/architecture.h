@@ -1,0 +1,24 @@
+/* What this build's architecture is called in various places. A guest has its host's. */
+#pragma once
+
+#if defined(__x86_64__)
+#define ARCHITECTURE_NAME "x86-64"
+#define ARCHITECTURE_IN_IMAGES "amd64"
+#define ARCHITECTURE_BASELINE "v1" /* the variant of an image that every CPU runs */
+#define ARCHITECTURE_ELF EM_X86_64
+#define ARCHITECTURE_ELF_32 EM_386
+#define ARCHITECTURE_KERNEL_FILE "vmlinux"
+#define ARCHITECTURE_QEMU "qemu-system-x86_64"
+#define ARCHITECTURE_QEMU_PACKAGE "qemu-system-x86"
+#elif defined(__aarch64__)
+#define ARCHITECTURE_NAME "arm64"
+#define ARCHITECTURE_IN_IMAGES "arm64"
+#define ARCHITECTURE_BASELINE "v8"
+#define ARCHITECTURE_ELF EM_AARCH64
+#define ARCHITECTURE_ELF_32 EM_ARM
+#define ARCHITECTURE_KERNEL_FILE "Image"
+#define ARCHITECTURE_QEMU "qemu-system-aarch64"
+#define ARCHITECTURE_QEMU_PACKAGE "qemu-system-arm"
+#else
+#error "Cordon runs on x86-64 and arm64"
+#endif

@@ -1,0 +1,75 @@
+/* Linux's arm64 boot protocol: the MMU is off, and x0 leads to a device tree that says all else. */
+#include <elf.h>
+#include <libfdt.h>
+#include <sys/random.h>
+
+#include "base/descriptor.h"
+#include "monitor/arch.h"
+#include "monitor/arm64/image.h"
+#include "monitor/arm64/layout.h"
+#include "monitor/device_tree.h"
+
+enum { LARGEST_PAGE = 0x10000 };
+
+static void *boot_area(const struct guest_memory *memory, uint64_t address, size_t size)
+{
+    void *area = guest_memory_at(memory, GUEST_ADDRESS(address), size, GUEST_WRITE);
+    INVARIANT(area);
+    return area;
+}
+
+/* Linux comes as an Image, and firmware as ELF. */
+static bool load_kernel(const struct guest_memory *memory, int file, struct loaded_kernel *kernel,
+                        struct error *error)
+{
+    char start[SELFMAG];
+    if (read_exact_at(file, start, sizeof start, 0) && memcmp(start, ELFMAG, SELFMAG) == 0)
+        return load_elf(memory, file, EM_AARCH64, GUEST_ADDRESS(KERNEL_AT), kernel, error);
+    return load_image(memory, file, GUEST_ADDRESS(KERNEL_AT), kernel, error);
+}
+
+static void write_trampoline(const struct guest_memory *memory, struct guest_address entry)
+{
+    struct {
+        uint32_t code[2];
+        uint64_t entry;
+    } jump = {{0x58000044, 0xd61f0080}, entry.value}; /* ldr x4, entry; br x4 */
+    memcpy(boot_area(memory, TRAMPOLINE_AT, sizeof jump), &jump, sizeof jump);
+}
+
+static bool write_device_tree(const struct guest_memory *memory, const struct machine *machine,
+                              uint64_t initramfs_at, uint64_t initramfs_size, struct error *error)
+{
+    struct {
+        uint64_t layout;
+        uint8_t generator[32];
+    } seeds;
+    if (getrandom(&seeds, sizeof seeds, 0) != sizeof seeds)
+        return fail_errno(error, "cannot draw the kernel's random seed");
+    void *tree = boot_area(memory, DEVICE_TREE_AT, DEVICE_TREE_ROOM);
+    if (!device_tree_build(tree, &(size_t){DEVICE_TREE_ROOM}, machine, error))
+        return false;
+    int chosen = fdt_open_into(tree, tree, DEVICE_TREE_ROOM) ?: fdt_add_subnode(tree, 0, "chosen");
+    int result = chosen < 0 ? chosen : fdt_setprop_string(tree, chosen, "bootargs", machine->command_line) ?: fdt_setprop_u64(tree, chosen, "linux,initrd-start", initramfs_at) ?: fdt_setprop_u64(tree, chosen, "linux,initrd-end", initramfs_at + initramfs_size) ?: fdt_setprop_u64(tree, chosen, "kaslr-seed", seeds.layout) ?: fdt_setprop(tree, chosen, "rng-seed", seeds.generator, sizeof seeds.generator) ?: fdt_pack(tree);
+    return result == 0 || fail(error, "cannot build the device tree: %s", fdt_strerror(result));
+}
+
+bool arch_load(const struct guest_memory *memory, const struct machine *machine,
+               const struct boot_files *files, struct error *error)
+{
+    struct loaded_kernel kernel;
+    if (!load_kernel(memory, files->kernel, &kernel, error))
+        return false;
+
+    /* It has to be near the kernel. */
+    struct guest_address initramfs_at = {(kernel.end.value / LARGEST_PAGE + 1) * LARGEST_PAGE};
+    void *initramfs = guest_memory_at(memory, initramfs_at, files->initramfs_size, GUEST_WRITE);
+    if (!initramfs)
+        return fail(error,
+                    "the kernel leaves no room for its initramfs; raise `memory` under [machine]");
+    if (!read_exact_at(files->initramfs, initramfs, files->initramfs_size, 0))
+        return fail_errno(error, "cannot read the initramfs");
+
+    write_trampoline(memory, kernel.entry);
+    return write_device_tree(memory, machine, initramfs_at.value, files->initramfs_size, error);
+}
