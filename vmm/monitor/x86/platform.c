@@ -8,6 +8,7 @@
 #include "monitor/device_tree.h"
 #include "monitor/virtio/mmio.h"
 #include "monitor/x86/layout.h"
+#include "monitor/x86/legacy.h"
 
 _Static_assert(FIRST_DEVICE_PIN + MACHINE_DEVICES_MAX <= IOAPIC_PINS,
                "each device has its own pin");
@@ -43,7 +44,7 @@ bool arch_prepare_vm(const struct vm *vm, struct error *error)
     if (ioctl(vm->kvm, KVM_CHECK_EXTENSION, KVM_CAP_TSC_DEADLINE_TIMER) <= 0)
         return fail(error, "this host's KVM has no TSC deadline timer");
     return KVM_CALL(vm->fd, KVM_SET_TSS_ADDR, KVM_TSS_AT, error) &&
-           KVM_CALL(vm->fd, KVM_CREATE_IRQCHIP, 0, error);
+           KVM_CALL(vm->fd, KVM_CREATE_IRQCHIP, 0, error) && legacy_hide_pic(vm, error);
 }
 
 static int describe_cpus(void *tree, uint32_t count)
