@@ -10,7 +10,9 @@ static const void *take(struct cursor *cursor, size_t size)
         return NULL;
     }
     const void *bytes = cursor->bytes;
-    cursor->bytes += size;
+    /* A part that could not be taken is at NULL, to which not even 0 may be added. */
+    if (size > 0)
+        cursor->bytes += size;
     cursor->left -= size;
     return bytes;
 }
