@@ -17,7 +17,7 @@ void agent_send(enum message message, enum stream stream, const void *body, size
         vsock_write(body, size);
 }
 
-static void flush(void)
+void agent_flush(void)
 {
     if (output_size > 0)
         agent_send(MESSAGE_DATA, STREAM_STDOUT, output, output_size);
@@ -28,7 +28,7 @@ void print_bytes(const void *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++) {
         if (output_size == sizeof output)
-            flush();
+            agent_flush();
         output[output_size++] = ((const uint8_t *)bytes)[i];
     }
 }
@@ -52,7 +52,7 @@ void print_u32(uint32_t value)
 
 void agent_finish(enum job_end end, uint32_t code, const char *reason)
 {
-    flush();
+    agent_flush();
     print_u32(end);
     print_u32(code);
     print_u32(0);

@@ -18,4 +18,5 @@ void print_u32(uint32_t value);
 
 /* Frames of the current job. */
 void agent_send(enum message message, enum stream stream, const void *body, size_t size);
+void agent_flush(void);
 void agent_finish(enum job_end end, uint32_t code, const char *reason);

@@ -1,9 +1,10 @@
 import pytest
 
-pytest.register_assert_rewrite("harness", "boxes", "connected", "bundles")
+pytest.register_assert_rewrite("harness", "boxes", "connected", "bundles", "soaking")
 
 from boxes import stop_all  # noqa: E402
 from harness import Workspace  # noqa: E402
+from leftovers import leftovers, new_leftovers, settled  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -33,3 +34,11 @@ def shared_space(tmp_path_factory):
     space = Workspace(tmp_path_factory.mktemp("shared"))
     yield space
     stop_all(space)
+
+
+@pytest.fixture
+def leaves_nothing(space):
+    before = leftovers(space)
+    yield
+    stop_all(space)
+    assert settled(lambda: new_leftovers(space, before)) == {}

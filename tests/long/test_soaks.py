@@ -1,24 +1,11 @@
 """Soaks that need a guest."""
 
 import os
-from contextlib import suppress
-from pathlib import Path
 
 from harness import read_audit
+from leftovers import leftovers
 
 RUNS = 200
-
-
-def leftovers(space):
-    """All that a run could leave on a host: processes, mounts and files."""
-    own = []
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if (process / "cmdline").read_text().startswith("cordon-"):
-                own.append(process.name)
-    caches = [*space.folder.glob("home/cache"), *Path("/run").glob("cordon-emulated/cache-*")]
-    files = sorted(str(path) for cache in caches for path in cache.iterdir())
-    return own, Path("/proc/self/mountinfo").read_text(), files, sorted(os.listdir(space.folder))
 
 
 def test_200_runs_in_a_row_lose_no_output_and_leave_nothing(space):
@@ -35,9 +22,9 @@ def test_200_runs_in_a_row_lose_no_output_and_leave_nothing(space):
         assert os.listdir(space.folder / f"outs/{number}") == ["file"]
 
     run_once(0)
-    before = leftovers(space)
+    before = leftovers(space), sorted(os.listdir(space.folder))
     for number in range(1, RUNS + 1):
         run_once(number)
-    assert leftovers(space) == before
+    assert (leftovers(space), sorted(os.listdir(space.folder))) == before
     logs = list((space.folder / "home/audit").iterdir())
     assert [read_audit(log)[-1]["event"] for log in logs] == ["end"] * (RUNS + 1)

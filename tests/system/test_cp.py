@@ -8,7 +8,7 @@ import signal
 import pytest
 
 import boxes
-from harness import MIB, PATIENCE, helper_of, wait_for
+from harness import MIB, PATIENCE, children_of, helper_of, is_running, wait_for
 
 
 def tree(folder):
@@ -122,14 +122,26 @@ class TestOneSandbox:
         assert (run.status, "No space left" in run.err) == (125, True)
         assert box.out("ls -A /small; cat /small/file") == "file\nold\n"
 
-    def test_an_interrupted_copy_leaves_nothing(self, box, space):
+    @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 125), (signal.SIGKILL, -9)])
+    def test_an_interrupted_copy_leaves_nothing(self, box, space, number, status):
         box.out("truncate -s 15G /huge")
         command = [box.space.program, "cp", "box:/huge", "."]
         with box.space.spawn(command, cwd=space.folder) as process:
             helper_of(process, "cordon-copyout")
             wait_for(lambda: list(space.folder.glob(".cordon-partial-*/item")))
-            process.send_signal(signal.SIGINT)
-            assert process.wait(PATIENCE) == 125
+            helpers = children_of(process.pid)
+            process.send_signal(number)
+            assert process.wait(PATIENCE) == status
+        wait_for(lambda: not any(map(is_running, helpers)))
         assert tree(space.folder) == []
         wait_for(lambda: box.records("transferred")[-1]["reason"])
         assert box.out("rm /huge; echo alive") == "alive\n"
+
+    def test_a_killed_copy_leaves_nothing_in_the_guest(self, box, space):
+        os.truncate(space.write("huge", ""), 280 * MIB)
+        box.out("mkdir /landing")
+        ended = len(box.records("transferred"))
+        with box.space.spawn([box.space.program, "cp", "huge", "box:/landing"], cwd=space.folder):
+            box.out("until ls /landing/.cordon-partial-*/item; do sleep 0.05; done")
+        wait_for(lambda: len(box.records("transferred")) > ended)
+        wait_for(lambda: box.out("ls -A /landing") == "")

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import signal
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -126,6 +127,24 @@ class TestOneSandbox:
             read_until(process.stdout, b"up\n")
         wait_for(lambda: box.out("ps -o args | grep -c '^sleep 800' || :") == "0\n")
         assert "its client left" in [record["reason"] for record in box.records("exit")]
+
+    def test_a_killed_client_takes_the_children_of_a_command_that_has_just_ended(self, box):
+        supervisor = box.entry["pid"]
+
+        def kill_before_the_end_is_told():
+            with box.spawn("setsid sleep 8003 & echo up; sleep 0.5") as process:
+                read_until(process.stdout, b"up\n")
+                os.kill(supervisor, signal.SIGSTOP)
+                time.sleep(2)
+            os.kill(supervisor, signal.SIGCONT)
+            box.out("true")
+            in_time = box.records("exit")[-2]["reason"] == "its client left"
+            if not in_time:
+                box.out("killall sleep")
+            return in_time
+
+        wait_for(kill_before_the_end_is_told)
+        wait_for(lambda: box.out("ps -o args | grep -c '^sleep 800' || :") == "0\n")
 
     def test_a_terminal_gives_a_real_shell(self, box):
         with on_terminal(box.space, box.command(["sh"], "-it"), 30, 100) as (process, terminal):

@@ -126,10 +126,10 @@ def test_nothing_outlives_a_killed_run(space, phase):
         }[phase]()
         helpers = children_of(process.pid)
         process.kill()
-    assert len(helpers) == {"packing": 0, "copying": 2}.get(phase, 1)
+    assert len(helpers) == {"packing": 0, "copying": 3}.get(phase, 1)
     wait_for(lambda: not any(map(is_running, helpers)))
     assert read_audit(space.folder / "log")[-1]["event"] != "end"
-    assert not (space.folder / "results/big").exists()
+    assert list(space.folder.glob("results/*")) == []
     assert [
         path
         for path in space.folder.glob("home/cache/*")
