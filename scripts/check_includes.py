@@ -25,6 +25,7 @@ ALLOWED = {
     "vmm/gateway/packets": BOTTOM | {"policy"},
     "vmm/gateway/dial": BOTTOM | {"policy"},
     "vmm/copyout": BOTTOM | {"image"},
+    "vmm/kernel": BOTTOM | {"image"},
     "vmm/import": MIDDLE,
     "vmm/emulate": MIDDLE,
     "vmm/snapshot": MIDDLE,

@@ -98,7 +98,7 @@ build/filters.c: build/compile-filters
 	@$< >$@
 
 # Each of these may add to ALSO_TESTED and TEST_LIBRARIES.
-include $(patsubst %,scripts/%.mk,import packets dial report verify oci bench)
+include $(patsubst %,scripts/%.mk,import kernel packets dial report verify oci bench)
 
 # Firmware
 

@@ -11,6 +11,8 @@
 #include "init/agent.h"
 #include "init/attempts.h"
 #include "init/cgroup.h"
+#include "init/modprobe.h"
+#include "init/modules.h"
 #include "init/network.h"
 #include "init/pack.h"
 #include "init/refresh.h"
@@ -54,8 +56,8 @@ static bool transfer(enum message message, struct cursor *body, struct error *er
 static bool start_system(struct error *error)
 {
     enum { FILES_SOFT = 1024 * 64, FILES_HARD = 1024 * 1024 };
-    if (!system_mount_kernel_folders(error) || !system_raise_loopback(error) ||
-        !refresh_prepare(error))
+    if (!system_mount_kernel_folders(error) || !modules_load_first(error) ||
+        !system_raise_loopback(error) || !refresh_prepare(error))
         return false;
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){FILES_SOFT, FILES_HARD}) < 0)
         return fail_errno(error, "cannot raise the limit on open files");
@@ -88,11 +90,11 @@ static int reconnect(void)
     return connect_to_host(&(struct error){0});
 }
 
-int main(void)
+int main(int count, char **arguments)
 {
     struct error error = {"the host has closed the connection"};
     if (getpid() != 1)
-        return 1;
+        return modprobe_main(count, arguments);
     int host = start_system(&error) ? connect_to_host(&error) : -1;
     if (host >= 0)
         agent_serve(host, jobs_cgroup,

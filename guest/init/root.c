@@ -11,6 +11,7 @@
 #include "base/descriptor.h"
 #include "base/path.h"
 #include "init/account.h"
+#include "init/modules.h"
 #include "init/owner_map.h"
 #include "init/system.h"
 
@@ -83,15 +84,17 @@ static bool await_disk(const char *path, struct error *error)
 
 static bool mount_overlay(const struct setup_request *request, struct error *error)
 {
+    const char *image_disk = IMAGE_DISK;
     AUTO_BUFFER struct buffer options = {0};
     buffer_add_text(&options, "upperdir=/scratch/upper,workdir=/scratch/"
                               "work,redirect_dir=on,metacopy=on,xino=on,volatile,lowerdir=");
     if (!await_disk(IMAGE_DISK, error) || !await_disk(SCRATCH_DISK, error) ||
         (request->input_count > 0 && !await_disk(INPUT_DISK, error)) ||
-        !system_mount(IMAGE_DISK, "/image", "squashfs", MS_RDONLY, NULL, error) ||
+        !modules_part_disk(&image_disk, error) ||
+        !system_mount(image_disk, "/image", "squashfs", MS_RDONLY, NULL, error) ||
         !system_mount(SCRATCH_DISK, "/scratch", "ext4", MS_NOATIME,
                       "noinit_itable,no_prefetch_block_bitmaps,noblock_validity", error) ||
-        !mount_inputs(request, &options, error))
+        !modules_prepare_tree(error) || !mount_inputs(request, &options, error))
         return false;
     buffer_add_text(&options, "/image");
     image = open("/image", O_PATH | O_CLOEXEC);
@@ -211,7 +214,7 @@ bool root_assemble(const struct setup_request *request, struct error *error)
 {
     if (image < 0) {
         if (!mount_overlay(request, error) || !system_switch_root("/sandbox", error) ||
-            !place_inputs(request, error))
+            !modules_offer_tree(error) || !place_inputs(request, error))
             return false;
         provide_hosts_file();
     }

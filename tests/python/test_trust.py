@@ -186,12 +186,13 @@ def test_no_tag_or_inner_key_carries_a_path_past_the_check(task):
     ("extension", "policy"),
     [
         ("{machine: {kernel: file}}", "[machine]\nkernel = file"),
+        ("{machine: {modules: file}}", "[machine]\nmodules = file"),
         (
             "{tripwire: {a: {when: denied, do: log, notify: file}}}",
             "[tripwire a]\nwhen = denied\ndo = log\nnotify = file",
         ),
     ],
-    ids=["kernel", "notify"],
+    ids=["kernel", "modules", "notify"],
 )
 def test_a_task_never_sets_a_kernel_or_notify(task, extension, policy):
     task.grant()

@@ -3,6 +3,7 @@
 import json
 import re
 
+import made_kernels
 from boxes import fork, start
 from credentials import noise, pem
 from harness import read_audit
@@ -52,10 +53,10 @@ def test_a_forks_log_explains_it_as_it_then_is(space):
 
 
 def test_a_groups_log_has_what_lies_between_its_members(space):
-    """Their kernel is empty, so they are logged and never boot."""
+    """Their kernel resets at once, so they are logged and never boot."""
     for name in "ab":
         space.write(f"{name}.ini", "[egress board]\nhost = board.test\n[machine]\nkernel = none\n")
-    space.write("none", "")
+    space.write("none", made_kernels.vmlinux(made_kernels.RESET))
     space.cordon("start", "--audit", "log", "-p", "a.ini", "-p", "b.ini")
     explained = json.loads(
         space.cordon("explain", "--json", "--no-scan", "a.ini", "b.ini").ok().out

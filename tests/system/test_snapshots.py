@@ -122,7 +122,7 @@ class TestOneSnapshot:
         ("change", "message"),
         [
             (lambda c: b"[machine]\n", "it is not a snapshot"),
-            (lambda c: patched(c, 16, b"\2"), "it has format 2, and this version reads format 1"),
+            (lambda c: patched(c, 16, b"\3"), "it has format 3, and this version reads formats 1"),
             (lambda c: c[: len(c) // 2], "it is cut short"),
             (
                 lambda c: c[: machine_state(c)] + b"x" + c[machine_state(c) + 1 :],

@@ -271,3 +271,22 @@ BLOCK_TEST(a_reset_forgets_a_held_read)
     rig.device->operations->settle(rig.device);
     cr_assert(rig.ram[DATA_AT] == 0);
 }
+
+BLOCK_TEST(an_annex_follows_the_disk_and_is_as_read_only)
+{
+    enum { ANNEX_SECTORS = 2 };
+    start_disk(true);
+    int annex = memory_file("annex", 5);
+    cr_assert(write_all_at(disk, "end", 3, (SECTORS - 1) * (uint64_t)SECTOR));
+    cr_assert(ftruncate(annex, (off_t)ANNEX_SECTORS * SECTOR) == 0);
+    cr_assert(virtio_block_annex(rig.device, annex));
+    cr_assert(rig_get(VIRTIO_MMIO_CONFIG) == SECTORS + ANNEX_SECTORS);
+
+    cr_assert(request(VIRTIO_BLK_T_IN, SECTORS, SECTOR) == VIRTIO_BLK_S_OK);
+    cr_assert_str_eq((char *)rig.ram + DATA_AT, "annex");
+    cr_assert(request(VIRTIO_BLK_T_IN, SECTORS - 1, 3 * SECTOR) == VIRTIO_BLK_S_OK);
+    cr_assert_str_eq((char *)rig.ram + DATA_AT, "end");
+    cr_assert_str_eq((char *)rig.ram + DATA_AT + SECTOR, "annex");
+    cr_assert(request(VIRTIO_BLK_T_IN, SECTORS, 3 * SECTOR) == VIRTIO_BLK_S_IOERR);
+    cr_assert(request(VIRTIO_BLK_T_OUT, SECTORS, SECTOR) == VIRTIO_BLK_S_IOERR);
+}

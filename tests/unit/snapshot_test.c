@@ -126,7 +126,7 @@ static void write_example(struct buffer *bytes, uint64_t memory)
         .inputs = &input,
         .input_count = 1,
         .parts = {part(memory + FROZEN_STATE_SIZE, ""), part(POLICY_DISK_MIN, ""),
-                  part(6, "inputs"), part(5, "image")},
+                  part(6, "inputs"), part(5, "image"), -1},
     };
     struct digest digest;
     AUTO_CLOSE int file = memory_file("", 0);
@@ -164,7 +164,7 @@ Test(snapshot, comes_back_as_it_was_written_in_files_that_cannot_be_changed)
     cr_assert_str_eq(snapshot.image.environment.items[0], "A=1");
     assert_holds(snapshot.parts[PART_INPUTS], (const uint8_t *)"inputs", 6);
     assert_holds(snapshot.parts[PART_IMAGE], (const uint8_t *)"image", 5);
-    for (size_t i = 0; i < PART_COUNT; i++)
+    for (size_t i = 0; i < PART_MODULES; i++)
         cr_assert((fcntl(snapshot.parts[i], F_GETFL) & O_ACCMODE) == O_RDONLY);
 }
 

@@ -77,8 +77,17 @@ bool launch_adopt_snapshot(struct policy *policy, const struct snapshot *snapsho
     free(policy->image);
     policy->image = heap_string(snapshot->image_name);
     free(policy->kernel);
-    policy->kernel = NULL;
+    free(policy->modules);
+    policy->kernel = policy->modules = NULL;
     return true;
+}
+
+static size_t count_parts(const struct snapshot *snapshot)
+{
+    size_t count = 0;
+    for (enum snapshot_part part = 0; part < PART_COUNT; part++)
+        count += snapshot_has_part(snapshot, part);
+    return count;
 }
 
 json_t *launch_take_snapshot(const char *name, json_t *fields, struct snapshot *snapshot,
@@ -94,13 +103,14 @@ json_t *launch_take_snapshot(const char *name, json_t *fields, struct snapshot *
         files->count > 0 && read_to_end(files->fds[0], SNAPSHOT_DESCRIPTION_MAX, &description);
     struct cursor cursor = cursor_over(buffer_bytes(&description), description.length);
     if (!whole || !snapshot_decode(&cursor, snapshot) ||
-        files->count != (size_t)PART_COUNT + (snapshot->input_count > 0)) {
+        files->count != 1 + count_parts(snapshot)) {
         error_set(error, "the snapshot of %s did not arrive whole; use the Cordon that started it",
                   name);
         return NULL;
     }
-    for (size_t part = 0, next = 1; part < PART_COUNT; part++)
-        if (part != PART_INPUTS || snapshot->input_count > 0)
+    size_t next = 1;
+    for (enum snapshot_part part = 0; part < PART_COUNT; part++)
+        if (snapshot_has_part(snapshot, part))
             snapshot->parts[part] = descriptor_take(&files->fds[next++]);
     return json_incref(answer);
 }

@@ -94,6 +94,7 @@ static bool check_emulated_paths(const struct options *options, const struct pol
             return false;
     if (!emulated_path_is_visible(policy->file.path, error) ||
         !emulated_path_is_visible(policy->kernel, error) ||
+        !emulated_path_is_visible(policy->modules, error) ||
         !emulated_path_lasts(options->start.audit_path ?: state, error))
         return false;
     for (size_t i = 0; i < policy->input_count; i++)

@@ -6,13 +6,15 @@
 #include "image/store_writer.h"
 #include "jail/cgroup.h"
 #include "snapshot/template.h"
+#include "supervisor/kernel_cache.h"
 
 struct values {
     bool templates, json;
 };
 
 static const struct flag flags[] = {
-    {0, "templates", NULL, "Also drop the templates, which are made again when needed", FLAG_SWITCH,
+    {0, "templates", NULL,
+     "Also drop the templates and prepared kernels, which are made again when needed", FLAG_SWITCH,
      offsetof(struct values, templates)},
     {0, "json", NULL, "Print one JSON object", FLAG_SWITCH, offsetof(struct values, json)},
     {0},
@@ -34,7 +36,8 @@ static bool prune(const struct values *values, struct error *error)
     for (size_t i = 0; i < removed.count && !values->json; i++)
         if (!print_line(removed.items[i], error))
             return false;
-    return (!values->templates || templates_remove_all(error)) &&
+    return (!values->templates ||
+            (templates_remove_all(error) && kernel_entries_remove_all(error))) &&
            (!values->json || print_json(json_pack("{so}", "removed", json_texts(&removed)), error));
 }
 

@@ -55,7 +55,9 @@ static void survey_output(struct survey *survey, struct party output, const char
     EACH (file, reader->listing, "host_paths") {
         const char *key = text_at(file, "key"), *kind = text_at(file, "section");
         const char *path = text_at(file, "path");
-        if (strcmp(kind, "input") == 0 || strcmp(kind, "output") == 0 || !path_within(path, to))
+        bool overlaps =
+            path_within(path, to) || (strcmp(key, "modules") == 0 && path_within(to, path));
+        if (strcmp(kind, "input") == 0 || strcmp(kind, "output") == 0 || !overlaps)
             continue;
         AUTO_FREE char *name = heap_format("%s:%s", kind, text_at(file, "name") ?: key);
         warn(survey, WARNING_OUTPUT_IS_TRUSTED, output, (struct party){reader, name},
@@ -106,16 +108,18 @@ static void survey_rules(struct survey *survey, struct party one, const struct e
              first, second, host);
 }
 
+static bool agree_on(const struct explained *one, const struct explained *other, const char *key)
+{
+    return json_equal(json_object_get(one->listing, key), json_object_get(other->listing, key));
+}
+
 static bool share_a_template(const struct explained *one, const struct explained *other)
 {
     const char *pages = text_at(one->listing, "shared_pages");
-    return pages && strcmp(pages, "template") == 0 &&
-           json_equal(json_object_get(one->listing, "shared_pages"),
-                      json_object_get(other->listing, "shared_pages")) &&
+    return pages && strcmp(pages, "template") == 0 && agree_on(one, other, "shared_pages") &&
            one->machine->cpus == other->machine->cpus &&
-           one->machine->memory == other->machine->memory &&
-           json_equal(json_object_get(one->listing, "devices"),
-                      json_object_get(other->listing, "devices"));
+           one->machine->memory == other->machine->memory && agree_on(one, other, "devices") &&
+           agree_on(one, other, "kernel") && agree_on(one, other, "modules");
 }
 
 static void survey_pair(struct survey *survey, const struct explained *one,

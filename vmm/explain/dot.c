@@ -93,6 +93,8 @@ static size_t draw_machine(struct diagram *diagram, const json_t *sandbox)
     LABEL(diagram, "%s", text_at(sandbox, "image"));
     if (text_at(sandbox, "kernel"))
         LABEL(diagram, "kernel %s", text_at(sandbox, "kernel"));
+    if (text_at(sandbox, "modules"))
+        LABEL(diagram, "modules %s", text_at(sandbox, "modules"));
     EACH (device, sandbox, "devices")
         phrase_add(&diagram->label, "%s%s", device_index ? ", " : "devices: ",
                    text_at(device, "name") ?: text_at(device, "kind"));

@@ -55,6 +55,8 @@ static void write_machine(struct page *page, const json_t *sandbox)
          size_text(number_at(machine, "memory")).text, size_text(number_at(machine, "disk")).text);
     if (text_at(sandbox, "kernel"))
         LINE(page, "its kernel is %s", text_at(sandbox, "kernel"));
+    if (text_at(sandbox, "modules"))
+        LINE(page, "its modules are in %s", text_at(sandbox, "modules"));
     if (number_at(limits, "time_ms"))
         LINE(page, "it lives for at most %gs", (double)number_at(limits, "time_ms") / 1000);
     if (number_at(limits, "disk_rate"))

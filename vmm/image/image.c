@@ -140,25 +140,30 @@ void image_close(struct image *image)
     free(image->folder);
 }
 
-static bool open_users_kernel(struct kernel *kernel, const char *path, struct error *error)
+static bool open_program(struct kernel *kernel, const char *path, struct error *error)
 {
     struct stat status;
     kernel->fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (kernel->fd < 0 || fstat(kernel->fd, &status) < 0)
         return fail_errno(error, "cannot read the kernel %s", path);
     if (!S_ISREG(status.st_mode))
-        return fail(error, "the kernel %s is not a file; give an uncompressed vmlinux", path);
+        return fail(error, "the kernel %s is not a file; name a program in that folder", path);
     return digest_of_file(kernel->fd, &kernel->digest) ||
            fail_errno(error, "cannot read the kernel %s", path);
 }
 
+int initramfs_open(struct error *error)
+{
+    return open_builtin("guest", "initramfs.cpio", error);
+}
+
 bool kernel_open(struct kernel *kernel, const char *path, struct error *error)
 {
-    kernel->initramfs = open_builtin("guest", "initramfs.cpio", error);
+    kernel->initramfs = initramfs_open(error);
     if (kernel->initramfs < 0)
         return false;
     if (path)
-        return open_users_kernel(kernel, path, error);
+        return open_program(kernel, path, error);
     json_auto_t *manifest = read_manifest("kernel", &kernel->digest, error);
     if (!manifest)
         return false;
@@ -171,5 +176,6 @@ void kernel_close(struct kernel *kernel)
 {
     descriptor_close(&kernel->fd);
     descriptor_close(&kernel->initramfs);
+    descriptor_close(&kernel->modules);
     free(kernel->release);
 }

@@ -20,12 +20,17 @@ struct image {
 struct kernel {
     int fd;
     struct digest digest;
-    char *release; /* NULL for a user's own */
+    char *release; /* NULL for a program that is not Linux */
     int initramfs;
+    bool is_users;
+    bool uses_acpi;
+    char origin[32]; /* stands for the paths of a user's */
+    int modules;     /* EROFS; -1 if it has none */
+    struct digest modules_digest;
 };
 
 #define NO_IMAGE ((struct image){.fd = -1})
-#define NO_KERNEL ((struct kernel){.fd = -1, .initramfs = -1})
+#define NO_KERNEL ((struct kernel){.fd = -1, .initramfs = -1, .modules = -1})
 
 /* A built-in image, or one from the store. Its content is neither read nor copied. */
 bool image_open(struct image *image, const char *name, struct error *error);
@@ -33,6 +38,8 @@ void image_close(struct image *image);
 /* Appends a record, like those of store.h, for each built-in image that has been built. */
 void image_list_builtin(json_t *records);
 
-/* A NULL path means Cordon's own. */
+/* -1 on failure. */
+int initramfs_open(struct error *error);
+/* Cordon's own kernel; or, with a path, one of its programs from firmware/. */
 bool kernel_open(struct kernel *kernel, const char *path, struct error *error);
 void kernel_close(struct kernel *kernel);

@@ -17,7 +17,7 @@ bool jail_seal(const struct sock_fprog *filter, struct error *error);
 extern const struct sock_fprog monitor_filter, savable_monitor_filter, restoring_monitor_filter;
 extern const struct sock_fprog copyout_filter;
 extern const struct sock_fprog patch_filter;
-extern const struct sock_fprog import_filter;
+extern const struct sock_fprog import_filter, kernel_filter;
 extern const struct sock_fprog packets_filter, dial_filter;
 
 /* The Landlock version of this kernel; 0 or less if it has none. */

@@ -130,6 +130,10 @@ bool bus_arm(struct bus *bus, const struct monitor_job *job, struct error *error
         bus->slots[i].holds_faults = job->holds_faults;
         bus->slots[i].device->pace = pace;
     }
+    INVARIANT(job->annexed_device < bus->count);
+    if (job->annexed_device &&
+        !virtio_block_annex(bus->slots[job->annexed_device].device, MONITOR_FD_ANNEX))
+        return fail_errno(error, "cannot measure a disk");
     if (job->watched_count == 0)
         return true;
     AUTO_CLOSE int file = MONITOR_FD_WATCHED;

@@ -29,7 +29,7 @@ struct bus {
 
 bool bus_build(struct bus *bus, const struct machine *machine, const struct vm *vm,
                struct error *error);
-/* Sets the alarms and the rate limits that the job asks for. */
+/* Sets the alarms, the rate limits and the annex that the job asks for. */
 bool bus_arm(struct bus *bus, const struct monitor_job *job, struct error *error);
 /* Releases one hold on the vCPUs, and has each device look again at what it was waiting for. */
 void bus_go_on(struct bus *bus);

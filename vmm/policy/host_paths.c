@@ -102,7 +102,9 @@ static bool check_output(const struct policy *policy, struct policy_output *outp
         if (overlaps(output->to, other->to))
             return fail(error, "%s overlaps the `to` of [output %s]; give each a place of its own",
                         output->to, other->name);
-    const char *named = network_file_within(&policy->network, output->to);
+    AUTO_FREE char *modules = policy->modules ? path_resolve(policy->modules) : NULL;
+    const char *named =
+        overlaps(output->to, modules) ? modules : network_file_within(&policy->network, output->to);
     if (named)
         return fail(error,
                     "the task could write %s, which the policy trusts; keep `to` apart from it",

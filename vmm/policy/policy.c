@@ -13,6 +13,7 @@ static const struct key_spec machine_keys[] = {
     KEY(policy, "memory", memory, value_memory),
     KEY(policy, "disk", disk, value_disk),
     KEY(policy, "kernel", kernel, value_host_path),
+    KEY(policy, "modules", modules, value_host_path),
     KEY(policy, "sharing", shares_templates, value_sharing),
     {0},
 };
@@ -184,6 +185,11 @@ bool policy_parse(struct policy *policy, struct error *error)
 {
     if (!schema_parse(&policy->file, sections, policy, error))
         return false;
+    if (policy->modules && !policy->kernel)
+        return fail(error,
+                    "%s: [machine] has `modules`, and Cordon's own kernel takes none; add the "
+                    "`kernel` that they belong to",
+                    policy->file.path);
     for (size_t i = 0; i < policy->input_count; i++)
         if (!check_input(policy, &policy->inputs[i], error))
             return fail_at(error, &policy->file, policy->inputs[i].line);
@@ -273,5 +279,6 @@ void policy_free(struct policy *policy)
     free(policy->outputs);
     free(policy->image);
     free(policy->kernel);
+    free(policy->modules);
     ini_file_free(&policy->file);
 }

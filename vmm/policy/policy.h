@@ -46,7 +46,8 @@ struct policy {
     uint32_t cpus;
     uint64_t memory;
     uint64_t disk;
-    char *kernel; /* NULL: Cordon's own */
+    char *kernel;  /* NULL: Cordon's own */
+    char *modules; /* that kernel's; may be NULL */
     bool shares_templates;
     int64_t time_limit;    /* 0: none */
     uint64_t output_limit; /* 0: none */

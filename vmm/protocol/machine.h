@@ -33,10 +33,18 @@ struct machine {
     uint64_t memory;
     uint32_t cpus;
     bool has_own_kernel; /* Cordon's, not one that the policy names */
+    bool uses_acpi;      /* its kernel gets the device list as ACPI tables, and no device tree */
     uint32_t device_count;
     struct device_description devices[MACHINE_DEVICES_MAX];
     char command_line[512];
 };
+
+/* The console's emergency write register, for a kernel's command line. */
+#ifdef __aarch64__
+#define EARLY_CONSOLE_AT "0x10000108"
+#else
+#define EARLY_CONSOLE_AT "0xd0000108"
+#endif
 
 /* The network has its rate in each direction; the disks share theirs. */
 enum rate { RATE_DISK_BYTES, RATE_DISK_OPERATIONS, RATE_SENT, RATE_RECEIVED, RATE_COUNT };
@@ -46,8 +54,9 @@ struct monitor_job {
     uint64_t rates[RATE_COUNT]; /* the most in a second; 0 for no limit */
     bool restoring;
     uint32_t page_runs;
-    bool savable;      /* it takes orders */
-    bool holds_faults; /* a device fault is an alarm, and not the monitor's end */
+    bool savable;            /* it takes orders */
+    bool holds_faults;       /* a device fault is an alarm, and not the monitor's end */
+    uint32_t annexed_device; /* the disk that MONITOR_FD_ANNEX continues; 0 for none */
     uint32_t watched_device;
     uint64_t watched_count; /* of the ranges in MONITOR_FD_WATCHED; see watched.h */
 };
@@ -81,6 +90,7 @@ enum {
     MONITOR_FD_FROZEN, /* for a restore */
     MONITOR_FD_SAVE,   /* a pipe, so that no monitor can ever write to what another has mapped */
     MONITOR_FD_WATCHED,
+    MONITOR_FD_ANNEX,
     MONITOR_FD_FIRST_DEVICE, /* one for each device, in order; closed for one that needs none */
 };
 

@@ -112,16 +112,16 @@ static bool begin_snapshot(struct session *session, const json_t *request, struc
 
     AUTO_BUFFER struct buffer description = {0};
     struct descriptor_set *files = &session->connection.unsent;
-    *files = (struct descriptor_set){{-1, -1, -1, -1, -1}, 1 + PART_COUNT};
+    *files = (struct descriptor_set){{-1, -1, -1, -1, -1, -1}, 1 + PART_COUNT};
     if (!sandbox_capture(sandbox, files->fds + 1, &description, error))
         return false;
     files->fds[0] = memory_file_of(&description);
     if (files->fds[0] < 0)
         return fail_errno(error, "cannot hand over the snapshot");
-    if (files->fds[1 + PART_INPUTS] < 0) {
-        files->fds[1 + PART_INPUTS] = files->fds[1 + PART_IMAGE];
-        files->count--;
-    }
+    files->count = 0;
+    for (size_t i = 0; i <= PART_COUNT; i++)
+        if (files->fds[i] >= 0)
+            files->fds[files->count++] = files->fds[i];
     session_answer(session, json_pack("{sI so}", "job", job, "start", describe_start(sandbox)));
     return true;
 }

@@ -12,6 +12,7 @@
 #include "base/path.h"
 #include "image/scratch_disk.h"
 #include "policy/policy.h"
+#include "protocol/kernel.h"
 #include "protocol/machine.h"
 #include "protocol/sparse.h"
 
@@ -47,14 +48,19 @@ static struct digest digest_so_far(const struct hashed_file *file)
 
 static uint8_t block[SPARSE_RUN_MAX];
 
-static bool put_image(struct byte_stream *stream, int image, uint64_t size)
+static bool put_whole(struct byte_stream *stream, int file, uint64_t size)
 {
     for (uint64_t done = 0, step; done < size; done += step) {
         step = MIN(size - done, sizeof block);
-        if (!read_exact_at(image, block, step, done) || !stream->transfer(stream, block, step))
+        if (!read_exact_at(file, block, step, done) || !stream->transfer(stream, block, step))
             return false;
     }
     return true;
+}
+
+static size_t part_count(uint32_t format)
+{
+    return format == SNAPSHOT_FIRST_FORMAT ? PART_MODULES : PART_COUNT;
 }
 
 bool snapshot_write(const struct snapshot *snapshot, int file, struct digest *digest)
@@ -65,9 +71,10 @@ bool snapshot_write(const struct snapshot *snapshot, int file, struct digest *di
     struct stat parts[PART_COUNT] = {0};
     snapshot_encode(snapshot, &description);
     buffer_add(&head, magic, sizeof magic);
-    buffer_put_u32(&head, SNAPSHOT_FORMAT);
+    uint32_t format = snapshot->has_users_linux ? SNAPSHOT_FORMAT : SNAPSHOT_FIRST_FORMAT;
+    buffer_put_u32(&head, format);
     buffer_put_u32(&head, (uint32_t)description.length);
-    for (size_t i = 0; i < PART_COUNT; i++) {
+    for (size_t i = 0; i < part_count(format); i++) {
         if (snapshot->parts[i] >= 0 && fstat(snapshot->parts[i], &parts[i]) < 0)
             return false;
         buffer_put_u64(&head, (uint64_t)parts[i].st_size);
@@ -78,8 +85,9 @@ bool snapshot_write(const struct snapshot *snapshot, int file, struct digest *di
     for (size_t i = 0; i < PART_IMAGE; i++)
         if (snapshot->parts[i] >= 0 && !sparse_put_file(&to.stream, snapshot->parts[i]))
             return false;
-    if (!put_image(&to.stream, snapshot->parts[PART_IMAGE], (uint64_t)parts[PART_IMAGE].st_size))
-        return false;
+    for (size_t i = PART_IMAGE; i < PART_COUNT; i++)
+        if (!put_whole(&to.stream, snapshot->parts[i], (uint64_t)parts[i].st_size))
+            return false;
     struct digest check = digest_so_far(&to);
     bool written = put_hashed(&to.stream, check.hex, strlen(check.hex));
     *digest = hasher_finish(&to.hasher);
@@ -116,11 +124,13 @@ static bool get_head(struct byte_stream *from, struct snapshot *snapshot,
         return fail(error, "it is not a snapshot; name a file that `cordon snapshot` wrote");
     if (!from->transfer(from, &format, sizeof format))
         return explain_errno(error);
-    if (le32toh(format) != SNAPSHOT_FORMAT)
-        return fail(error, "it has format %u, and this version reads format %d; use a newer Cordon",
-                    le32toh(format), SNAPSHOT_FORMAT);
+    format = le32toh(format);
+    if (format < SNAPSHOT_FIRST_FORMAT || format > SNAPSHOT_FORMAT)
+        return fail(
+            error, "it has format %u, and this version reads formats %d and %d; use a newer Cordon",
+            format, SNAPSHOT_FIRST_FORMAT, SNAPSHOT_FORMAT);
     if (!from->transfer(from, &length, sizeof length) ||
-        !from->transfer(from, sizes, PART_COUNT * sizeof *sizes))
+        !from->transfer(from, sizes, part_count(format) * sizeof *sizes))
         return explain_errno(error);
     length = le32toh(length);
     if (length > SNAPSHOT_DESCRIPTION_MAX)
@@ -138,7 +148,8 @@ static bool get_head(struct byte_stream *from, struct snapshot *snapshot,
     return (sizes[PART_MACHINE] == snapshot->memory + FROZEN_STATE_SIZE &&
             sizes[PART_SCRATCH] == snapshot->disk &&
             !sizes[PART_INPUTS] == !snapshot->input_count && sizes[PART_INPUTS] <= 16 * TIB &&
-            sizes[PART_IMAGE] <= TIB) ||
+            sizes[PART_IMAGE] <= TIB && sizes[PART_MODULES] <= 2 * MODULES_SIZE_MAX &&
+            !sizes[PART_MODULES] == !snapshot_has_part(snapshot, PART_MODULES)) ||
            damaged("its parts do not fit its description", error);
 }
 
@@ -155,6 +166,21 @@ static bool get_part(struct byte_stream *from, int *part, uint64_t size, struct 
            keep_part(part, file, error);
 }
 
+/* Only hashes it if `file` is -1. */
+static bool get_whole(struct byte_stream *from, int file, uint64_t size, struct digest *digest,
+                      struct error *error)
+{
+    struct hasher hasher = hasher_start();
+    for (uint64_t done = 0, step; done < size; done += step) {
+        step = MIN(size - done, sizeof block);
+        if (!from->transfer(from, block, step) || (file >= 0 && !write_all(file, block, step)))
+            return explain_errno(error);
+        hasher_add(&hasher, block, step);
+    }
+    *digest = hasher_finish(&hasher);
+    return true;
+}
+
 /* The host's own copy of the image stands in only for the very bytes that the snapshot holds, so
  * naming an image gets a snapshot nothing. */
 static bool get_image(struct byte_stream *from, struct snapshot *snapshot, uint64_t size,
@@ -164,29 +190,36 @@ static bool get_image(struct byte_stream *from, struct snapshot *snapshot, uint6
     bool has_own = image_open(&own, snapshot->image_name, error) &&
                    strcmp(own.digest.hex, snapshot->image.digest.hex) == 0;
     AUTO_CLOSE int file = has_own ? -1 : scratch_file_make(error);
-    if (!has_own && file < 0)
+    struct digest digest;
+    if ((!has_own && file < 0) || !get_whole(from, file, size, &digest, error))
         return false;
-    struct hasher hasher = hasher_start();
-    for (uint64_t done = 0, step; done < size; done += step) {
-        step = MIN(size - done, sizeof block);
-        if (!from->transfer(from, block, step) || (!has_own && !write_all(file, block, step)))
-            return explain_errno(error);
-        hasher_add(&hasher, block, step);
-    }
-    if (strcmp(hasher_finish(&hasher).hex, snapshot->image.digest.hex) != 0)
+    if (strcmp(digest.hex, snapshot->image.digest.hex) != 0)
         return damaged("its image is not the one that it names", error);
     return keep_part(&snapshot->parts[PART_IMAGE], has_own ? own.fd : file, error);
 }
 
+static bool get_modules(struct byte_stream *from, struct snapshot *snapshot, uint64_t size,
+                        struct error *error)
+{
+    AUTO_CLOSE int file = scratch_file_make(error);
+    struct digest digest;
+    if (file < 0 || !get_whole(from, file, size, &digest, error))
+        return false;
+    if (strcmp(digest.hex, snapshot->modules_digest.hex) != 0)
+        return damaged("its modules are not the ones that it names", error);
+    return keep_part(&snapshot->parts[PART_MODULES], file, error);
+}
+
 static bool get_snapshot(struct hashed_file *from, struct snapshot *snapshot, struct error *error)
 {
-    uint64_t sizes[PART_COUNT];
+    uint64_t sizes[PART_COUNT] = {0};
     if (!get_head(&from->stream, snapshot, sizes, error))
         return false;
     for (size_t i = 0; i < PART_IMAGE; i++)
         if (sizes[i] && !get_part(&from->stream, &snapshot->parts[i], sizes[i], error))
             return false;
-    if (!get_image(&from->stream, snapshot, sizes[PART_IMAGE], error))
+    if (!get_image(&from->stream, snapshot, sizes[PART_IMAGE], error) ||
+        (sizes[PART_MODULES] && !get_modules(&from->stream, snapshot, sizes[PART_MODULES], error)))
         return false;
     struct digest expected = digest_so_far(from), found = {0};
     if (!get_hashed(&from->stream, found.hex, strlen(expected.hex)))

@@ -3,7 +3,8 @@
 
 #include "snapshot/snapshot.h"
 
-enum { SNAPSHOT_FORMAT = 1 };
+/* The second has a fifth part. It is written only for a user's Linux kernel. */
+enum { SNAPSHOT_FIRST_FORMAT = 1, SNAPSHOT_FORMAT = 2 };
 
 /* Sets `*digest` to that of all that it wrote. Leaves the cause of a failure in errno. */
 bool snapshot_write(const struct snapshot *snapshot, int file, struct digest *digest);

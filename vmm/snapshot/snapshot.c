@@ -50,6 +50,8 @@ void snapshot_encode(const struct snapshot *snapshot, struct buffer *description
     AUTO_FREE char *history = snapshot->history ? json_line(snapshot->history) : NULL;
     buffer_put_u32(description, snapshot->is_as_is);
     buffer_put_string(description, history ?: "{}");
+    if (snapshot->has_users_linux)
+        buffer_put_string(description, snapshot->modules_digest.hex);
 }
 
 static char *optional_string(struct cursor *bytes)
@@ -110,10 +112,20 @@ bool snapshot_decode(struct cursor *description, struct snapshot *snapshot)
     snapshot->is_as_is = cursor_u32(description);
     const char *history = cursor_string(description);
     snapshot->history = strlen(history) <= HISTORY_MAX ? json_loads(history, 0, NULL) : NULL;
+    snapshot->has_users_linux = description->left > 0;
+    const char *modules = snapshot->has_users_linux ? cursor_string(description) : "";
+    description->failed |= *modules && !digest_parse(modules, &snapshot->modules_digest);
     return snapshot->history && cursor_finished(description) && snapshot->cpus >= 1 &&
            snapshot->cpus <= MACHINE_CPUS_MAX &&
            is_in_range(snapshot->memory, POLICY_MEMORY_MIN, POLICY_MEMORY_MAX) &&
            is_in_range(snapshot->disk, POLICY_DISK_MIN, POLICY_DISK_MAX);
+}
+
+bool snapshot_has_part(const struct snapshot *snapshot, enum snapshot_part part)
+{
+    return part == PART_INPUTS    ? snapshot->input_count > 0
+           : part == PART_MODULES ? snapshot->modules_digest.hex[0] != '\0'
+                                  : true;
 }
 
 void snapshot_free(struct snapshot *snapshot)

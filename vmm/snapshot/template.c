@@ -21,12 +21,13 @@ static int open_folder(struct error *error)
     return path ? private_folder_open(path, error) : -1;
 }
 
-static struct digest shape_of(const struct machine *machine)
+static struct digest shape_of(const struct machine *machine, const struct kernel *kernel)
 {
     AUTO_BUFFER struct buffer shape = {0};
     buffer_put_u32(&shape, machine->cpus);
     buffer_put_u64(&shape, machine->memory);
     buffer_put_string(&shape, machine->command_line);
+    buffer_add_text(&shape, kernel->origin);
     for (uint32_t i = 0; i < machine->device_count; i++) {
         buffer_put_u32(&shape, machine->devices[i].kind);
         buffer_put_u32(&shape, machine->devices[i].read_only);
@@ -44,10 +45,11 @@ struct template template_for(const struct machine *machine, const struct kernel 
     uname(&host);
     fstat(kernel->initramfs, &agent);
     AUTO_FREE char *maker =
-        heap_format(CORDON_VERSION " %d %s %ld %ld.%ld %s", SNAPSHOT_FORMAT, kernel->digest.hex,
-                    agent.st_size, agent.st_mtim.tv_sec, agent.st_mtim.tv_nsec, host.release);
+        heap_format(CORDON_VERSION " %d %s%s %ld %ld.%ld %s", SNAPSHOT_FORMAT, kernel->digest.hex,
+                    kernel->modules_digest.hex, agent.st_size, agent.st_mtim.tv_sec,
+                    agent.st_mtim.tv_nsec, host.release);
     template.maker = digest_of(maker, strlen(maker));
-    snprintf(template.name, sizeof template.name, "%.24s", shape_of(machine).hex);
+    snprintf(template.name, sizeof template.name, "%.24s", shape_of(machine, kernel).hex);
     return template;
 }
 

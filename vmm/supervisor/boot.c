@@ -120,9 +120,14 @@ static bool start_vm(struct sandbox *sandbox, const char *from, int frozen, stru
     if (!make_scratch_disk(sandbox, error) ||
         !audit_log_write(&sandbox->audit, "boot", json_pack("{ss}", "from", from), error))
         return false;
-    struct vm_files files = {sandbox->kvm,           &sandbox->kernel,      frozen,
-                             sandbox->image.fd,      sandbox->scratch_disk, sandbox->input_disk,
-                             sandbox->gateway.frames};
+    struct vm_files files = {sandbox->kvm,
+                             &sandbox->kernel,
+                             frozen,
+                             sandbox->image.fd,
+                             sandbox->scratch_disk,
+                             sandbox->input_disk,
+                             sandbox->gateway.frames,
+                             sandbox->kernel.modules};
     sandbox->deadline = sandbox->gateway.failed ? 0 : deadline_after(sandbox->policy->time_limit);
     /* The log reaches the disk while the guest starts, and before it is given anything to do. */
     return vm_start(&sandbox->vm, &sandbox->machine, &files, duties_of(sandbox), sandbox->waivers,
@@ -184,7 +189,8 @@ bool sandbox_boot(struct sandbox *sandbox, struct outcome *failure)
     if (snapshot)
         return launch(sandbox, snapshot->path ? "snapshot" : "fork", snapshot->parts[PART_MACHINE],
                       failure);
-    if (sandbox->options->cold || !sandbox->policy->shares_templates || sandbox->policy->kernel)
+    bool is_linux = sandbox->kernel.release;
+    if (sandbox->options->cold || !sandbox->policy->shares_templates || !is_linux)
         return launch(sandbox, "cold", -1, failure);
     return boot_from_template(sandbox, failure);
 }

@@ -68,6 +68,8 @@ static struct snapshot describe(struct sandbox *sandbox, struct digest audit_has
         .has_network = network_is_declared(&policy->network),
         .kernel_release = sandbox->kernel.release,
         .kernel_digest = sandbox->kernel.digest,
+        .has_users_linux = sandbox->kernel.is_users && sandbox->kernel.release,
+        .modules_digest = sandbox->kernel.modules_digest,
         .image_name = policy->image,
         .image = sandbox->image,
         .inputs = sandbox->inputs,
@@ -93,7 +95,8 @@ bool sandbox_capture(struct sandbox *sandbox, int parts[PART_COUNT], struct buff
     const int files[] = {[PART_MACHINE] = machine,
                          [PART_SCRATCH] = scratch,
                          [PART_INPUTS] = sandbox->input_disk,
-                         [PART_IMAGE] = sandbox->image.fd};
+                         [PART_IMAGE] = sandbox->image.fd,
+                         [PART_MODULES] = sandbox->kernel.modules};
     for (size_t i = 0; i < PART_COUNT; i++)
         if (files[i] >= 0 && (parts[i] = reopen_read_only(files[i])) < 0)
             return fail_errno(error, "cannot hand over the snapshot");
@@ -127,6 +130,7 @@ json_t *sandbox_keep_frozen(struct sandbox *sandbox, char **kept, struct error *
     snapshot.parts[PART_SCRATCH] = scratch;
     snapshot.parts[PART_INPUTS] = sandbox->input_disk;
     snapshot.parts[PART_IMAGE] = sandbox->image.fd;
+    snapshot.parts[PART_MODULES] = sandbox->kernel.modules;
     struct digest digest;
     if (!snapshot_write(&snapshot, draft.fd, &digest) || !draft_commit(&draft, path)) {
         error_set_errno(error, "cannot write %s", path);

@@ -1,5 +1,7 @@
 #include "supervisor/devices.h"
 
+#include <string.h>
+
 #include "protocol/wire.h"
 
 /* A panic resets the machine at once, by a triple fault, which ends the monitor. */
@@ -7,6 +9,12 @@
     "console=hvc0 quiet panic=-1 reboot=t cpu_init_udelay=0 noreplace-smp tsc=reliable " \
     "swiotlb=noforce page_reporting.page_reporting_order=9 " \
     "printk.devkmsg=on rcupdate.rcu_expedited=1"
+
+/* A kernel that was built for any machine is kept from looking for what this one lacks, and from
+ * making up network interfaces. It can speak before it has a driver for the console. */
+#define USERS_COMMAND_LINE \
+    COMMAND_LINE " earlycon=uart8250,mmio32," EARLY_CONSOLE_AT " pci=off 8250.nr_uarts=0 " \
+                 "fb_tunnels=none dummy.numdummies=0 bonding.max_bonds=0 ifb.numifbs=0"
 
 struct machine machine_for_policy(const struct policy *policy, bool has_inputs)
 {
@@ -32,6 +40,14 @@ struct machine machine_for_policy(const struct policy *policy, bool has_inputs)
     if (network_is_declared(&policy->network))
         machine.devices[machine.device_count++] = (struct device_description){.kind = DEVICE_NET};
     return machine;
+}
+
+void machine_suit_kernel(struct machine *machine, const struct kernel *kernel)
+{
+    _Static_assert(sizeof USERS_COMMAND_LINE <= sizeof machine->command_line, "it fits");
+    if (kernel->is_users && kernel->release)
+        memcpy(machine->command_line, USERS_COMMAND_LINE, sizeof USERS_COMMAND_LINE);
+    machine->uses_acpi = kernel->uses_acpi;
 }
 
 json_t *machine_devices_json(const struct machine *machine)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "audit/json.h"
+#include "image/image.h"
 #include "policy/policy.h"
 #include "protocol/machine.h"
 
@@ -19,4 +20,6 @@ enum device_slot {
 
 /* A restored machine has the inputs of its snapshot, whatever its policy declares. */
 struct machine machine_for_policy(const struct policy *policy, bool has_inputs);
+/* Sets how the kernel is told of the machine. The devices stay as they are. */
+void machine_suit_kernel(struct machine *machine, const struct kernel *kernel);
 json_t *machine_devices_json(const struct machine *machine);

@@ -6,6 +6,7 @@
 #include "supervisor/devices.h"
 #include "supervisor/links.h"
 #include "supervisor/network_records.h"
+#include "supervisor/users_kernel.h"
 
 /* Gives where a host path leads, and notes it in `paths`. */
 static json_t *host_path(json_t *paths, const char *path, const char *access, const char *section,
@@ -142,7 +143,8 @@ static json_t *shared_pages(const struct policy *policy, const struct start_opti
 {
     if (start->snapshot)
         return start->snapshot->path ? json_null() : json_string("forks");
-    bool boots_afresh = start->cold || !policy->shares_templates || policy->kernel;
+    bool boots_afresh = start->cold || !policy->shares_templates ||
+                        (policy->kernel && !policy_has_users_kernel(policy));
     return boots_afresh ? json_null() : json_string("template");
 }
 
@@ -160,6 +162,7 @@ json_t *listing_json(const struct explained *sandbox, const struct start_options
                              (json_int_t)policy->memory, "disk", (json_int_t)policy->disk));
     SET("image", json_text(policy->image));
     SET("kernel", host_path(paths, policy->kernel, "read", "machine", NULL, "kernel"));
+    SET("modules", host_path(paths, policy->modules, "read", "machine", NULL, "modules"));
     SET("shared_pages", shared_pages(policy, start));
     SET("limits", list_limits(policy));
     SET("devices", machine_devices_json(sandbox->machine));

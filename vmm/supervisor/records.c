@@ -84,6 +84,14 @@ static json_t *explain_group(const struct sandbox *sandbox, const struct explain
     return count ? explain_json(members, count) : explain_json(own, 1);
 }
 
+static json_t *describe_modules(const struct sandbox *sandbox)
+{
+    if (sandbox->kernel.modules < 0)
+        return json_null();
+    return json_pack("{so ss}", "path", json_text(sandbox->policy->modules), "sha256",
+                     sandbox->kernel.modules_digest.hex);
+}
+
 bool record_start(struct sandbox *sandbox, json_t *ceilings, json_t *caps, struct error *error)
 {
     const struct policy *policy = sandbox->policy;
@@ -113,9 +121,10 @@ bool record_start(struct sandbox *sandbox, json_t *ceilings, json_t *caps, struc
         {"links", links_json(&policy->network, &sandbox->membership)},
         {"ceilings", json_incref(ceilings)},
         {"limits", part_of(listing, "limits")},
-        {"kernel", json_pack("{so so ss ss}", "path", json_text(policy->kernel), "release",
-                             json_text(kernel->release), "sha256", kernel->digest.hex,
-                             "command_line", sandbox->machine.command_line)},
+        {"kernel",
+         json_pack("{so so ss ss so}", "path", json_text(policy->kernel), "release",
+                   json_text(kernel->release), "sha256", kernel->digest.hex, "command_line",
+                   sandbox->machine.command_line, "modules", describe_modules(sandbox))},
         {"image", json_pack("{so so ss}", "name", json_text(policy->image), "source",
                             json_text(sandbox->image.source), "sha256", sandbox->image.digest.hex)},
         {"inputs", part_of(listing, "inputs")},

@@ -15,6 +15,7 @@
 #include "supervisor/links.h"
 #include "supervisor/records.h"
 #include "supervisor/secrets.h"
+#include "supervisor/users_kernel.h"
 
 struct sandbox sandbox_new(const struct policy *policy, const struct start_options *options)
 {
@@ -88,6 +89,9 @@ static void take_snapshot_parts(struct sandbox *sandbox, struct snapshot *snapsh
 {
     sandbox->kernel.digest = snapshot->kernel_digest;
     sandbox->kernel.release = snapshot->kernel_release;
+    sandbox->kernel.is_users = snapshot->has_users_linux;
+    sandbox->kernel.modules = descriptor_take(&snapshot->parts[PART_MODULES]);
+    sandbox->kernel.modules_digest = snapshot->modules_digest;
     sandbox->image = snapshot->image;
     sandbox->image.fd = descriptor_take(&snapshot->parts[PART_IMAGE]);
     sandbox->input_disk = descriptor_take(&snapshot->parts[PART_INPUTS]);
@@ -172,8 +176,9 @@ static bool prepare(struct sandbox *sandbox, struct error *error)
     if (snapshot)
         take_snapshot_parts(sandbox, snapshot);
     else if (!image_open(&sandbox->image, policy->image, error) ||
-             !kernel_open(&sandbox->kernel, policy->kernel, error))
+             !kernel_open_for(&sandbox->kernel, policy, sandbox->waivers, error))
         return false;
+    machine_suit_kernel(&sandbox->machine, &sandbox->kernel);
     sandbox->kvm = host_open_kvm(policy->kernel, error);
     return sandbox->kvm >= 0 &&
            (sandbox->audit.path ||

@@ -21,7 +21,7 @@
 static bool save_fresh_machine(struct sandbox *sandbox, int file, int empty,
                                struct outcome *failure)
 {
-    struct vm_files files = {sandbox->kvm, &sandbox->kernel, -1, empty, empty, empty, empty};
+    struct vm_files files = {sandbox->kvm, &sandbox->kernel, -1, empty, empty, empty, empty, -1};
     struct error ignored; /* a cold boot follows, and explains whatever is really wrong */
     bool saved = vm_start(&sandbox->vm, &sandbox->machine, &files,
                           (struct vm_duties){.takes_orders = true, .cgroup = &sandbox->cgroup},
@@ -59,8 +59,8 @@ static void rehearse(struct sandbox *sandbox, int file, int empty, struct outcom
                         &exec);
     if (frozen < 0 || scratch < 0 || !image_open(&image, "cordon/base", &ignored))
         return;
-    struct vm_files files = {sandbox->kvm, &sandbox->kernel, frozen, image.fd, scratch, empty,
-                             empty};
+    struct vm_files files = {sandbox->kvm, &sandbox->kernel,       frozen, image.fd, scratch, empty,
+                             empty,        sandbox->kernel.modules};
     if (vm_start(&sandbox->vm, &sandbox->machine, &files,
                  (struct vm_duties){.cgroup = &sandbox->cgroup}, sandbox->waivers, &ignored) &&
         run_job(sandbox, MESSAGE_SETUP, &setup, empty, failure) &&

@@ -45,6 +45,7 @@ bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_file
     job.page_runs = job.restoring ? working_set_runs(files->frozen, machine->memory) : 0;
     job.savable = duties.takes_orders;
     job.holds_faults = vm->holds_faults = duties.holds_faults;
+    job.annexed_device = files->modules >= 0 ? SLOT_IMAGE : 0;
     job.watched_device = SLOT_INPUTS;
     job.watched_count = duties.watched_count;
     enum { FIRST = MONITOR_FD_KVM, DEVICES = MONITOR_FD_FIRST_DEVICE - FIRST };
@@ -55,6 +56,7 @@ bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_file
         [MONITOR_FD_FROZEN - FIRST] = files->frozen,
         [MONITOR_FD_SAVE - FIRST] = save_writer,
         [MONITOR_FD_WATCHED - FIRST] = duties.watched_count ? duties.watched : -1,
+        [MONITOR_FD_ANNEX - FIRST] = files->modules,
         [DEVICES + SLOT_CONSOLE] = console_backend,
         [DEVICES + SLOT_RNG] = -1,
         [DEVICES + SLOT_VSOCK] = vsock_backend,

@@ -18,6 +18,7 @@ struct vm_files {
     int scratch;
     int inputs;
     int frames;
+    int modules; /* they follow the image on its disk; -1 for none */
 };
 
 /* What a monitor does beside running its guest. */

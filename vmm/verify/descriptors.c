@@ -32,6 +32,7 @@ static void set_allowances(const struct process *process, unsigned most[KIND_COU
         most[VCPU] = policy->cpus;
         most[DISK] = most[RING] = 2U + declares_input_disk(policy);
         most[EVENT] = 2 * (4 + most[DISK] + declares_network(policy)); /* two for each device */
+        most[DISK] += policy->modules != NULL; /* they follow the image on its device */
         break;
     case ROLE_PACKETS:
         most[UNIX_SOCKET] = 2U + (policy->network.rule_count > 0); /* control, the wire, dial */
@@ -92,7 +93,8 @@ static bool sort_one(const struct look *look, const char *number, unsigned count
         kind = NOTHING;
     else if (is_file(&status, sandbox->scratch_disk) ||
              (!writes &&
-              (is_file(&status, sandbox->image.fd) || is_file(&status, sandbox->input_disk))))
+              (is_file(&status, sandbox->image.fd) || is_file(&status, sandbox->input_disk) ||
+               is_file(&status, sandbox->kernel.modules))))
         kind = DISK;
 
     if (kind < KIND_COUNT)

@@ -36,6 +36,7 @@ static bool check_bus(struct verification *verification, struct stand_in *stand_
     struct policy policy = stand_in->policy;
     struct error error;
     policy.kernel = inventory;
+    policy.modules = NULL;
     options.audit_path = NULL;
     AUTO_RUN struct run run;
     run_begin(&run);

@@ -44,9 +44,21 @@ static const struct rule import[] = {
     END,
 };
 
+static const struct rule kernel[] = {
+    ALLOW(lseek),                      /* how much of the kernel to map */
+    ALLOW(recvmsg),                    /* the modules, which the supervisor opens */
+    ALLOW(pwritev),                    /* their disk */
+    ALLOW(ftruncate),                  /* its last block */
+    ALLOW(preadv),                     /* those that go from there into the initramfs */
+    ALLOW(sysinfo),                    /* qsort asks how much memory there is */
+    ALLOW_IF(write, 0, UINT64_MAX, 2), /* its last words when memory runs out, to /dev/null */
+    END,
+};
+
 const struct filter helper_filters[] = {
     {"copyout", copyout, helper},
     {"patch", patch, helper},
     {"import", import, helper},
+    {"kernel", kernel, helper},
     {0},
 };

@@ -10,6 +10,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "monitor/virtio/device.h"
 #include "monitor/virtio/disk_ring.h"
 
@@ -32,6 +33,8 @@ struct block {
     struct virtio_blk_config config;
     char serial[VIRTIO_BLK_ID_BYTES];
     bool read_only;
+    uint64_t size; /* of the backend */
+    int annex;     /* what follows that; -1 if nothing does */
     bool has_ring;
     struct io_uring ring;
     unsigned in_flight;
@@ -68,9 +71,10 @@ static void transfer_now(struct block *block, struct request *request)
 {
     ssize_t result;
     do {
-        result =
-            (request->writing ? pwritev : preadv)(block->device.backend, request->data->parts,
-                                                  request->data->count, (off_t)request->offset);
+        bool in_annex = request->offset >= block->size;
+        result = (request->writing ? pwritev : preadv)(
+            in_annex ? block->annex : block->device.backend, request->data->parts,
+            request->data->count, (off_t)(request->offset - (in_annex ? block->size : 0)));
     } while (transferred(block, request, result < 0 ? -errno : result));
 }
 
@@ -84,6 +88,14 @@ static void transfer_later(struct block *block, struct request *request)
     io_uring_sqe_set_data(entry, request);
     request->in_flight = true;
     block->in_flight++;
+}
+
+/* The ring has only the backend. A read that crosses into the annex comes back short, and goes on.
+ */
+static void transfer(struct block *block, struct request *request)
+{
+    bool by_ring = block->has_ring && request->offset < block->size;
+    (by_ring ? transfer_later : transfer_now)(block, request);
 }
 
 static bool is_watched(const struct block *block, const struct request *request)
@@ -103,7 +115,7 @@ static void try_held(struct block *block)
         return;
     if (!is_watched(block, request)) {
         block->held = NULL;
-        (block->has_ring ? transfer_later : transfer_now)(block, request);
+        transfer(block, request);
     } else if (!request->asked_about) {
         request->asked_about = true;
         block->device.watch.ask(block->device.host.context, request->offset,
@@ -179,7 +191,7 @@ static unsigned turn_ring(struct block *block, unsigned wait_for)
         request->in_flight = false;
         block->in_flight--;
         if (transferred(block, request, result))
-            transfer_later(block, request);
+            transfer(block, request);
     }
     return completed;
 }
@@ -232,13 +244,15 @@ static bool open_block(struct virtio_device *device, const struct device_descrip
                        struct error *error)
 {
     struct block *block = (struct block *)device;
+    block->annex = -1;
     off_t size = lseek(device->backend, 0, SEEK_END);
     if (size < 0)
         return fail_errno(error, "cannot measure a disk");
     _Static_assert(sizeof block->serial == sizeof description->name, "a name is a serial number");
     memcpy(block->serial, description->name, sizeof block->serial);
     block->read_only = description->read_only;
-    block->config.capacity = (uint64_t)size / SECTOR_SIZE;
+    block->size = (uint64_t)size;
+    block->config.capacity = block->size / SECTOR_SIZE;
     block->config.seg_max = QUEUE_SIZE_MAX / 2 - 2;
     device->config = &block->config;
     device->config_size = sizeof block->config;
@@ -248,9 +262,20 @@ static bool open_block(struct virtio_device *device, const struct device_descrip
     return true;
 }
 
+bool virtio_block_annex(struct virtio_device *device, int file)
+{
+    struct block *block = (struct block *)device;
+    INVARIANT(device->operations == &virtio_block && block->read_only);
+    block->annex = file;
+    off_t size = lseek(file, 0, SEEK_END);
+    block->config.capacity = (block->size + (uint64_t)MAX(size, 0)) / SECTOR_SIZE;
+    return size >= 0;
+}
+
 static void close_block(struct virtio_device *device)
 {
     struct block *block = (struct block *)device;
+    descriptor_close(&block->annex);
     if (block->has_ring)
         io_uring_queue_exit(&block->ring);
 }

@@ -32,6 +32,8 @@ struct virtio_operations {
     /* Finishes or forgets what is in flight. Afterwards the device leaves guest memory alone. */
     void (*reset)(struct virtio_device *);
     void (*close)(struct virtio_device *);
+    /* A write to its configuration, which may come in any state. */
+    void (*configure)(struct virtio_device *, uint32_t offset, uint32_t value);
     /* For snapshots: finishes what is in flight; then the state that is the device's own. */
     void (*settle)(struct virtio_device *);
     void (*save)(const struct virtio_device *, struct buffer *);
@@ -88,6 +90,8 @@ extern const struct virtio_operations virtio_balloon, virtio_block, virtio_conso
 /* Takes ownership of `backend`. NULL on failure. */
 struct virtio_device *virtio_create(const struct device_description *description, int backend,
                                     struct virtio_host host, struct error *error);
+/* Continues a read-only disk with a second file, which it takes. Leaves the cause in errno. */
+bool virtio_block_annex(struct virtio_device *device, int file);
 void virtio_destroy(struct virtio_device *device);
 void virtio_serve(struct virtio_device *device);
 /* Interrupts the driver, if it is owed that for chains that were returned. */

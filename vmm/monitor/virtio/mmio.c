@@ -157,6 +157,9 @@ void virtio_mmio_write(struct virtio_device *device, uint32_t offset, uint32_t s
         write_status(device, value);
         break;
     default:
-        configure_queue(device, offset, value);
+        if (offset < VIRTIO_MMIO_CONFIG)
+            configure_queue(device, offset, value);
+        else if (device->operations->configure)
+            device->operations->configure(device, offset - VIRTIO_MMIO_CONFIG, value);
     }
 }

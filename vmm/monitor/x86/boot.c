@@ -1,4 +1,5 @@
-/* Linux's 64-bit boot protocol, with the device tree and a random seed as setup_data. */
+/* Linux's 64-bit boot protocol, with a random seed as setup_data. The device list goes there too,
+ * as a device tree, or else into ACPI tables. */
 #include <asm/bootparam.h>
 #include <asm/e820.h>
 #include <elf.h>
@@ -9,6 +10,8 @@
 #include "base/descriptor.h"
 #include "monitor/arch.h"
 #include "monitor/device_tree.h"
+#include "monitor/x86/acpi.h"
+#include "monitor/x86/bzimage.h"
 #include "monitor/x86/layout.h"
 #include "monitor/x86/legacy.h"
 
@@ -50,10 +53,15 @@ static bool write_setup_data(const struct guest_memory *memory, const struct mac
                              struct error *error)
 {
     struct setup_data *seed = boot_area(memory, RNG_SEED_AT, sizeof *seed + SEED_SIZE);
-    *seed = (struct setup_data){.next = DEVICE_TREE_AT, .type = RNG_SEED_DATA, .len = SEED_SIZE};
+    *seed = (struct setup_data){.type = RNG_SEED_DATA, .len = SEED_SIZE};
     if (getrandom(seed->data, SEED_SIZE, 0) != SEED_SIZE)
         return fail_errno(error, "cannot draw the kernel's random seed");
+    if (machine->uses_acpi) {
+        acpi_build(boot_area(memory, ACPI_AT, ACPI_ROOM), machine);
+        return true;
+    }
 
+    seed->next = DEVICE_TREE_AT;
     struct setup_data *tree = boot_area(memory, DEVICE_TREE_AT, DEVICE_TREE_ROOM);
     size_t size = DEVICE_TREE_ROOM - sizeof *tree;
     if (!device_tree_build(tree->data, &size, machine, error))
@@ -69,21 +77,19 @@ static void add_ram(struct boot_params *params, uint64_t start, uint64_t end)
 }
 
 static void write_boot_params(const struct guest_memory *memory, const struct machine *machine,
-                              uint64_t initramfs_at, uint64_t initramfs_size)
+                              struct setup_header header, uint64_t initramfs_at,
+                              uint64_t initramfs_size)
 {
     memcpy(boot_area(memory, COMMAND_LINE_AT, sizeof machine->command_line), machine->command_line,
            sizeof machine->command_line);
     struct boot_params *params = boot_area(memory, BOOT_PARAMS_AT, sizeof *params);
-    params->hdr = (struct setup_header){
-        .boot_flag = 0xaa55,
-        .header = 0x53726448, /* "HdrS" */
-        .version = 0x020f,
-        .type_of_loader = 0xff,
-        .cmd_line_ptr = COMMAND_LINE_AT,
-        .ramdisk_image = (uint32_t)initramfs_at,
-        .ramdisk_size = (uint32_t)initramfs_size,
-        .setup_data = RNG_SEED_AT,
-    };
+    header.type_of_loader = 0xff;
+    header.cmd_line_ptr = COMMAND_LINE_AT;
+    header.ramdisk_image = (uint32_t)initramfs_at;
+    header.ramdisk_size = (uint32_t)initramfs_size;
+    header.setup_data = RNG_SEED_AT;
+    params->hdr = header;
+    params->acpi_rsdp_addr = machine->uses_acpi ? ACPI_AT : 0;
     add_ram(params, 0, BASE_MEMORY_END);
     for (size_t i = 0; i < memory->region_count; i++) {
         const struct memory_region *region = &memory->regions[i];
@@ -92,12 +98,24 @@ static void write_boot_params(const struct guest_memory *memory, const struct ma
     }
 }
 
+/* Only a bzImage comes with its part of the boot parameters. */
+static bool load_kernel(const struct guest_memory *memory, int file, struct setup_header *header,
+                        struct loaded_kernel *kernel, struct error *error)
+{
+    if (bzimage_read_header(file, header))
+        return bzimage_load(memory, file, header, kernel, error);
+    *header = (struct setup_header){.boot_flag = 0xaa55,
+                                    .header = 0x53726448, /* "HdrS" */
+                                    .version = 0x020f};
+    return load_elf(memory, file, EM_X86_64, GUEST_ADDRESS(KERNEL_LOWEST_AT), kernel, error);
+}
+
 bool arch_load(const struct guest_memory *memory, const struct machine *machine,
                const struct boot_files *files, struct error *error)
 {
     struct loaded_kernel kernel;
-    if (!load_elf(memory, files->kernel, EM_X86_64, GUEST_ADDRESS(KERNEL_LOWEST_AT), &kernel,
-                  error))
+    struct setup_header header;
+    if (!load_kernel(memory, files->kernel, &header, &kernel, error))
         return false;
 
     uint64_t room = memory->regions[0].size;
@@ -113,6 +131,6 @@ bool arch_load(const struct guest_memory *memory, const struct machine *machine,
         legacy_end_table_search(memory);
     write_page_tables(memory);
     write_entry_code(memory, kernel.entry);
-    write_boot_params(memory, machine, initramfs_at, files->initramfs_size);
+    write_boot_params(memory, machine, header, initramfs_at, files->initramfs_size);
     return write_setup_data(memory, machine, error);
 }

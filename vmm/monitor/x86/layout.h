@@ -13,6 +13,8 @@ enum {
     DEVICE_TREE_AT = 0x22000,
     DEVICE_TREE_ROOM = 0x10000,
     BASE_MEMORY_END = 0x9fc00,
+    ACPI_AT = 0xe0000, /* where a PC's firmware has it, which is not listed as RAM */
+    ACPI_ROOM = 0x1000,
     KERNEL_LOWEST_AT = 0x100000,
 };
 

@@ -1,5 +1,6 @@
 /* The x86-64 machine: RAM around a hole below 4 GiB, and KVM's own interrupt controllers. It has no
- * PIT, RTC, PCI, ACPI or serial port; time comes from kvmclock and the TSC deadline timer. */
+ * PIT, RTC, PCI, ACPI hardware or serial port; time comes from kvmclock and the TSC deadline timer.
+ */
 #include <libfdt.h>
 #include <stdio.h>
 #include <sys/param.h>

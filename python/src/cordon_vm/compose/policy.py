@@ -22,7 +22,7 @@ _NAMED_KINDS = {
     "canary": ("path", "text"),
     "tripwire": ("when", "count", "do"),
 }
-_NEVER = {("machine", "kernel"), ("tripwire", "notify")}
+_NEVER = {("machine", "kernel"), ("machine", "modules"), ("tripwire", "notify")}
 _HOST_PATHS = {("input", "from"), ("output", "to"), ("egress", "ca")}
 
 

@@ -1,0 +1,12 @@
+# cordon-kernel, the one program that parses a user's kernel and its modules.
+
+KERNEL_LIBRARIES = -llzma -lzstd -llz4 -lz
+
+build/cordon-kernel: $(call objects,$(call sources,vmm/kernel)) $(call archives,image jail base)
+	@echo "  linking $@"
+	@$(CC) -static-pie $(LINK) $(LDFLAGS) -o $@ $^ $(KERNEL_LIBRARIES)
+
+programs: build/cordon-kernel
+
+ALSO_TESTED += $(filter-out %/main.c,$(call sources,vmm/kernel))
+TEST_LIBRARIES += $(KERNEL_LIBRARIES)
