@@ -115,9 +115,8 @@ static bool move_into_place(const char *from, const char *to)
     if (!(target.st_mode & S_ISVTX) && rename(from, to) == 0)
         return true;
 
-    AUTO_CLOSE int folder = open(from, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_STRINGS struct string_list names = {0};
-    if (folder < 0 || !list_folder(folder, &names))
+    if (!list_path(AT_FDCWD, from, &names))
         return false;
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *inner_from = path_join(from, names.items[i]);

@@ -177,8 +177,7 @@ Test(names, never_share_an_address_or_lose_one_when_the_table_is_full)
 Test(names, have_the_addresses_that_snapshots_remember)
 {
     static struct names names;
-    cr_assert_str_eq(address_label(names_address_for(&names, "api.example.com")).text,
-                     "198.19.58.111");
+    cr_assert_str_eq(ipv4_text(names_address_for(&names, "api.example.com")).text, "198.19.58.111");
     names_free(&names);
 }
 

@@ -43,6 +43,12 @@ const char *cursor_string(struct cursor *cursor)
     return "";
 }
 
+char *cursor_optional_string(struct cursor *cursor)
+{
+    const char *text = cursor_string(cursor);
+    return *text ? heap_string(text) : NULL;
+}
+
 void cursor_strings(struct cursor *cursor, struct string_list *list)
 {
     for (uint32_t count = cursor_u32(cursor); count > 0 && !cursor->failed; count--)

@@ -32,4 +32,6 @@ struct cursor cursor_part(struct cursor *cursor, size_t size);
 bool cursor_copy(struct cursor *cursor, void *bytes, size_t size);
 /* Points into the bytes being read. A string with a NUL inside it fails. */
 const char *cursor_string(struct cursor *cursor);
+/* A new string, or NULL for an empty one. */
+char *cursor_optional_string(struct cursor *cursor);
 void cursor_strings(struct cursor *cursor, struct string_list *list);

@@ -37,4 +37,6 @@ struct string_list {
 
 void string_list_add(struct string_list *list, const char *text);
 bool string_list_has(const struct string_list *list, const char *text);
+/* By their bytes. */
+void string_list_sort(struct string_list *list);
 void string_list_free(struct string_list *list);

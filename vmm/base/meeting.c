@@ -1,6 +1,7 @@
 #include "base/meeting.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -63,4 +64,17 @@ int socket_connect_in(int folder, const char *name)
     return fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0
                ? descriptor_take(&fd)
                : -1;
+}
+
+int socket_listen_on_loopback(uint16_t *port)
+{
+    struct sockaddr_in address = {
+        .sin_family = AF_INET, .sin_port = htons(*port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, SOMAXCONN) < 0 ||
+        getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) < 0)
+        return -1;
+    *port = ntohs(address.sin_port);
+    return descriptor_take(&fd);
 }

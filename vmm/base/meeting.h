@@ -1,6 +1,7 @@
-/* Folders that are one user's alone, and the Unix sockets by which that user's processes meet
- * there. */
+/* Folders that are one user's alone, and the sockets by which that user's processes meet. */
 #pragma once
+
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -12,3 +13,5 @@ int folder_lock(int folder, int operation);
 /* Each gives a stream socket, or -1 with errno. Listening replaces a stale socket. */
 int socket_listen_in(int folder, const char *name);
 int socket_connect_in(int folder, const char *name);
+/* On 127.0.0.1, and never blocks. A `*port` of 0 becomes a free one. */
+int socket_listen_on_loopback(uint16_t *port);

@@ -96,11 +96,6 @@ bool make_folders(const char *path, mode_t mode)
     return make_folders(parent, mode) && (mkdir(path, mode) == 0 || errno == EEXIST);
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 bool list_folder(int folder, struct string_list *names)
 {
     _Alignas(struct dirent64) char block[8192];
@@ -116,9 +111,14 @@ bool list_folder(int folder, struct string_list *names)
             at += entry->d_reclen;
         }
     }
-    if (names->count > 1)
-        qsort(names->items, names->count, sizeof(char *), compare_names);
+    string_list_sort(names);
     return true;
+}
+
+bool list_path(int from, const char *path, struct string_list *names)
+{
+    AUTO_CLOSE int folder = openat(from, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return folder >= 0 && list_folder(folder, names);
 }
 
 bool remove_tree(int folder, const char *name)

@@ -25,6 +25,8 @@ int path_compare(const char *left, const char *right);
 bool make_folders(const char *path, mode_t mode);
 /* The names in an open folder, sorted by their bytes. Leaves the cause in errno. */
 bool list_folder(int folder, struct string_list *names);
+/* The same, of the folder at `path`. */
+bool list_path(int from, const char *path, struct string_list *names);
 /* rm -r, through no symlink. Leaves the cause in errno. */
 bool remove_tree(int folder, const char *name);
 /* A symlink's target, or NULL with errno. */

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "base/descriptor.h"
+#include "base/meeting.h"
 #include "base/places.h"
 #include "base/text.h"
 #include "cli/options.h"
@@ -25,19 +26,14 @@ struct forwarder {
 
 static int listen_on_loopback(uint32_t *port, struct error *error)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET,
-                                  .sin_port = htons((uint16_t)*port),
-                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, SOMAXCONN) < 0 ||
-        getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) < 0) {
+    uint16_t taken = (uint16_t)*port;
+    int fd = socket_listen_on_loopback(&taken);
+    if (fd < 0) {
         error_set_errno(error, "cannot listen on 127.0.0.1:%u", *port);
-        error_append(error, "; give another port, or none to get a free one");
-        return -1;
+        error_add_remedy(error, "; give another port, or none to get a free one");
     }
-    *port = ntohs(address.sin_port);
-    return descriptor_take(&fd);
+    *port = taken;
+    return fd;
 }
 
 /* The supervisor gets the socket itself, so no byte of it passes through here. */

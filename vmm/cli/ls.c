@@ -4,6 +4,7 @@
 
 #include "base/descriptor.h"
 #include "base/path.h"
+#include "base/table.h"
 #include "base/text.h"
 #include "cli/options.h"
 #include "control/registry.h"
@@ -44,19 +45,14 @@ static void print_table(const json_t *entries, bool names_only)
 {
     enum { COLUMNS = COUNT_OF(headings) };
     AUTO_STRINGS struct string_list cells = {0};
-    size_t widths[COLUMNS] = {0};
     for (size_t i = 0; i < COLUMNS && !names_only; i++)
         string_list_add(&cells, headings[i]);
     for (size_t i = 0; i < json_array_size(entries); i++)
         add_row(&cells, json_array_get(entries, i));
-    for (size_t i = 0; i < cells.count; i++)
-        widths[i % COLUMNS] = MAX(widths[i % COLUMNS], strlen(cells.items[i]));
-    for (size_t i = 0; i < cells.count; i += names_only ? COLUMNS : 1) {
-        if (names_only || i % COLUMNS == COLUMNS - 1)
-            puts(cells.items[i]);
-        else
-            printf("%-*s  ", (int)widths[i % COLUMNS], cells.items[i]);
-    }
+    if (!names_only)
+        table_print(&cells, COLUMNS);
+    for (size_t i = 0; names_only && i < cells.count; i += COLUMNS)
+        puts(cells.items[i]);
 }
 
 static bool list(const struct values *values, struct error *error)

@@ -63,15 +63,11 @@ static int connect_to(const char *name, struct error *error)
     return fd;
 }
 
-bool control_request(struct connection *connection, const char *name, const char *request,
-                     json_t *fields, const int *fds, size_t fd_count, struct error *error)
+bool control_send(struct connection *connection, const char *request, json_t *fields,
+                  const int *fds, size_t fd_count, struct error *error)
 {
     json_auto_t *message = json_pack("{si ss}", "version", CONTROL_VERSION, "request", request);
-    json_object_update_new(message, fields);
-    int fd = connect_to(name, error);
-    if (fd < 0)
-        return false;
-    *connection = connection_open(fd);
+    json_object_update(message, fields);
     INVARIANT(fd_count <= CONTROL_FDS_MAX);
     for (size_t i = 0; i < fd_count; i++)
         if ((connection->unsent.fds[connection->unsent.count++] =
@@ -79,6 +75,17 @@ bool control_request(struct connection *connection, const char *name, const char
             return fail_errno(error, "cannot pass on a descriptor");
     connection_send(connection, json_incref(message));
     return true;
+}
+
+bool control_request(struct connection *connection, const char *name, const char *request,
+                     json_t *fields, const int *fds, size_t fd_count, struct error *error)
+{
+    json_auto_t *owned = fields;
+    int fd = connect_to(name, error);
+    if (fd < 0)
+        return false;
+    *connection = connection_open(fd);
+    return control_send(connection, request, owned, fds, fd_count, error);
 }
 
 json_t *control_check(json_t *answer, const char *name, struct error *error)

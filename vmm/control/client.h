@@ -3,7 +3,11 @@
 
 #include "control/connection.h"
 
-/* Takes ownership of `fields`, which may be NULL. The descriptors stay the caller's. */
+/* On a connection that is open. `fields`, which may be NULL, and the descriptors stay the caller's.
+ */
+bool control_send(struct connection *connection, const char *request, json_t *fields,
+                  const int *fds, size_t fd_count, struct error *error);
+/* The same, to the sandbox of that name. Takes ownership of `fields`. */
 bool control_request(struct connection *connection, const char *name, const char *request,
                      json_t *fields, const int *fds, size_t fd_count, struct error *error);
 /* Takes ownership of an answer, and returns it if it is not a refusal. No answer means that the

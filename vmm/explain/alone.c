@@ -9,14 +9,6 @@
 #include "explain/warnings.h"
 #include "policy/hosts.h"
 
-bool policy_has_link(const struct policy *policy, const char *name)
-{
-    for (size_t i = 0; i < policy->network.link_count; i++)
-        if (strcmp(policy->network.links[i].name, name) == 0)
-            return true;
-    return false;
-}
-
 static bool guards(const struct tripwire_policy *tripwires, const char *input, const char *rule)
 {
     for (size_t i = 0; tripwires && i < tripwires->wire_count; i++) {

@@ -46,22 +46,6 @@ bool rule_writes(const struct egress_rule *rule)
     return rule->methods.count == 0 || reading < rule->methods.count;
 }
 
-bool rule_has_protocol(const struct egress_rule *rule, enum rule_protocol protocol)
-{
-    for (size_t i = 0; i < rule->port_count; i++)
-        if (rule_protocol_on(rule, rule->ports[i]) == protocol)
-            return true;
-    return rule->any_port && (rule->protocol == PROTOCOL_BY_PORT || rule->protocol == protocol);
-}
-
-bool rules_share_a_port(const struct egress_rule *one, const struct egress_rule *other)
-{
-    for (size_t i = 0; i < one->port_count; i++)
-        if (rule_has_port(other, one->ports[i]))
-            return true;
-    return one->any_port;
-}
-
 static bool dial_one_port(const struct egress_rule *one, const struct egress_rule *other)
 {
     if (one->dial_port && other->dial_port)

@@ -56,5 +56,3 @@ void warn(struct survey *survey, enum warning_kind kind, struct party one, struc
 /* Of one sandbox by itself, and of what lies between sandboxes. */
 void survey_sandbox(struct survey *survey, const struct explained *sandbox);
 void survey_channels(struct survey *survey);
-
-bool policy_has_link(const struct policy *policy, const char *name);

@@ -88,9 +88,8 @@ json_t *store_open(const char *store, const char *name, int *blob, struct error 
 bool store_list(const char *store, json_t *records, struct error *error)
 {
     AUTO_FREE char *path = path_join(store, "names");
-    AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_STRINGS struct string_list files = {0};
-    if (folder < 0 || !list_folder(folder, &files))
+    if (!list_path(AT_FDCWD, path, &files))
         return errno == ENOENT || fail_errno(error, "cannot read %s", path);
     bool complete = true;
     for (size_t i = 0; i < files.count; i++) {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/meeting.h"
+#include "control/client.h"
 #include "control/registry.h"
 #include "oci/config.h"
 
@@ -18,16 +19,12 @@ bool client_request(struct connection *connection, const struct container *conta
                     const char *request, json_t *fields, const int *fds, size_t fd_count,
                     struct error *error)
 {
-    json_auto_t *message = json_pack("{si ss}", "version", CONTROL_VERSION, "request", request);
-    json_object_update_new(message, fields);
+    json_auto_t *owned = fields;
     int fd = socket_connect_in(container->folder, ENTRY_SOCKET);
     if (fd < 0)
         return has_gone(error);
     *connection = connection_open(fd);
-    for (size_t i = 0; i < fd_count; i++)
-        connection->unsent.fds[connection->unsent.count++] = fcntl(fds[i], F_DUPFD_CLOEXEC, 0);
-    connection_send(connection, json_incref(message));
-    return true;
+    return control_send(connection, request, owned, fds, fd_count, error);
 }
 
 bool client_await(struct connection *connection, struct error *error)

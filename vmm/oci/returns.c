@@ -91,23 +91,14 @@ static bool record(struct run *run, const struct copy *copy, struct error *error
 {
     const struct copyout_report *report = &copy->report;
     const char *source = copy->bind->source;
-    struct digest digest;
+    const char *name = run->sandbox.policy->inputs[copy->bind->input].name;
     if (report->skipped)
         warnings_add(run->warnings,
                      heap_format("%s: left out %s, and any other socket, pipe, device or link that "
                                  "leads out",
                                  source, tree_path_in_item(report->first_skipped) ?: "it"));
-    return audit_log_write(
-               &run->sandbox.audit, "output",
-               json_pack("{so so sb ss? sI sI sI so so}", "name",
-                         json_text(run->sandbox.policy->inputs[copy->bind->input].name), "to",
-                         json_text(source), "complete", report->complete, "sha256",
-                         digest_parse(report->digest.hex, &digest) ? digest.hex : NULL, "files",
-                         (json_int_t)report->files, "bytes", (json_int_t)report->bytes, "skipped",
-                         (json_int_t)report->skipped, "first_skipped",
-                         json_text(report->skipped ? report->first_skipped : NULL), "reason",
-                         json_text(report->complete ? NULL : report->error.message)),
-               error) &&
+    return audit_log_write(&run->sandbox.audit, "output", outputs_describe(name, source, report),
+                           error) &&
            (report->complete || fail(error, "the changes to %s did not all come back: %s", source,
                                      report->error.message));
 }

@@ -157,6 +157,22 @@ enum rule_protocol rule_protocol_on(const struct egress_rule *rule, uint16_t por
     return port == 80 ? PROTOCOL_HTTP : PROTOCOL_TCP;
 }
 
+bool rule_has_protocol(const struct egress_rule *rule, enum rule_protocol protocol)
+{
+    for (size_t i = 0; i < rule->port_count; i++)
+        if (rule_protocol_on(rule, rule->ports[i]) == protocol)
+            return true;
+    return rule->any_port && (rule->protocol == PROTOCOL_BY_PORT || rule->protocol == protocol);
+}
+
+bool rules_share_a_port(const struct egress_rule *one, const struct egress_rule *other)
+{
+    for (size_t i = 0; i < one->port_count; i++)
+        if (rule_has_port(other, one->ports[i]))
+            return true;
+    return one->any_port;
+}
+
 const char *rule_protocol_name(enum rule_protocol protocol)
 {
     static const char *const names[] = {[PROTOCOL_BY_PORT] = "by port",

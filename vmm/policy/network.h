@@ -90,12 +90,15 @@ unsigned rule_rank_for_address(const struct egress_rule *rule, uint32_t address)
 /* Whether the address stands alone on a `host` line, as one of the host's own must. */
 bool rule_spells_address(const struct egress_rule *rule, uint32_t address);
 bool rule_has_port(const struct egress_rule *rule, uint16_t port);
+bool rules_share_a_port(const struct egress_rule *one, const struct egress_rule *other);
 /* Each is true for a rule that has no such key. The path is normal. */
 bool rule_allows_method(const struct egress_rule *rule, const char *method);
 bool rule_allows_path(const struct egress_rule *rule, const char *path);
 
 /* Never PROTOCOL_BY_PORT. */
 enum rule_protocol rule_protocol_on(const struct egress_rule *rule, uint16_t port);
+/* On any of its ports. */
+bool rule_has_protocol(const struct egress_rule *rule, enum rule_protocol protocol);
 const char *rule_protocol_name(enum rule_protocol protocol);
 /* Whether it has a method, a prefix or a secret, so that the gateway ends its TLS. */
 bool rule_reads_requests(const struct network_policy *network, const struct egress_rule *rule);

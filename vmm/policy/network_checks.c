@@ -3,22 +3,6 @@
 #include "policy/hosts.h"
 #include "policy/network_sections.h"
 
-static bool ever_speaks(const struct egress_rule *rule, enum rule_protocol protocol)
-{
-    for (size_t i = 0; i < rule->port_count; i++)
-        if (rule_protocol_on(rule, rule->ports[i]) == protocol)
-            return true;
-    return rule->any_port && (rule->protocol == PROTOCOL_BY_PORT || rule->protocol == protocol);
-}
-
-static bool share_a_port(const struct egress_rule *left, const struct egress_rule *right)
-{
-    for (size_t i = 0; i < left->port_count; i++)
-        if (rule_has_port(right, left->ports[i]))
-            return true;
-    return left->any_port;
-}
-
 /* A new string, or NULL. Two patterns that differ never match a host equally well. */
 static char *shared_host(const struct egress_rule *left, const struct egress_rule *right)
 {
@@ -43,13 +27,14 @@ static bool finish_rule(const struct network_policy *network, struct egress_rule
         return fail(error,
                     "[egress %s] has both `host` and `public = yes`; keep one, or make two rules",
                     rule->name);
-    if ((rule->methods.count > 0 || rule->prefixes.count > 0) && ever_speaks(rule, PROTOCOL_TCP))
+    if ((rule->methods.count > 0 || rule->prefixes.count > 0) &&
+        rule_has_protocol(rule, PROTOCOL_TCP))
         return fail(error,
                     "[egress %s] has a `%s`, but on some port it is plain TCP, which is not looked "
                     "into; write `protocol = tls` or `protocol = http`",
                     rule->name, rule->methods.count > 0 ? "method" : "prefix");
     for (const struct egress_rule *other = network->rules; other < rule; other++) {
-        AUTO_FREE char *host = share_a_port(rule, other) ? shared_host(rule, other) : NULL;
+        AUTO_FREE char *host = rules_share_a_port(rule, other) ? shared_host(rule, other) : NULL;
         if (host)
             return fail(error,
                         "[egress %s] and [egress %s] both have %s on the same port, so neither "
@@ -65,12 +50,12 @@ static bool check_carrier(const struct egress_rule *rule, struct error *error)
         return fail(error,
                     "[egress %s] would send it to any public host; name a rule with a `host`",
                     rule->name);
-    if (ever_speaks(rule, PROTOCOL_TCP))
+    if (rule_has_protocol(rule, PROTOCOL_TCP))
         return fail(error,
                     "on some port [egress %s] is plain TCP, which is not looked into; write "
                     "`protocol = tls` there",
                     rule->name);
-    if (ever_speaks(rule, PROTOCOL_HTTP) &&
+    if (rule_has_protocol(rule, PROTOCOL_HTTP) &&
         !(rule->dial_host && address_is_loopback(rule->dial_host)))
         return fail(error,
                     "[egress %s] would send it unencrypted; keep that rule to TLS, or give it a "

@@ -55,16 +55,10 @@ static char *take_string(struct cursor *bytes)
     return heap_string(cursor_string(bytes));
 }
 
-static char *take_optional_string(struct cursor *bytes)
-{
-    const char *text = cursor_string(bytes);
-    return *text ? heap_string(text) : NULL;
-}
-
 static void decode_host(struct cursor *bytes, struct host_pattern *host)
 {
     host->kind = take_up_to(bytes, PATTERN_RANGE);
-    host->name = take_optional_string(bytes);
+    host->name = cursor_optional_string(bytes);
     host->address = cursor_u32(bytes);
     host->bits = take_up_to(bytes, 32);
     bytes->failed |= !host->name != (host->kind == PATTERN_RANGE);
@@ -80,7 +74,7 @@ static void decode_rule(struct cursor *bytes, struct egress_rule *rule)
         *ARRAY_PUSH(rule->ports, rule->port_count) = (uint16_t)take_up_to(bytes, UINT16_MAX);
     rule->any_port = take_up_to(bytes, true);
     rule->protocol = take_up_to(bytes, PROTOCOL_TLS);
-    rule->dial_host = take_optional_string(bytes);
+    rule->dial_host = cursor_optional_string(bytes);
     rule->dial_port = (uint16_t)take_up_to(bytes, UINT16_MAX);
     cursor_strings(bytes, &rule->methods);
     cursor_strings(bytes, &rule->prefixes);
@@ -96,7 +90,7 @@ bool network_policy_decode(struct cursor *bytes, struct network_policy *network)
     for (uint32_t count = cursor_u32(bytes); count > 0 && !bytes->failed; count--) {
         struct policy_link *link = ARRAY_PUSH(network->links, network->link_count);
         link->name = take_string(bytes);
-        link->host_name = take_optional_string(bytes);
+        link->host_name = cursor_optional_string(bytes);
     }
     for (uint32_t count = cursor_u32(bytes); count > 0 && !bytes->failed; count--) {
         struct policy_secret *secret = ARRAY_PUSH(network->secrets, network->secret_count);

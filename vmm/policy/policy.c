@@ -115,6 +115,14 @@ struct policy policy_default(void)
                            .shares_templates = true};
 }
 
+bool policy_has_link(const struct policy *policy, const char *name)
+{
+    for (size_t i = 0; i < policy->network.link_count; i++)
+        if (strcmp(policy->network.links[i].name, name) == 0)
+            return true;
+    return false;
+}
+
 const struct policy_input *policy_find_input(const struct policy *policy, const char *name)
 {
     for (size_t i = 0; i < policy->input_count; i++)

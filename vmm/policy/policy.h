@@ -86,6 +86,7 @@ bool policy_check_paths(struct policy *policy, const struct string_list *reserve
 
 /* NULL if there is none by that name. */
 const struct policy_input *policy_find_input(const struct policy *policy, const char *name);
+bool policy_has_link(const struct policy *policy, const char *name);
 /* By its name or, failing that, its port. NULL if there is none. */
 const struct policy_expose *policy_find_expose(const struct policy *policy, const char *name);
 /* Whether `to` names the patch itself, and not a folder for it. */

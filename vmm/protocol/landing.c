@@ -63,9 +63,8 @@ static bool merge(const char *from, const char *to, bool follow_links, bool movi
     if (!folder || !is_folder(to, follow_links))
         return !moving || rename(from, to) == 0 || fail_errno(error, "cannot write %s", to);
 
-    AUTO_CLOSE int source = open(from, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_STRINGS struct string_list names = {0};
-    if (source < 0 || !list_folder(source, &names))
+    if (!list_path(AT_FDCWD, from, &names))
         return fail_errno(error, "cannot list %s", from);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *inner_from = path_join(from, names.items[i]);

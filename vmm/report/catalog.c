@@ -160,9 +160,8 @@ json_t *catalog_list(const struct string_list *paths, const struct string_list *
 /* Not those in folders beneath it, where a task's outputs may lie, with a log of its making. */
 static bool add_folder(const char *path, struct string_list *paths, struct error *error)
 {
-    AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_STRINGS struct string_list names = {0};
-    if (folder < 0 || !list_folder(folder, &names))
+    if (!list_path(AT_FDCWD, path, &names))
         return fail_errno(error, "cannot list the audit logs in %s", path);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *file = path_join(path, names.items[i]);

@@ -2,13 +2,14 @@
 #include <sys/param.h>
 
 #include "base/path.h"
+#include "base/table.h"
 #include "base/text.h"
 #include "report/terminal.h"
 #include "report/wording.h"
 
 static const char *const headings[] = {"ID", "NAME", "STARTED", "STATE", "RECORDS", "LABELS"};
 
-enum { COLUMNS = COUNT_OF(headings), WIDTH_MAX = 64 };
+enum { COLUMNS = COUNT_OF(headings) };
 
 static void add_row(struct string_list *cells, const json_t *row)
 {
@@ -32,15 +33,9 @@ static void add_row(struct string_list *cells, const json_t *row)
 void listing_print(const json_t *rows)
 {
     AUTO_STRINGS struct string_list cells = {0};
-    size_t widths[COLUMNS] = {0};
     for (size_t i = 0; i < COLUMNS; i++)
         string_list_add(&cells, headings[i]);
     for (size_t i = 0; i < json_array_size(rows); i++)
         add_row(&cells, json_array_get(rows, i));
-    for (size_t i = 0; i < cells.count; i++)
-        widths[i % COLUMNS] = MAX(widths[i % COLUMNS], strnlen(cells.items[i], WIDTH_MAX));
-    for (size_t i = 0; i < cells.count; i++) {
-        bool last = i % COLUMNS == COLUMNS - 1;
-        printf("%-*s%s", last ? 0 : (int)widths[i % COLUMNS], cells.items[i], last ? "\n" : "  ");
-    }
+    table_print(&cells, COLUMNS);
 }

@@ -54,12 +54,6 @@ void snapshot_encode(const struct snapshot *snapshot, struct buffer *description
         buffer_put_string(description, snapshot->modules_digest.hex);
 }
 
-static char *optional_string(struct cursor *bytes)
-{
-    const char *text = cursor_string(bytes);
-    return *text ? heap_string(text) : NULL;
-}
-
 static void decode_digest(struct cursor *bytes, struct digest *digest)
 {
     const char *text = cursor_string(bytes);
@@ -73,8 +67,8 @@ static void decode_image(struct cursor *bytes, struct image *image)
     cursor_strings(bytes, &image->environment);
     cursor_strings(bytes, &image->entrypoint);
     cursor_strings(bytes, &image->command);
-    image->user = optional_string(bytes);
-    image->folder = optional_string(bytes);
+    image->user = cursor_optional_string(bytes);
+    image->folder = cursor_optional_string(bytes);
 }
 
 static void decode_input(struct cursor *bytes, struct packed_input *input)
@@ -100,7 +94,7 @@ bool snapshot_decode(struct cursor *description, struct snapshot *snapshot)
     snapshot->memory = cursor_u64(description);
     snapshot->disk = cursor_u64(description);
     snapshot->has_network = cursor_u32(description);
-    snapshot->kernel_release = optional_string(description);
+    snapshot->kernel_release = cursor_optional_string(description);
     decode_digest(description, &snapshot->kernel_digest);
     snapshot->image_name = heap_string(cursor_string(description));
     decode_image(description, &snapshot->image);

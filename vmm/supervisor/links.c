@@ -12,18 +12,10 @@ char *stem_of(const struct policy *policy)
         "%.*s", (int)(ending && ending > name ? (size_t)(ending - name) : strlen(name)), name);
 }
 
-static bool declares_link(const struct policy *policy, const char *name)
-{
-    for (size_t i = 0; i < policy->network.link_count; i++)
-        if (strcmp(policy->network.links[i].name, name) == 0)
-            return true;
-    return false;
-}
-
 bool shares_a_link(const struct policy *one, const struct policy *other)
 {
     for (size_t i = 0; i < one->network.link_count; i++)
-        if (declares_link(other, one->network.links[i].name))
+        if (policy_has_link(other, one->network.links[i].name))
             return true;
     return false;
 }
@@ -43,7 +35,7 @@ void link_names(const struct policy *policy, const struct policy *other, struct 
         const char *name = link->host_name
                                ?: host_name_canonical(stem, strlen(stem), canonical) ? canonical
                                                                                      : NULL;
-        if (other && !declares_link(other, link->name))
+        if (other && !policy_has_link(other, link->name))
             continue;
         add_name(names, name);
         for (size_t j = 0; j < link->aliases.count; j++)

@@ -122,12 +122,11 @@ static bool copy_output(struct copy *copy)
     return answers;
 }
 
-static json_t *describe(const struct copy *copy)
+json_t *outputs_describe(const char *name, const char *to, const struct copyout_report *report)
 {
-    const struct copyout_report *report = &copy->report;
     struct digest digest;
-    return json_pack("{ss so sb ss? sI sI sI so so}", "name", copy->output->name, "to",
-                     json_text(copy->output->to), "complete", report->complete, "sha256",
+    return json_pack("{so so sb ss? sI sI sI so so}", "name", json_text(name), "to", json_text(to),
+                     "complete", report->complete, "sha256",
                      digest_parse(report->digest.hex, &digest) ? digest.hex : NULL, "files",
                      (json_int_t)report->files, "bytes", (json_int_t)report->bytes, "skipped",
                      (json_int_t)report->skipped, "first_skipped",
@@ -164,7 +163,7 @@ bool outputs_collect(struct sandbox *sandbox, json_t *reports, struct error *err
             error_set(&copy.report.error, sandbox->tripwires.fate >= FATE_KILL
                                               ? "a tripwire stopped the guest"
                                               : "the guest no longer answers");
-        json_t *report = describe(&copy);
+        json_t *report = outputs_describe(copy.output->name, copy.output->to, &copy.report);
         json_array_append(reports, report);
         if (!audit_log_write(&sandbox->audit, "output", report, error))
             return false;

@@ -33,15 +33,9 @@ void check_number(struct part part, const char *name, uint64_t declared, uint64_
     check_text(part, name, declared_text, found_text);
 }
 
-static int by_text(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 static char *sorted_text(struct string_list *list)
 {
-    if (list->count > 0)
-        qsort(list->items, list->count, sizeof *list->items, by_text);
+    string_list_sort(list);
     return list_text(list);
 }
 

@@ -119,8 +119,7 @@ enum sight look_at_descriptors(struct look *look)
     AUTO_STRINGS struct string_list found = {0};
     AUTO_STRINGS struct string_list declared = {0};
     unsigned counts[KIND_COUNT] = {0}, most[KIND_COUNT] = {0};
-    AUTO_CLOSE int folder = openat(look->thread, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0 || !list_folder(folder, &numbers))
+    if (!list_path(look->thread, "fd", &numbers))
         return SIGHT_HIDDEN;
     for (size_t i = 0; i < numbers.count; i++)
         if (!sort_one(look, numbers.items[i], counts, &found))

@@ -1,11 +1,11 @@
 #include "verify/listeners.h"
 
 #include <errno.h>
-#include <netinet/in.h>
 #include <string.h>
 #include <sys/socket.h>
 
 #include "base/descriptor.h"
+#include "base/meeting.h"
 
 /* Anyone on the host can call, so both are bounded. */
 enum { CALLS_MAX = 1024, CALL_SIZE_MAX = 32768 };
@@ -13,16 +13,13 @@ enum { CALLS_MAX = 1024, CALL_SIZE_MAX = 32768 };
 bool listeners_open(struct listeners *listeners, size_t count, struct error *error)
 {
     while (listeners->count < count) {
-        struct sockaddr_in address = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-        AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-        if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
-            listen(fd, SOMAXCONN) < 0 ||
-            getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) < 0) {
+        uint16_t port = 0;
+        int fd = socket_listen_on_loopback(&port);
+        if (fd < 0) {
             error_set_errno(error, "cannot listen on 127.0.0.1");
             return fail_remedy(error, "bring up this host's loopback interface");
         }
-        *ARRAY_PUSH(listeners->items, listeners->count) =
-            (struct listener){descriptor_take(&fd), ntohs(address.sin_port)};
+        *ARRAY_PUSH(listeners->items, listeners->count) = (struct listener){fd, port};
     }
     return true;
 }

@@ -15,6 +15,7 @@
 #include <sys/param.h>
 
 #include "base/descriptor.h"
+#include "base/text.h"
 #include "gateway/packets/dialler.h"
 #include "gateway/packets/events.h"
 #include "gateway/packets/resolver.h"
@@ -56,7 +57,7 @@ void connections_watch(struct turn *turn)
 
 static void deny(struct ends ends, enum denial denial, const char *reason)
 {
-    struct label address = address_label(ends.address);
+    struct ipv4_text address = ipv4_text(ends.address);
     event_tell_denial(denial, resolver_name_of(ends.address) ?: address.text, ends.port, "",
                       reason);
 }

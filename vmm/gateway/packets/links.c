@@ -3,6 +3,7 @@
 #include <netinet/ip_icmp.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "gateway/packets/events.h"
 #include "gateway/packets/filter.h"
 #include "gateway/packets/flows.h"
@@ -30,7 +31,7 @@ void links_watch(struct turn *turn)
 
 static struct gateway_event event_about_peer(enum gateway_event_kind kind, size_t peer)
 {
-    return event_about(kind, address_label(job->peer_addresses[peer]).text, 0);
+    return event_about(kind, ipv4_text(job->peer_addresses[peer]).text, 0);
 }
 
 void links_send(size_t peer, const struct packet *packet)

@@ -8,6 +8,7 @@
 
 #include "base/descriptor.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "gateway/packets/connections.h"
 #include "gateway/packets/events.h"
 #include "gateway/packets/filter.h"
@@ -60,7 +61,7 @@ static void deny(const struct ruling *ruling)
         event_tell_denial(DENIED_PACKET, "", 0, "", ruling->reason);
         return;
     }
-    struct label address = address_label(packet->route.destination);
+    struct ipv4_text address = ipv4_text(packet->route.destination);
     event_tell_denial(DENIED_PACKET, resolver_name_of(packet->route.destination) ?: address.text,
                       packet->destination_port, protocol_label(packet->route.protocol).text,
                       ruling->reason);

@@ -149,14 +149,6 @@ bool address_is_internal(uint32_t address)
     return (address ^ NETWORK_RANGE) >> (32 - NETWORK_RANGE_BITS) == 0;
 }
 
-struct label address_label(uint32_t address)
-{
-    struct label label;
-    snprintf(label.text, sizeof label.text, "%u.%u.%u.%u", address >> 24, address >> 16 & 0xff,
-             address >> 8 & 0xff, address & 0xff);
-    return label;
-}
-
 struct label protocol_label(uint8_t protocol)
 {
     static const struct label names[] = {[IPPROTO_ICMP] = {"icmp"},

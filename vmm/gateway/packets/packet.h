@@ -73,6 +73,5 @@ bool address_is_internal(uint32_t address);
 struct label {
     char text[16];
 };
-struct label address_label(uint32_t address);
 /* "tcp", or a number for one that has no name here. */
 struct label protocol_label(uint8_t protocol);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "gateway/packets/events.h"
 #include "gateway/packets/names.h"
 #include "gateway/packets/packet.h"
@@ -122,7 +123,7 @@ static bool answer_reverse(const struct dns_query *query, struct dns_answer *ans
     for (size_t i = 0; i < member_count; i++)
         if (members[i].address == address && members[i].names.count > 0)
             name = members[i].names.items[0];
-    struct gateway_event event = event_about(GATEWAY_LOOKUP, address_label(address).text, 0);
+    struct gateway_event event = event_about(GATEWAY_LOOKUP, ipv4_text(address).text, 0);
     event_tell(&event);
     *answer = (struct dns_answer){.code = name ? DNS_NO_ERROR : DNS_NO_SUCH_NAME, .name = name};
     return true;
@@ -134,7 +135,7 @@ size_t resolver_answer(struct cursor message, uint8_t answer[DNS_ANSWER_MAX])
     bool is_query = dns_read_query(message, &query);
     struct dns_answer found = {.code = query.fault};
     if (!is_query || query.fault)
-        event_tell_denial(DENIED_PACKET, address_label(NETWORK_GATEWAY).text, DNS_PORT, "",
+        event_tell_denial(DENIED_PACKET, ipv4_text(NETWORK_GATEWAY).text, DNS_PORT, "",
                           "it is not an ordinary DNS query");
     else if (!answer_reverse(&query, &found))
         found = answer_forward(&query);
