@@ -8,7 +8,8 @@ import subprocess
 
 RELEASE = "6.6.6-made"
 MACHINE = {"x86_64": 62, "aarch64": 183}[platform.machine()]
-LOAD_AT = 1 << 24 if MACHINE == 62 else 0x41000000
+ON_X86 = MACHINE == 62
+LOAD_AT = 1 << 24 if ON_X86 else 0x41000000
 
 # Machine code: the first resets the machine, and the second sleeps for ever.
 RESET, HALT = {
@@ -20,6 +21,7 @@ RESET, HALT = {
 }[MACHINE]
 
 CORE = ["retain_initrd", "devtmpfs.mount=", "cgroup.subtree_control", "cgroup.memory="]
+CORE += ["ptmxmode", "mqueue_inode_cache", "ping_group_range"]
 PLATFORM = ["no-kvmclock", "acpi_force_table_verification"]
 DRIVERS = {
     "virtio_mmio": "virtio,mmio",
@@ -57,7 +59,9 @@ def vmlinux(content, machine=MACHINE):
 
 
 def image(content):
-    return bytes(56) + b"ARM\x64" + bytes(4) + content
+    branch_past_header = 0x14000010
+    header = struct.pack("<I12xQ32x", branch_past_header, 64 + len(content))
+    return header + b"ARM\x64" + bytes(4) + content
 
 
 def zboot(content):
@@ -78,7 +82,7 @@ def bzimage(content, packing="gz", is_64_bit=True):
 
 def kernel(**options):
     """In the form that this machine's distributions ship."""
-    return (bzimage if MACHINE == 62 else image)(strings(**options))
+    return (bzimage if ON_X86 else image)(strings(**options))
 
 
 def module(*fields, release=RELEASE):

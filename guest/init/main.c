@@ -67,7 +67,8 @@ static bool start_system(struct error *error)
     attempts_prepare();
     jobs_cgroup = cgroup_make_for_jobs();
     return (jobs_cgroup >= 0 && cgroup_limit_jobs(jobs_cgroup)) ||
-           fail_errno(error, "cannot make the task's cgroup");
+           fail_errno(error,
+                      "cannot make the task's cgroup, with cpu, memory and pids controllers");
 }
 
 static int connect_to_host(struct error *error)

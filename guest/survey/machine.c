@@ -49,6 +49,10 @@ static bool list(const char *key, const char *path, const char *const *attribute
     if (folder < 0 || !(list_folder(folder, &names) || fail_errno(error, "cannot list %s", path)))
         return false;
     for (size_t i = 0; i < names.count; i++) {
+        /* Loop and RAM disks, which a kernel may make unasked, have no device behind them. */
+        AUTO_FREE char *device = path_join(names.items[i], "device");
+        if (attributes && faccessat(folder, device, F_OK, 0) < 0)
+            continue;
         printf("%s", key);
         if (!attributes)
             printf(" %s", names.items[i]);

@@ -8,12 +8,12 @@ import pytest
 
 import made_kernels as made
 from harness import CORDON
+from made_kernels import ON_X86
 
 KERNEL = "[machine]\nkernel = vmlinuz\n"
 WITH_MODULES = KERNEL + "modules = lib/modules\n"
 TREE = f"lib/modules/{made.RELEASE}"
 MODULAR = made.kernel(without=made.DRIVERS.values())
-ON_X86 = made.MACHINE == 62
 only_on_x86 = pytest.mark.skipif(not ON_X86, reason="a bzImage is for x86")
 
 

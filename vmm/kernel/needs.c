@@ -12,9 +12,10 @@ static const struct {
     const char *option, *sign;
     uint16_t only_on;
 } core[] = {
-    {"BLK_DEV_INITRD", "retain_initrd", 0},   {"DEVTMPFS", "devtmpfs.mount=", 0},
-    {"CGROUPS", "cgroup.subtree_control", 0}, {"MEMCG", "cgroup.memory=", 0},
-    {"KVM_GUEST", "no-kvmclock", EM_X86_64},
+    {"BLK_DEV_INITRD", "retain_initrd", 0}, {"DEVTMPFS", "devtmpfs.mount=", 0},
+    {"UNIX98_PTYS", "ptmxmode", 0},         {"POSIX_MQUEUE", "mqueue_inode_cache", 0},
+    {"INET", "ping_group_range", 0},        {"CGROUPS", "cgroup.subtree_control", 0},
+    {"MEMCG", "cgroup.memory=", 0},         {"KVM_GUEST", "no-kvmclock", EM_X86_64},
 };
 
 enum need { ALWAYS, FOR_NETWORK, FOR_FILES, IF_THERE };

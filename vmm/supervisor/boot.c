@@ -8,6 +8,7 @@
 #include "image/scratch_disk.h"
 #include "protocol/sparse.h"
 #include "supervisor/jobs.h"
+#include "supervisor/stall.h"
 #include "supervisor/templating.h"
 
 _Static_assert((int)POLICY_SECTIONS_MAX <= (int)SETUP_INPUTS_MAX, "every input reaches the guest");
@@ -18,6 +19,8 @@ enum { BOOT_SECONDS_MAX = 120 };
 bool boot_await(struct sandbox *sandbox, const struct remote_job *job, struct outcome *failure)
 {
     int64_t deadline = deadline_after(BOOT_SECONDS_MAX * SECOND);
+    struct stall stall =
+        stall_watch(sandbox->kernel.is_users && !job ? sandbox->vm.monitor.pid : 0);
     while (job ? !job->finished : !sandbox->vm.greeted || !gateway_is_ready(&sandbox->gateway)) {
         int number = 0;
         if (vm_has_ended(&sandbox->vm))
@@ -27,7 +30,12 @@ bool boot_await(struct sandbox *sandbox, const struct remote_job *job, struct ou
         else if (clock_now() >= deadline)
             *failure = outcome_of_host(
                 OUTCOME_GUEST_CRASH, "the guest did not start within %d seconds", BOOT_SECONDS_MAX);
-        else if (signal_stops(number = sandbox_turn(sandbox, MIN(sandbox->deadline, deadline))))
+        else if (stall_is_certain(&stall) && !sandbox->vm.greeted)
+            *failure = outcome_of_host(OUTCOME_GUEST_CRASH,
+                                       "the kernel halted before it had started Cordon's agent; it "
+                                       "may be damaged, or need more `memory` under [machine]");
+        else if (signal_stops(number = sandbox_turn(
+                                  sandbox, MIN(MIN(sandbox->deadline, deadline), stall.next_look))))
             *failure = outcome_of_stop(number);
         else
             continue;
@@ -171,7 +179,7 @@ static bool boot_from_template(struct sandbox *sandbox, struct outcome *failure)
         *failure = (struct outcome){0};
         AUTO_CLOSE int frozen = sandbox_obtain_template(sandbox, &template, failure);
         if (frozen < 0)
-            return failure->kind != OUTCOME_STOPPED && launch(sandbox, "cold", -1, failure);
+            return !templating_was_final(sandbox, failure) && launch(sandbox, "cold", -1, failure);
         if (launch(sandbox, "template", frozen, failure))
             return true;
         struct error error;

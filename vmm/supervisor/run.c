@@ -168,7 +168,12 @@ void run_finish(struct run *run)
     vm_signal(&sandbox->vm, SIGKILL);
     end_tripwires(run);
     run->ended = clock_now();
-    if (run->outcome.kind == OUTCOME_GUEST_CRASH)
+    /* Only its log says why a user's kernel would not mount something. */
+    bool was_refused =
+        sandbox->kernel.is_users && !run->booted && run->outcome.kind == OUTCOME_ERROR;
+    if (was_refused)
+        kernel_log_drain(&sandbox->vm.log);
+    if (run->outcome.kind == OUTCOME_GUEST_CRASH || was_refused)
         kernel_log_last_lines(&sandbox->vm.log, &run->kernel_log);
 
     struct error error;

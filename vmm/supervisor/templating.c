@@ -17,6 +17,12 @@
 #define FIRST_PAUSE (5 * MILLISECOND)
 #define LONGEST_PAUSE (250 * MILLISECOND)
 
+bool templating_was_final(const struct sandbox *sandbox, const struct outcome *failure)
+{
+    bool crashed = failure->kind == OUTCOME_GUEST_CRASH && sandbox->vm.machine;
+    return failure->kind == OUTCOME_STOPPED || crashed;
+}
+
 /* Its guest has no disk or wire behind its devices, and is told nothing. */
 static bool save_fresh_machine(struct sandbox *sandbox, int file, int empty,
                                struct outcome *failure)
@@ -28,7 +34,9 @@ static bool save_fresh_machine(struct sandbox *sandbox, int file, int empty,
                           sandbox->waivers, &ignored) &&
                  boot_await(sandbox, NULL, failure) &&
                  vm_save(&sandbox->vm, file, MONITOR_SAVE, &ignored);
-    boot_discard_vm(sandbox);
+    /* A user's kernel would only fail again, and as slowly. Its machine is kept for its log. */
+    if (!sandbox->kernel.is_users || failure->kind != OUTCOME_GUEST_CRASH)
+        boot_discard_vm(sandbox);
     return saved;
 }
 
@@ -100,7 +108,7 @@ int sandbox_obtain_template(struct sandbox *sandbox, const struct template *temp
         frozen = template_open(template);
         if (frozen < 0 && lock >= 0) {
             make_template(sandbox, template, failure);
-            return failure->kind == OUTCOME_STOPPED ? -1 : template_open(template);
+            return templating_was_final(sandbox, failure) ? -1 : template_open(template);
         }
     }
     return frozen;

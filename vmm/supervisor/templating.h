@@ -8,3 +8,5 @@
  */
 int sandbox_obtain_template(struct sandbox *sandbox, const struct template *template,
                             struct outcome *failure);
+/* Whether that failure is the sandbox's own, so that no cold boot is to follow. */
+bool templating_was_final(const struct sandbox *sandbox, const struct outcome *failure);
