@@ -70,6 +70,15 @@ static bool mount_root(struct error *error)
     return system_switch_root(ROOT, error);
 }
 
+/* A machine of another architecture lends its files, but its programs are of no use. */
+static bool replace_usr(struct error *error)
+{
+    const char *usr = getenv("cordon_usr");
+    return !usr || !*usr ||
+           (system_mount(usr, "/usr", NULL, MS_BIND, NULL, error) &&
+            system_mount(usr, "/usr", NULL, MS_BIND | MS_REMOUNT | MS_RDONLY, NULL, error));
+}
+
 /* These are the fixed addresses of QEMU's user networking, in 10.0.2.0/24. */
 static bool raise_uplink(struct error *error)
 {
@@ -111,7 +120,8 @@ static bool start_system(struct error *error)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, 1 << 20}) < 0)
         return fail_errno(error, "cannot apply the system's settings");
     return system_mount_kernel_folders(error) && load_modules(error) && mount_root(error) &&
-           system_raise_loopback(error) && (!setting("cordon_uplink") || raise_uplink(error));
+           replace_usr(error) && system_raise_loopback(error) &&
+           (!setting("cordon_uplink") || raise_uplink(error));
 }
 
 int main(void)

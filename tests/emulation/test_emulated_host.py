@@ -180,6 +180,15 @@ def test_cordon_never_falls_back_to_it_unasked(space):
     assert not (space.folder / "home/emulated-host").exists()
 
 
+def test_an_architecture_that_it_lacks_or_that_is_not_built_is_refused(space):
+    run = space.cordon("emulate", "--arch", "riscv", "--", "true")
+    assert (run.status, "no emulated host for riscv; write --arch arm64" in run.err) == (125, True)
+    for name in ("cordon", "cordon-emulator"):
+        shutil.copy(BUILD / name, space.folder)
+    run = space.call(["./cordon", "emulate", "--arch", "arm64", "--", "true"])
+    assert (run.status, "is missing; run `make " in run.err) == (125, True)
+
+
 def test_a_bad_policy_starts_no_emulated_host(space):
     run = space.run(["true"], "[egress web]", env={**space.env, "CORDON_EMULATE": "1"})
     assert run.ending == (125, "error", "host")

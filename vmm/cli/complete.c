@@ -30,7 +30,7 @@ static void offer(const struct completion *completion, const char *start, const 
 static bool emulated_host_is_up(void)
 {
     AUTO_FREE char *path = NULL;
-    AUTO_CLOSE int folder = rendezvous_open(&path, &(struct error){""});
+    AUTO_CLOSE int folder = rendezvous_open(own_host_model(), &path, &(struct error){""});
     AUTO_CLOSE int keeper = folder < 0 ? -1 : socket_connect_in(folder, KEEPER_SOCKET);
     return keeper >= 0;
 }

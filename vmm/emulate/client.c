@@ -21,7 +21,8 @@
 enum { JOB_ID = 1, CONNECT_ATTEMPTS = 3 };
 
 /* The keeper is nobody's child, and holds none of the caller's descriptors. */
-static bool start_keeper(int folder, int listener, bool uplink, struct error *error)
+static bool start_keeper(int folder, int listener, const struct emulated_command *command,
+                         struct error *error)
 {
     AUTO_FREE char *path = place_of_builtin(KEEPER_PROGRAM);
     AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -33,14 +34,15 @@ static bool start_keeper(int folder, int listener, bool uplink, struct error *er
     if (child == 0) {
         if (setsid() > 0 && fork() == 0 &&
             arrange_descriptors((int[]){null, log, log, listener, folder}, KEEPER_FD_FOLDER + 1))
-            execl(path, KEEPER_PROGRAM, uplink ? "--uplink" : NULL, NULL);
+            execl(path, KEEPER_PROGRAM, command->model->architecture,
+                  command->uplink ? "--uplink" : NULL, NULL);
         _exit(0);
     }
     return (child > 0 && waitpid(child, NULL, 0) == child) ||
            fail_errno(error, "cannot start %s", path);
 }
 
-static int connect_or_start(int folder, bool uplink, struct error *error)
+static int connect_or_start(int folder, const struct emulated_command *command, struct error *error)
 {
     AUTO_CLOSE int lock = folder_lock(folder, LOCK_EX);
     AUTO_CLOSE int fd = socket_connect_in(folder, KEEPER_SOCKET);
@@ -54,7 +56,7 @@ static int connect_or_start(int folder, bool uplink, struct error *error)
     }
     if (isatty(STDERR_FILENO))
         say("starting the emulated host");
-    return start_keeper(folder, listener, uplink, error) ? descriptor_take(&fd) : -1;
+    return start_keeper(folder, listener, command, error) ? descriptor_take(&fd) : -1;
 }
 
 static bool await_frame(struct channel *channel, struct frame *frame)
@@ -85,21 +87,22 @@ static bool check_greeting(struct frame *frame, bool wants_uplink, struct error 
     return true;
 }
 
-static bool join(struct channel *channel, bool uplink, struct error *error)
+static bool join(struct channel *channel, const struct emulated_command *command,
+                 struct error *error)
 {
     AUTO_FREE char *path = NULL;
-    AUTO_CLOSE int folder = rendezvous_open(&path, error);
+    AUTO_CLOSE int folder = rendezvous_open(command->model, &path, error);
     if (folder < 0)
         return false;
     /* A keeper that was just leaving hangs up without a word. */
     for (int attempt = 0; attempt < CONNECT_ATTEMPTS; attempt++) {
-        int fd = connect_or_start(folder, uplink, error);
+        int fd = connect_or_start(folder, command, error);
         if (fd < 0)
             return false;
         struct frame frame;
         *channel = channel_open(fd, FRAME_DATA_MAX);
         if (await_frame(channel, &frame))
-            return check_greeting(&frame, uplink, error);
+            return check_greeting(&frame, command->uplink, error);
         channel_close(channel);
     }
     return fail(error, "the emulated host does not start; see %s/" KEEPER_LOG, path);
@@ -177,8 +180,7 @@ int emulated_run(const struct emulated_command *command, struct error *error)
     AUTO_FREE char *folder = getcwd(NULL, 0);
     if (!folder)
         error_set_errno(error, "cannot find the working folder");
-    if (!folder || !emulated_path_is_visible(folder, error) ||
-        !join(&channel, command->uplink, error))
+    if (!folder || !emulated_path_is_visible(folder, error) || !join(&channel, command, error))
         return -1;
 
     AUTO_CLOSE int signals = signals_open(forwarded_signals);
@@ -197,10 +199,10 @@ int emulated_run(const struct emulated_command *command, struct error *error)
     return job_result_status(&job.result);
 }
 
-bool emulated_stop(struct error *error)
+bool emulated_stop(const struct host_model *model, struct error *error)
 {
     AUTO_FREE char *path = NULL;
-    AUTO_CLOSE int folder = rendezvous_open(&path, error);
+    AUTO_CLOSE int folder = rendezvous_open(model, &path, error);
     int fd = folder < 0 ? -1 : socket_connect_in(folder, KEEPER_SOCKET);
     if (fd < 0)
         return folder >= 0;

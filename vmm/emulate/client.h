@@ -2,8 +2,10 @@
 #pragma once
 
 #include "base/heap.h"
+#include "emulate/model.h"
 
 struct emulated_command {
+    const struct host_model *model;
     const struct string_list *arguments;
     bool forward_stdin;
     bool terminal; /* streams that are on a terminal here get one there */
@@ -13,4 +15,4 @@ struct emulated_command {
 /* Returns the command's exit status, or -1 if Cordon failed. */
 int emulated_run(const struct emulated_command *command, struct error *error);
 /* Returns once it has ended. That none was running is no failure. */
-bool emulated_stop(struct error *error);
+bool emulated_stop(const struct host_model *model, struct error *error);

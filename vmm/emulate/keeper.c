@@ -182,12 +182,12 @@ static bool start(struct emulator *emulator, struct error *error)
 
 int main(int argc, char **argv)
 {
-    struct emulator emulator = {0};
     struct error error;
+    struct emulator emulator = {.model = argc > 1 ? host_model_named(argv[1], &error) : NULL};
     signals_reset();
     signal(SIGPIPE, SIG_IGN);
-    keeper.uplink = argc > 1 && strcmp(argv[1], "--uplink") == 0;
-    if (!descriptor_set_nonblocking(KEEPER_FD_LISTENER))
+    keeper.uplink = argc > 2 && strcmp(argv[2], "--uplink") == 0;
+    if (!emulator.model || !descriptor_set_nonblocking(KEEPER_FD_LISTENER))
         return 1;
     bool served = start(&emulator, &error) && serve(&error);
 

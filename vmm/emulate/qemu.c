@@ -77,15 +77,33 @@ static int start_sharer(struct emulator *emulator, int folder, int *cache_ms, st
     return -1;
 }
 
+bool emulator_check(const struct host_model *model, struct error *error)
+{
+    AUTO_FREE char *program = tool_find(model->qemu);
+    AUTO_FREE char *kernel = host_model_file(model, "vmlinuz");
+    AUTO_FREE char *initramfs = host_model_file(model, "initramfs.cpio");
+    AUTO_FREE char *usr = host_model_usr(model);
+    const char *remedy = usr ? "run `make arm64` in a checkout" : "run `make setup all`";
+    const char *paths[] = {kernel, initramfs, usr};
+    if (!program)
+        return fail(error, "%s is missing; %s", model->qemu, remedy);
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (paths[i] && access(paths[i], R_OK) < 0)
+            return fail(error, "%s is missing; %s", paths[i], remedy);
+    return !usr || !strchr(usr, '"') ||
+           fail(error, "a kernel's command line cannot hold the quote in %s; move the checkout",
+                usr);
+}
+
 static bool start_qemu(struct emulator *emulator, const int fds[3], int cache_ms, bool uplink,
                        struct error *error)
 {
-    AUTO_FREE char *program = tool_find("qemu-system-x86_64");
-    AUTO_FREE char *kernel = place_of_builtin("emulated-host/vmlinuz");
-    AUTO_FREE char *initramfs = place_of_builtin("emulated-host/initramfs.cpio");
-    if (!program || access(kernel, R_OK) < 0 || access(initramfs, R_OK) < 0)
-        return fail(error, "%s is missing; run `make setup all`",
-                    program ? initramfs : "qemu-system-x86_64");
+    const struct host_model *model = emulator->model;
+    AUTO_FREE char *program = tool_find(model->qemu);
+    AUTO_FREE char *kernel = host_model_file(model, "vmlinuz");
+    AUTO_FREE char *initramfs = host_model_file(model, "initramfs.cpio");
+    AUTO_FREE char *usr = host_model_usr(model);
+    AUTO_FREE char *machine = heap_format("%s,memory-backend=memory", model->machine);
     uint64_t memory =
         MIN((uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / 2, MEMORY_MAX) /
         MIB;
@@ -96,21 +114,19 @@ static bool start_qemu(struct emulator *emulator, const int fds[3], int cache_ms
      * cleared before they are used again: virtiofsd fills them behind QEMU's back, and only a write
      * by the CPU makes QEMU drop the code that it had translated from a page. */
     AUTO_FREE char *command_line = heap_format(
-        "console=ttyS0 quiet panic=-1 reboot=t mitigations=off nokaslr audit=0 init_on_alloc=1 "
-        "tsc=reliable no_timer_check cryptomgr.notests cordon_cache_ms=%d cordon_uplink=%d "
-        "cordon_files=%ld",
-        cache_ms, uplink, sysconf(_SC_OPEN_MAX));
-    /* With more than one thread, this emulator has hung and lost guests. With ERMS, the kernel
-     * clears pages a byte at a time, which takes seconds over pages that once held code. */
+        "%s quiet panic=-1 mitigations=off nokaslr audit=0 init_on_alloc=1 cryptomgr.notests "
+        "cordon_cache_ms=%d cordon_uplink=%d cordon_files=%ld cordon_usr=\"%s\"",
+        model->kernel_words, cache_ms, uplink, sysconf(_SC_OPEN_MAX), usr ?: "");
+    /* With more than one thread, this emulator has hung and lost guests. */
     /* clang-format off */
     char *argv[] = {
-        program,
+        program ?: (char *)model->qemu,
         "-nodefaults",
         "-no-user-config",
         "-no-reboot",
-        "-machine", "q35,memory-backend=memory,sata=off,smbus=off,i8042=off",
+        "-machine", machine,
         "-accel", "tcg,thread=single",
-        "-cpu", "max,la57=off,erms=off",
+        "-cpu", (char *)model->cpu,
         "-m", memory_size,
         "-object", memory_backend,
         "-display", "none",
@@ -129,7 +145,7 @@ static bool start_qemu(struct emulator *emulator, const int fds[3], int cache_ms
     };
     /* clang-format on */
     emulator->qemu = tool_start(argv, STDERR_FILENO, fds, 3, NULL);
-    return emulator->qemu > 0 || fail_errno(error, "cannot start %s", program);
+    return emulator->qemu > 0 || fail_errno(error, "cannot start %s", model->qemu);
 }
 
 bool emulator_start(struct emulator *emulator, int folder, bool uplink, int *agent,
@@ -137,6 +153,8 @@ bool emulator_start(struct emulator *emulator, int folder, bool uplink, int *age
 {
     int pair[2];
     int cache_ms = 0;
+    if (!emulator_check(emulator->model, error))
+        return false;
     AUTO_CLOSE int disk = scratch_disk_make(DISK_SIZE, error);
     AUTO_CLOSE int files = disk < 0 ? -1 : start_sharer(emulator, folder, &cache_ms, error);
     if (files < 0)

@@ -3,11 +3,14 @@
 #include "base/path.h"
 #include "base/places.h"
 
-int rendezvous_open(char **path, struct error *error)
+int rendezvous_open(const struct host_model *model, char **path, struct error *error)
 {
     AUTO_FREE char *state = place_of_state(error);
     if (!state)
         return -1;
-    *path = path_join(state, "emulated-host");
+    AUTO_FREE char *name = model == own_host_model()
+                               ? heap_string("emulated-host")
+                               : heap_format("emulated-host-%s", model->architecture);
+    *path = path_join(state, name);
     return private_folder_open(*path, error);
 }
