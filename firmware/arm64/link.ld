@@ -3,7 +3,7 @@ SECTIONS {
     . = 0x40200000;
     .text : { *(.text.start) *(.text*) }
     .rodata : { *(.rodata*) }
-    . = ALIGN(4096);
+    . = ALIGN(CONSTANT(MAXPAGESIZE));
     .data : { *(.data*) }
     .bss : { *(.bss*) *(COMMON) }
     /DISCARD/ : { *(.eh_frame*) *(.note*) *(.comment) }

@@ -11,6 +11,7 @@ from cordon_vm.compose.health import effective_health
 from cordon_vm.compose.plan import Health
 from cordon_vm.images import Build, Reference
 from cordon_vm.trust import TaskRefused
+from harness import OTHER_ARCHITECTURE, OWN_ARCHITECTURE
 
 pytest_plugins = ["compose_tasks"]
 
@@ -169,12 +170,12 @@ def test_anchors_extends_include_and_later_documents_merge(task):
 
 
 def test_images_and_builds(task):
-    plan = task.load("""
+    plan = task.load(f"""
         services:
-          default: {image: made, build: {context: a, dockerfile: ../B, args: [K=v], target: t}}
-          twin: {image: made}
-          local: {image: mine, x-local: true, platform: linux/amd64}
-          fresh: {image: theirs, pull_policy: always}
+          default: {{image: made, build: {{context: a, dockerfile: ../B, args: [K=v], target: t}}}}
+          twin: {{image: made}}
+          local: {{image: mine, x-local: true, platform: linux/{OWN_ARCHITECTURE}}}
+          fresh: {{image: theirs, pull_policy: always}}
     """)
     built = Build(task.folder / "a", task.folder / "B", (("K", "v"),), "t")
     sources = [built, built, Reference("mine", "never"), Reference("theirs", "always")]
@@ -256,7 +257,7 @@ def test_x_cordon_and_binds_reach_the_policy(task):
         ("networks: [a]", "", "`a` is not under the top-level `networks`"),
         ("networks: [a]", "networks: {a: {external: true}}", "cannot honour `external`"),
         ("networks: {a: {ipv4_address: x}}", "networks: {a: }", "cannot honour `ipv4_address`"),
-        ("platform: linux/arm64", "", "is not linux/amd64"),
+        (f"platform: linux/{OTHER_ARCHITECTURE}", "", f"is not linux/{OWN_ARCHITECTURE}"),
         ("extra_hosts: ['a:host-gateway']", "", "cannot honour `a:host-gateway`"),
         ("deploy: {resources: {reservations: {devices: []}}}", "", "cannot honour `devices`"),
         ("deploy: {replicas: 2}", "", "replicas: Cordon cannot honour `2`"),

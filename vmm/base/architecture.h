@@ -8,8 +8,11 @@
 #define ARCHITECTURE_ELF EM_X86_64
 #define ARCHITECTURE_ELF_32 EM_386
 #define ARCHITECTURE_KERNEL_FILE "vmlinux"
+#define ARCHITECTURE_KERNEL_WORDS "reboot=t cpu_init_udelay=0 noreplace-smp tsc=reliable "
 #define ARCHITECTURE_QEMU "qemu-system-x86_64"
 #define ARCHITECTURE_QEMU_PACKAGE "qemu-system-x86"
+#define ARCHITECTURE_QEMU_MACHINE \
+    "microvm,acpi=off,pit=off,pic=off,rtc=off,isa-serial=off,x-option-roms=off"
 #elif defined(__aarch64__)
 #define ARCHITECTURE_NAME "arm64"
 #define ARCHITECTURE_IN_IMAGES "arm64"
@@ -17,8 +20,10 @@
 #define ARCHITECTURE_ELF EM_AARCH64
 #define ARCHITECTURE_ELF_32 EM_ARM
 #define ARCHITECTURE_KERNEL_FILE "Image"
+#define ARCHITECTURE_KERNEL_WORDS ""
 #define ARCHITECTURE_QEMU "qemu-system-aarch64"
 #define ARCHITECTURE_QEMU_PACKAGE "qemu-system-arm"
+#define ARCHITECTURE_QEMU_MACHINE "virt,acpi=off,gic-version=3,its=off"
 #else
 #error "Cordon runs on x86-64 and arm64"
 #endif

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/architecture.h"
 #include "base/descriptor.h"
 #include "base/meeting.h"
 #include "base/path.h"
@@ -39,7 +40,7 @@ static char *option_text(const char *text)
 
 static bool prepare_qemu(struct box *box, struct launch *launch, struct error *error)
 {
-    AUTO_FREE char *kernel = place_of_builtin("kernel/vmlinux");
+    AUTO_FREE char *kernel = place_of_builtin("kernel/" ARCHITECTURE_KERNEL_FILE);
     AUTO_FREE char *initramfs = place_of_builtin("bench/initramfs.cpio");
     AUTO_FREE char *image_path = root_image_path(box->root);
     AUTO_FREE char *image = option_text(image_path);
@@ -47,10 +48,9 @@ static bool prepare_qemu(struct box *box, struct launch *launch, struct error *e
     if (!launch_add_tool(launch, box->backend->program, error) || !add_disk(box, launch, error))
         return false;
     launch_add(launch, "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
-               "-machine",
-               "microvm,acpi=off,pit=off,pic=off,rtc=off,isa-serial=off,x-option-roms=off",
-               "-accel", "kvm", "-cpu", "host", "-kernel", kernel, "-global",
-               "virtio-mmio.force-legacy=false", "-chardev", "stdio,id=host,signal=off", "-smp");
+               "-machine", ARCHITECTURE_QEMU_MACHINE, "-accel", "kvm", "-cpu", "host", "-kernel",
+               kernel, "-global", "virtio-mmio.force-legacy=false", "-chardev",
+               "stdio,id=host,signal=off", "-smp");
     launch_add_format(launch, "%d", VM_CPUS);
     launch_add(launch, "-m");
     launch_add_format(launch, "%" PRIu64 "M", VM_MEMORY >> 20);
@@ -86,8 +86,8 @@ const struct backend qemu_backend = {
              "cache=unsafe. To start and exit, it runs a shell as init and has no writable disk. "
              "It is not jailed. For egress it has user networking, which like Cordon's gateway "
              "needs no root; a TAP device would be faster.",
-    .program = "qemu-system-x86_64",
-    .source = "the package qemu-system-x86",
+    .program = ARCHITECTURE_QEMU,
+    .source = "the package " ARCHITECTURE_QEMU_PACKAGE,
     .server = "10.0.2.2",
     .is_vm = true,
     .prepare = prepare_qemu,
@@ -103,7 +103,7 @@ static json_t *drive(const char *name, const char *path, bool read_only)
  * by vsock. Firecracker exits on the keyboard controller's reset, and the last `reboot=` counts. */
 static bool prepare_firecracker(struct box *box, struct launch *launch, struct error *error)
 {
-    AUTO_FREE char *kernel = place_of_builtin("kernel/vmlinux");
+    AUTO_FREE char *kernel = place_of_builtin("kernel/" ARCHITECTURE_KERNEL_FILE);
     AUTO_FREE char *initramfs = place_of_builtin("bench/initramfs.cpio");
     AUTO_FREE char *image = root_image_path(box->root);
     AUTO_FREE char *path = path_join(box->folder, "config.json");

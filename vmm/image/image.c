@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/architecture.h"
 #include "base/descriptor.h"
 #include "base/path.h"
 #include "base/places.h"
@@ -168,7 +169,7 @@ bool kernel_open(struct kernel *kernel, const char *path, struct error *error)
     if (!manifest)
         return false;
     kernel->release = heap_string(record_text(manifest, "release"));
-    kernel->fd = open_builtin("kernel", "vmlinux", error);
+    kernel->fd = open_builtin("kernel", ARCHITECTURE_KERNEL_FILE, error);
     return kernel->fd >= 0;
 }
 

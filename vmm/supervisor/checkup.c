@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/architecture.h"
 #include "base/descriptor.h"
 #include "base/path.h"
 #include "base/places.h"
@@ -176,7 +177,7 @@ static enum check_status check_linux(struct error *detail)
 
 static enum check_status check_emulator(struct error *detail)
 {
-    AUTO_FREE char *qemu = tool_find("qemu-system-x86_64");
+    AUTO_FREE char *qemu = tool_find(ARCHITECTURE_QEMU);
     AUTO_FREE char *sharer = tool_find("virtiofsd");
     AUTO_FREE char *initramfs = place_of_builtin("emulated-host/initramfs.cpio");
     if (qemu && sharer && access(initramfs, R_OK) == 0)

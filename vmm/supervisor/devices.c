@@ -2,11 +2,12 @@
 
 #include <string.h>
 
+#include "base/architecture.h"
 #include "protocol/wire.h"
 
-/* A panic resets the machine at once, by a triple fault, which ends the monitor. */
+/* A panic resets the machine at once, which ends the monitor. */
 #define COMMAND_LINE \
-    "console=hvc0 quiet panic=-1 reboot=t cpu_init_udelay=0 noreplace-smp tsc=reliable " \
+    "console=hvc0 quiet panic=-1 " ARCHITECTURE_KERNEL_WORDS \
     "swiotlb=noforce page_reporting.page_reporting_order=9 " \
     "printk.devkmsg=on rcupdate.rcu_expedited=1"
 

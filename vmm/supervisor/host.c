@@ -13,6 +13,8 @@
 #ifdef __x86_64__
 #include <cpuid.h>
 
+#define TURN_KVM_ON "turn on hardware virtualisation and load kvm_intel or kvm_amd"
+
 static enum host_kind kind_by_cpu(void)
 {
     unsigned leaf, name[3], unused;
@@ -21,6 +23,27 @@ static enum host_kind kind_by_cpu(void)
         return HOST_HARDWARE;
     __cpuid(0x40000000, leaf, name[0], name[1], name[2]);
     return memcmp(name, "TCGTCGTCGTCG", sizeof name) == 0 ? HOST_EMULATED : HOST_NESTED;
+}
+#else
+#define TURN_KVM_ON "use a kernel with KVM, and firmware that starts it at EL2"
+
+static bool file_has(const char *path, const char *word)
+{
+    enum { TEXT_MAX = 4096 };
+    AUTO_BUFFER struct buffer text = {0};
+    return read_file(AT_FDCWD, path, TEXT_MAX, &text) && strstr(buffer_text(&text), word);
+}
+
+/* An arm64 CPU does not say whether it is in a VM, so this goes by what its firmware calls the
+ * machine. The CPU's maker is 0 for software. */
+static enum host_kind kind_by_cpu(void)
+{
+    static const char product[] = "/sys/class/dmi/id/product_name";
+    if (file_has("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1", "0x0000000000"))
+        return HOST_EMULATED;
+    bool is_virtual = file_has("/sys/firmware/devicetree/base/compatible", "dummy-virt") ||
+                      file_has(product, "Virtual") || file_has(product, "Compute Engine");
+    return is_virtual ? HOST_NESTED : HOST_HARDWARE;
 }
 #endif
 
@@ -67,13 +90,10 @@ static bool check_kvm(int kvm, bool has_own_kernel, struct error *error)
         return fail(error, "you may not open /dev/kvm; join its group (usually `sudo usermod -aG "
                            "kvm $USER`, then log in again), " OR_EMULATE);
     if (kvm < 0)
-        return fail(error,
-                    "this host has no usable /dev/kvm (%s); turn on hardware virtualisation and "
-                    "load kvm_intel or kvm_amd, " OR_EMULATE,
+        return fail(error, "this host has no usable /dev/kvm (%s); " TURN_KVM_ON ", " OR_EMULATE,
                     strerror(cause));
     if (ioctl(kvm, KVM_GET_API_VERSION, 0) != KVM_API_VERSION)
-        return fail(error,
-                    "/dev/kvm does not answer as KVM; load kvm_intel or kvm_amd, " OR_EMULATE);
+        return fail(error, "/dev/kvm does not answer as KVM; " TURN_KVM_ON ", " OR_EMULATE);
     return true;
 }
 

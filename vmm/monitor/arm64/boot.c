@@ -1,6 +1,7 @@
 /* Linux's arm64 boot protocol: the MMU is off, and x0 leads to a device tree that says all else. */
 #include <elf.h>
 #include <libfdt.h>
+#include <sys/param.h>
 #include <sys/random.h>
 
 #include "base/descriptor.h"
@@ -49,8 +50,18 @@ static bool write_device_tree(const struct guest_memory *memory, const struct ma
     void *tree = boot_area(memory, DEVICE_TREE_AT, DEVICE_TREE_ROOM);
     if (!device_tree_build(tree, &(size_t){DEVICE_TREE_ROOM}, machine, error))
         return false;
-    int chosen = fdt_open_into(tree, tree, DEVICE_TREE_ROOM) ?: fdt_add_subnode(tree, 0, "chosen");
-    int result = chosen < 0 ? chosen : fdt_setprop_string(tree, chosen, "bootargs", machine->command_line) ?: fdt_setprop_u64(tree, chosen, "linux,initrd-start", initramfs_at) ?: fdt_setprop_u64(tree, chosen, "linux,initrd-end", initramfs_at + initramfs_size) ?: fdt_setprop_u64(tree, chosen, "kaslr-seed", seeds.layout) ?: fdt_setprop(tree, chosen, "rng-seed", seeds.generator, sizeof seeds.generator) ?: fdt_pack(tree);
+    int result = fdt_open_into(tree, tree, DEVICE_TREE_ROOM);
+    int chosen = result ?: fdt_add_subnode(tree, 0, "chosen");
+    const char *words = machine->command_line;
+    /* clang-format off */
+    result = MIN(chosen, 0)
+        ?: fdt_setprop(tree, chosen, "bootargs", words, (int)strlen(words) + 1)
+        ?: fdt_setprop_u64(tree, chosen, "linux,initrd-start", initramfs_at)
+        ?: fdt_setprop_u64(tree, chosen, "linux,initrd-end", initramfs_at + initramfs_size)
+        ?: fdt_setprop_u64(tree, chosen, "kaslr-seed", seeds.layout)
+        ?: fdt_setprop(tree, chosen, "rng-seed", seeds.generator, sizeof seeds.generator)
+        ?: fdt_pack(tree);
+    /* clang-format on */
     return result == 0 || fail(error, "cannot build the device tree: %s", fdt_strerror(result));
 }
 

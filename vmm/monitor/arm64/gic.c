@@ -32,8 +32,7 @@ struct bank {
     uint32_t group;
     uint32_t first;
     uint32_t count;
-    uint32_t
-        clearing; /* where a write only sets bits: how far off the register that clears them is */
+    uint32_t clearing; /* if a write only sets bits: the distance to what clears them */
 };
 
 enum {

@@ -58,20 +58,31 @@ bool arch_prepare_vcpu(const struct vm *vm, int vcpu, uint32_t index, uint32_t c
            (index + 1 < count || gic_create(vm, error));
 }
 
+/* clang-format off */
 static int describe_cpus(void *tree, uint32_t count)
 {
-    int result = fdt_begin_node(tree, "cpus") ?: fdt_property_u32(tree, "#address-cells", 1) ?: fdt_property_u32(tree, "#size-cells", 0);
+    int result = fdt_begin_node(tree, "cpus")
+        ?: fdt_property_u32(tree, "#address-cells", 1)
+        ?: fdt_property_u32(tree, "#size-cells", 0);
     for (uint32_t i = 0; i < count && !result; i++) {
         char name[16];
         snprintf(name, sizeof name, "cpu@%x", affinity_of(i));
-        result = fdt_begin_node(tree, name) ?: fdt_property_string(tree, "device_type", "cpu") ?: fdt_property_string(tree, "compatible", "arm,armv8") ?: fdt_property_string(tree, "enable-method", "psci") ?: fdt_property_u32(tree, "reg", affinity_of(i)) ?: fdt_end_node(tree);
+        result = fdt_begin_node(tree, name)
+            ?: fdt_property_string(tree, "device_type", "cpu")
+            ?: fdt_property_string(tree, "compatible", "arm,armv8")
+            ?: fdt_property_string(tree, "enable-method", "psci")
+            ?: fdt_property_u32(tree, "reg", affinity_of(i))
+            ?: fdt_end_node(tree);
     }
     return result ?: fdt_end_node(tree);
 }
 
 static int describe_psci(void *tree)
 {
-    return fdt_begin_node(tree, "psci") ?: fdt_property_string(tree, "compatible", "arm,psci-0.2") ?: fdt_property_string(tree, "method", "hvc") ?: fdt_end_node(tree);
+    return fdt_begin_node(tree, "psci")
+        ?: fdt_property_string(tree, "compatible", "arm,psci-0.2")
+        ?: fdt_property_string(tree, "method", "hvc")
+        ?: fdt_end_node(tree);
 }
 
 static int describe_memory(void *tree, uint64_t size)
@@ -79,7 +90,10 @@ static int describe_memory(void *tree, uint64_t size)
     char name[32];
     fdt64_t range[] = {cpu_to_fdt64(MEMORY_AT), cpu_to_fdt64(size)};
     snprintf(name, sizeof name, "memory@%x", MEMORY_AT);
-    return fdt_begin_node(tree, name) ?: fdt_property_string(tree, "device_type", "memory") ?: fdt_property(tree, "reg", range, sizeof range) ?: fdt_end_node(tree);
+    return fdt_begin_node(tree, name)
+        ?: fdt_property_string(tree, "device_type", "memory")
+        ?: fdt_property(tree, "reg", range, sizeof range)
+        ?: fdt_end_node(tree);
 }
 
 static int describe_gic(void *tree, uint32_t cpus)
@@ -89,7 +103,13 @@ static int describe_gic(void *tree, uint32_t cpus)
                         cpu_to_fdt64(REDISTRIBUTORS_AT),
                         cpu_to_fdt64((uint64_t)cpus * REDISTRIBUTOR_SIZE)};
     snprintf(name, sizeof name, "interrupt-controller@%x", DISTRIBUTOR_AT);
-    return fdt_begin_node(tree, name) ?: fdt_property_string(tree, "compatible", "arm,gic-v3") ?: fdt_property(tree, "reg", ranges, sizeof ranges) ?: fdt_property(tree, "interrupt-controller", "", 0) ?: fdt_property_u32(tree, "#interrupt-cells", 3) ?: fdt_property_u32(tree, "phandle", INTERRUPT_CONTROLLER_PHANDLE) ?: fdt_end_node(tree);
+    return fdt_begin_node(tree, name)
+        ?: fdt_property_string(tree, "compatible", "arm,gic-v3")
+        ?: fdt_property(tree, "reg", ranges, sizeof ranges)
+        ?: fdt_property(tree, "interrupt-controller", "", 0)
+        ?: fdt_property_u32(tree, "#interrupt-cells", 3)
+        ?: fdt_property_u32(tree, "phandle", INTERRUPT_CONTROLLER_PHANDLE)
+        ?: fdt_end_node(tree);
 }
 
 static int describe_timer(void *tree)
@@ -102,14 +122,24 @@ static int describe_timer(void *tree)
         cells[i][1] = cpu_to_fdt32(lines[i]);
         cells[i][2] = cpu_to_fdt32(LEVEL_HIGH);
     }
-    return fdt_begin_node(tree, "timer") ?: fdt_property_string(tree, "compatible", "arm,armv8-timer") ?: fdt_property(tree, "interrupts", cells, sizeof cells) ?: fdt_property(tree, "always-on", "", 0) ?: fdt_end_node(tree);
+    return fdt_begin_node(tree, "timer")
+        ?: fdt_property_string(tree, "compatible", "arm,armv8-timer")
+        ?: fdt_property(tree, "interrupts", cells, sizeof cells)
+        ?: fdt_property(tree, "always-on", "", 0)
+        ?: fdt_end_node(tree);
 }
 
 /* The first is a property of the root, which every device inherits. */
 int arch_describe_platform(void *tree, const struct machine *machine)
 {
-    return fdt_property(tree, "dma-coherent", "", 0) ?: describe_cpus(tree, machine->cpus) ?: describe_psci(tree) ?: describe_memory(tree, machine->memory) ?: describe_gic(tree, machine->cpus) ?: describe_timer(tree);
+    return fdt_property(tree, "dma-coherent", "", 0)
+        ?: describe_cpus(tree, machine->cpus)
+        ?: describe_psci(tree)
+        ?: describe_memory(tree, machine->memory)
+        ?: describe_gic(tree, machine->cpus)
+        ?: describe_timer(tree);
 }
+/* clang-format on */
 
 int arch_describe_interrupt(void *tree, uint32_t interrupt)
 {

@@ -38,7 +38,11 @@ _ONLY_AS = {
     "scale": "1",
     "security_opt": "(seccomp|apparmor|systempaths)[=:]unconfined|label[=:]disable",
 }
-_PLATFORM = "linux(/(amd64|x86_64)(/v1)?)?"
+_OWN_PLATFORM, _PLATFORM = (
+    ("linux/arm64", "linux(/(arm64|aarch64)(/v8)?)?")
+    if os.uname().machine == "aarch64"
+    else ("linux/amd64", "linux(/(amd64|x86_64)(/v1)?)?")
+)
 
 
 def _unhonoured(written: Value) -> list[str]:
@@ -61,7 +65,7 @@ def _build(build: Value, trust: Trust) -> Build:
     )
     platforms = build["platforms"].texts()
     if platforms and not any(re.fullmatch(_PLATFORM, platform) for platform in platforms):
-        raise build["platforms"].refuse("Cordon runs only linux/amd64")
+        raise build["platforms"].refuse(f"Cordon runs only {_OWN_PLATFORM} here")
     context = (build["context"] or build["x-base"]).host_path()
     dockerfile: Path | str | None = build["dockerfile_inline"].optional()
     if dockerfile and build["dockerfile"]:
@@ -78,7 +82,7 @@ def _build(build: Value, trust: Trust) -> Build:
 
 def _source(written: Value, services: Value, trust: Trust) -> Source:
     if written["platform"].optional():
-        written["platform"].matching(_PLATFORM, "linux/amd64, which is all that Cordon runs")
+        written["platform"].matching(_PLATFORM, f"{_OWN_PLATFORM}, which is all that Cordon runs here")
     image = written["image"].optional()
     namesakes = (other for _, other in services.items() if image and other["image"].raw == image)
     for builder in (written, *namesakes):
