@@ -121,7 +121,7 @@ build/bare/%.o: % scripts/programs.mk
 
 TESTED = $(filter-out $(ENTRY_POINTS) vmm/jail/% vmm/copyout/helper.c,\
 	$(call sources,$(addprefix vmm/,base protocol policy audit image snapshot control copyout monitor/virtio))) \
-	vmm/monitor/guest_memory.c vmm/monitor/loader.c $(addprefix vmm/supervisor/,traffic.c tally.c watch.c attempts.c) \
+	vmm/monitor/guest_memory.c vmm/monitor/loader.c vmm/monitor/arm64/image.c $(addprefix vmm/supervisor/,traffic.c tally.c watch.c attempts.c) \
 	guest/init/account.c $(ALSO_TESTED)
 
 build/tests/unit: $(patsubst %.c,build/sanitized/%.o,$(TESTED) $(call sources,tests/unit))

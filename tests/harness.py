@@ -16,10 +16,13 @@ from fcntl import ioctl
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build"
+BUILD = Path(os.environ.get("CORDON_TESTED_BUILD", ROOT / "build"))
 CORDON = str(BUILD / "cordon")
 TOOLS = BUILD / "tests"
 MIB = 1 << 20
+ON_ARM64 = os.uname().machine == "aarch64"
+# As images name them.
+OWN_ARCHITECTURE, OTHER_ARCHITECTURE = ("arm64", "amd64") if ON_ARM64 else ("amd64", "arm64")
 
 # Only a hang takes this long. No test asserts how fast anything is.
 PATIENCE = 400

@@ -8,6 +8,8 @@ import struct
 import subprocess
 import tarfile
 
+from harness import OWN_ARCHITECTURE
+
 OCI = "application/vnd.oci.image."
 REF = "org.opencontainers.image.ref.name"
 TIME = 1_600_000_000
@@ -60,7 +62,7 @@ def digest(data):
 
 def config(layers, settings=None, **fields):
     rootfs = {"type": "layers", "diff_ids": [digest(layer) for layer in layers]}
-    whole = {"architecture": "amd64", "os": "linux", "config": settings, "rootfs": rootfs}
+    whole = {"architecture": OWN_ARCHITECTURE, "os": "linux", "config": settings, "rootfs": rootfs}
     return json.dumps({**whole, **fields}).encode()
 
 

@@ -8,7 +8,7 @@ import struct
 
 import pytest
 
-from harness import MIB, TOOLS, with_mounts
+from harness import MIB, ON_ARM64, OTHER_ARCHITECTURE, OWN_ARCHITECTURE, TOOLS, with_mounts
 from images.making import (
     Layout,
     blob_path,
@@ -94,14 +94,14 @@ def test_a_layout_that_was_damaged_since_its_import_is_refused(store):
 def test_a_wrong_architecture(store, refused):
     made = Layout()
     made.listing(made.index(on(made.image([LAYER]), "s390x"), on(made.manifest, "unknown")))
-    arm_shell = b"\x7fELF" + bytes(14) + struct.pack("<H", 183) + bytes(44)
+    other_shell = b"\x7fELF" + bytes(14) + struct.pack("<H", 62 if ON_ARM64 else 183) + bytes(44)
     for source, words in [
-        (layout(LAYER, architecture="arm64").archive(), "is for linux/arm64"),
-        (docker_save(LAYER, os="windows"), "is for windows/amd64"),
+        (layout(LAYER, architecture=OTHER_ARCHITECTURE).archive(), f"is for linux/{OTHER_ARCHITECTURE}"),
+        (docker_save(LAYER, os="windows"), f"is for windows/{OWN_ARCHITECTURE}"),
         (made.archive(), "is for linux/s390x"),
-        (tar(symlink("bin", "usr/bin"), file("usr/bin/sh", arm_shell)), "/bin/sh"),
+        (tar(symlink("bin", "usr/bin"), file("usr/bin/sh", other_shell)), "/bin/sh"),
     ]:
-        refused(store.try_import(source), words, "wrong architecture", "for linux/amd64")
+        refused(store.try_import(source), words, "wrong architecture", f"for linux/{OWN_ARCHITECTURE}")
 
 
 BAD_LAYERS = {

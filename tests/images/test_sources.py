@@ -13,7 +13,7 @@ import tarfile
 
 import pytest
 
-from harness import MIB, with_mounts
+from harness import MIB, OTHER_ARCHITECTURE, OWN_ARCHITECTURE, with_mounts
 from images.making import (
     Layout,
     blob_path,
@@ -102,14 +102,14 @@ def test_newer_dockers_save_has_both_lists(store, indexed):
 @pytest.mark.parametrize("nested", [True, False])
 def test_this_platform_is_taken_from_an_index_even_if_the_others_are_absent(store, nested):
     made = Layout()
-    absent = Layout().image([UPPER], architecture="arm64")
+    absent = Layout().image([UPPER], architecture=OTHER_ARCHITECTURE)
     variants = [
-        on(absent, "arm64"),
-        on(absent, "amd64", "windows"),
+        on(absent, OTHER_ARCHITECTURE),
+        on(absent, OWN_ARCHITECTURE, "windows"),
         on(absent, "unknown", "unknown"),
     ]
-    variants += [on(absent, "amd64", variant="v3"), on(made.image([LOWER, UPPER]), "amd64")]
-    variants += [on(absent, "amd64")]
+    variants += [on(absent, OWN_ARCHITECTURE, variant="v3"), on(made.image([LOWER, UPPER]), OWN_ARCHITECTURE)]
+    variants += [on(absent, OWN_ARCHITECTURE)]
     made.listing(*([made.index(*variants)] if nested else variants))
     assert store.files(store.add(made.archive())) == MERGED
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, CORDON, INVENTORY, ROOT, read_audit, with_mounts
+from harness import BUILD, CORDON, INVENTORY, ON_ARM64, ROOT, read_audit, with_mounts
 
 POLICY = """# café\r
 [limits]
@@ -64,7 +64,8 @@ class TestOneRun:
 
     def test_keeps_hashes_that_can_be_checked_without_cordon(self, run):
         start, given, _, _, _, made, _ = run.audit
-        assert start["kernel"]["sha256"] == sha256((BUILD / "kernel/vmlinux").read_bytes())
+        kernel = BUILD / "kernel" / ("Image" if ON_ARM64 else "vmlinux")
+        assert start["kernel"]["sha256"] == sha256(kernel.read_bytes())
         assert start["image"]["sha256"] == sha256(
             (BUILD / "images/base/root.squashfs").read_bytes()
         )

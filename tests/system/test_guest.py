@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import DEBIAN, MIB, helper_of, read_until, resident
+from harness import DEBIAN, MIB, ON_ARM64, helper_of, read_until, resident
 
 CHECKS = Path(__file__).with_name("in_guest")
+only_on_x86 = pytest.mark.skipif(ON_ARM64, reason="arm64 guests run no 32-bit programs")
 
 
 def test_python_prints_42(space):
@@ -36,7 +37,7 @@ class TestOrdinaryLinux:
             ("namespaces", "1\ninner\n"),
             ("inotify", "made"),
             ("gcc_make_and_ptrace", "traced 42\n"),
-            ("program_of_32_bits", 32),
+            pytest.param("program_of_32_bits", 32, marks=only_on_x86),
             ("git_and_curl", "kept\n"),
             ("both_cpus", [0, 1]),
             ("renaming_an_images_folder", True),

@@ -25,9 +25,9 @@ MONITOR_CALLS = (
     "ioctl:KVM_RUN readv writev preadv pwritev io_uring_enter ppoll futex getrandom close "
     "madvise:MADV_DONTNEED restart_syscall clock_gettime exit_group"
 )
-SAVING_CALLS = "ioctl:KVM_GET_REGS tgkill:SIGURG rt_sigreturn"
+SAVING_CALLS = "ioctl:get-registers tgkill:SIGURG rt_sigreturn"
 RESTORING_CALLS = """
-    ioctl:KVM_SET_REGS ioctl:KVM_PRE_FAULT_MEMORY madvise:MADV_POPULATE_WRITE lseek mmap
+    ioctl:set-registers ioctl:KVM_PRE_FAULT_MEMORY madvise:MADV_POPULATE_WRITE lseek mmap
 """
 HELPER_CALLS = "read readv writev close brk mmap mremap munmap getrandom restart_syscall exit_group"
 

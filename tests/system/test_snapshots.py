@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import boxes
-from harness import BUILD, MIB, children_of, read_audit, read_until, with_mounts
+from harness import BUILD, MIB, ON_ARM64, children_of, read_audit, read_until, with_mounts
 
 POLICY = """
 [machine]
@@ -51,6 +51,29 @@ def machine_state(content):
 
 def shape(content):
     return content.index(struct.pack("<IQQ", 2, 128 * MIB, 64 * MIB))
+
+
+def at_register(offset, new, form, number):
+    return lambda c: patched(c, c.index(struct.pack(form, number), machine_state(c)) + offset, new)
+
+
+def in_state(offset, new):
+    return lambda c: patched(c, machine_state(c) + offset, new)
+
+
+LSTAR, SCTLR, ISAR0 = ("<I", 0xC0000082), ("<Q", 0x603000000013C080), ("<Q", 0x603000000013C030)
+BAD_X86_STATES = [
+    (in_state(8, b"\xff" * 4), "features that this one lacks"),
+    (at_register(0, b"\x80", *LSTAR), "it sets a register that it may not"),
+]
+BAD_ARM64_STATES = [
+    (in_state(0, b"Auth"), "another CPU, which was not arm64"),
+    (in_state(8, b"\1\0\0\0"), "whose clock runs at 1 Hz"),
+    (in_state(20, b"\xff" * 4), "a CPU's state is malformed"),
+    (at_register(0, b"\xff", *SCTLR), "which this host's vCPUs do not have"),
+    (at_register(6, b"\x80", *SCTLR), "it lacks a register"),
+    (at_register(8, b"\x22" * 8, *ISAR0), "KVM refused the saved machine's register"),
+]
 
 
 class TestOneSnapshot:
@@ -135,16 +158,7 @@ class TestOneSnapshot:
             (lambda c: patched(c, shape(c), b"\xff"), "a machine that no policy could have"),
             (lambda c: patched(c, shape(c), b"\1"), "its CPUs are not this machine's"),
             (lambda c: patched(c, machine_state(c) + 5, b"\x7f"), "saved on another model of CPU"),
-            (
-                lambda c: patched(c, machine_state(c) + 8, b"\xff" * 4),
-                "features that this one lacks",
-            ),
-            (
-                lambda c: patched(
-                    c, c.index(struct.pack("<I", 0xC0000082), machine_state(c)), b"\x80"
-                ),
-                "it sets a register that it may not",
-            ),
+            *(BAD_ARM64_STATES if ON_ARM64 else BAD_X86_STATES),
         ],
         ids=lambda value: value if isinstance(value, str) else "",
     )

@@ -49,7 +49,7 @@ static void print_tree(const char *path)
            status.st_mode, status.st_uid, status.st_gid, status.st_mtime, status.st_rdev,
            target ?: "");
     if (!S_ISDIR(status.st_mode))
-        printf(" links=%lu", status.st_nlink);
+        printf(" links=%lu", (unsigned long)status.st_nlink);
     if (S_ISREG(status.st_mode))
         print_checksum(path);
     print_attributes(path);

@@ -25,9 +25,6 @@ static void probe_filter(const struct sock_fprog *filter)
         long call, second, third;
     } special[] = {
         {"ioctl:KVM_RUN", SYS_ioctl, KVM_RUN, 0},
-        {"ioctl:KVM_GET_REGS", SYS_ioctl, (long)KVM_GET_REGS, 0},
-        {"ioctl:KVM_SET_REGS", SYS_ioctl, KVM_SET_REGS, 0},
-        {"ioctl:KVM_SET_CPUID2", SYS_ioctl, KVM_SET_CPUID2, 0},
         {"madvise:MADV_DONTNEED", SYS_madvise, 0, MADV_DONTNEED},
         {"madvise:MADV_POPULATE_WRITE", SYS_madvise, 0, MADV_POPULATE_WRITE},
         {"ioctl:KVM_PRE_FAULT_MEMORY", SYS_ioctl, (long)KVM_PRE_FAULT_MEMORY, 0},
@@ -36,8 +33,17 @@ static void probe_filter(const struct sock_fprog *filter)
         {"ioctl:KVM_SET_USER_MEMORY_REGION", SYS_ioctl, KVM_SET_USER_MEMORY_REGION, 0},
         {"mmap:PROT_EXEC", SYS_mmap, 0, PROT_READ | PROT_EXEC},
         {"utimensat:path", SYS_utimensat, 1, 0},
+#ifdef __x86_64__
+        {"ioctl:get-registers", SYS_ioctl, (long)KVM_GET_REGS, 0},
+        {"ioctl:set-registers", SYS_ioctl, KVM_SET_REGS, 0},
+        {"ioctl:KVM_SET_CPUID2", SYS_ioctl, KVM_SET_CPUID2, 0},
         {"x32", SYS_close | X32_BIT, 0, 0},
         {"i386", -1, 0, 0},
+#else
+        {"ioctl:get-registers", SYS_ioctl, KVM_GET_ONE_REG, 0},
+        {"ioctl:set-registers", SYS_ioctl, KVM_SET_ONE_REG, 0},
+        {"ioctl:KVM_ARM_VCPU_INIT", SYS_ioctl, KVM_ARM_VCPU_INIT, 0},
+#endif
     };
     for (size_t i = 0; i < COUNT_OF(special); i++)
         if (gets_past(filter, special[i].call, 0, special[i].second, special[i].third))

@@ -13,7 +13,7 @@
 enum { CALLS_MAX = 600, I386_GETPID = 20, MARK = 0x5ca1ab1e };
 
 /* Beneath the filter under test lies one that fails every marked call, so none is ever made. A
- * negative `call` stands for a 32-bit one. */
+ * negative `call` stands for a 32-bit one, which only x86-64 can make. */
 static inline bool gets_past(const struct sock_fprog *filter, long call, long first, long second,
                              long third)
 {
@@ -29,8 +29,10 @@ static inline bool gets_past(const struct sock_fprog *filter, long call, long fi
         INVARIANT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0 &&
                   jail_seal(&(struct sock_fprog){COUNT_OF(code), code}, &error) &&
                   syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, filter, 0, 0, 0) == 0);
+#ifdef __x86_64__
         if (call < 0)
             __asm__ volatile("int $0x80" : : "a"(I386_GETPID));
+#endif
         bool held =
             call < 0 || (syscall(call, first, second, third, 0, 0, MARK) < 0 && errno == EDOM);
         syscall(SYS_exit_group, !held, 0, 0, 0, 0, 0);

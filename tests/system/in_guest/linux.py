@@ -33,6 +33,8 @@ def inotify():
 
 
 def program_of_32_bits():
+    if os.uname().machine != "x86_64":
+        return None
     source = ".globl _start; _start: push $32; pop %ebx; mov $1, %eax; int $0x80"
     shell(f"echo '{source}' | as --32 -o /tmp/32.o; ld -m elf_i386 -o /tmp/32 /tmp/32.o")
     return subprocess.run(["/tmp/32"]).returncode
