@@ -21,6 +21,7 @@ CORDON = str(BUILD / "cordon")
 TOOLS = BUILD / "tests"
 MIB = 1 << 20
 ON_ARM64 = os.uname().machine == "aarch64"
+OWN_KERNEL = BUILD / "kernel" / ("Image" if ON_ARM64 else "vmlinux")
 # As images name them.
 OWN_ARCHITECTURE, OTHER_ARCHITECTURE = ("arm64", "amd64") if ON_ARM64 else ("amd64", "arm64")
 

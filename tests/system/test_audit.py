@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, CORDON, INVENTORY, ON_ARM64, ROOT, read_audit, with_mounts
+from harness import BUILD, CORDON, INVENTORY, OWN_KERNEL, ROOT, read_audit, with_mounts
 
 POLICY = """# café\r
 [limits]
@@ -64,8 +64,7 @@ class TestOneRun:
 
     def test_keeps_hashes_that_can_be_checked_without_cordon(self, run):
         start, given, _, _, _, made, _ = run.audit
-        kernel = BUILD / "kernel" / ("Image" if ON_ARM64 else "vmlinux")
-        assert start["kernel"]["sha256"] == sha256(kernel.read_bytes())
+        assert start["kernel"]["sha256"] == sha256(OWN_KERNEL.read_bytes())
         assert start["image"]["sha256"] == sha256(
             (BUILD / "images/base/root.squashfs").read_bytes()
         )

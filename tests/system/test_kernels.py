@@ -4,13 +4,13 @@ import hashlib
 import json
 
 import made_kernels as made
-from harness import BUILD, events
+from harness import BUILD, OWN_KERNEL, events
 
 KERNEL = "[machine]\nmemory = 128M\nkernel = vmlinux\n"
 
 
 def test_one_that_has_its_drivers_built_in_needs_no_modules_and_gets_a_template(space):
-    content = (BUILD / "kernel/vmlinux").read_bytes()
+    content = OWN_KERNEL.read_bytes()
     space.write("vmlinux", content)
     release = json.loads((BUILD / "kernel/manifest.json").read_text())["release"]
     run = space.run("uname -r; ls /sys/class/net; cat /proc/cmdline", KERNEL).ok()
