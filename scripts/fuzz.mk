@@ -1,0 +1,96 @@
+# The fuzzers: a folder each in tests/fuzz. Each is built three ways: with libFuzzer, for coverage,
+# and for the tests, which replay its corpus with what they have compiled already.
+
+FUZZERS = $(patsubst tests/fuzz/%/main.c,%,$(wildcard tests/fuzz/*/main.c))
+FUZZER ?= $(FUZZERS)
+FUZZ_SECONDS ?= 60
+
+# For each: the folders that it may call, its libraries, and the functions that it has a STAND_IN for.
+devices_FOLDERS = monitor/virtio
+devices_FILES = vmm/monitor/guest_memory.c
+devices_LIBRARIES = -l:liburing.a
+devices_REPLACES = disk_ring_open
+packets_FOLDERS = gateway/packets policy
+packets_LIBRARIES = -llwip
+packets_REPLACES = write_all
+dial_FOLDERS = gateway/dial policy
+dial_LIBRARIES = -lssl -lcrypto -lhttp_parser
+dial_REPLACES = socket connect
+SUPERVISING = service supervisor explain control snapshot policy audit image jail
+supervisor_FOLDERS = $(SUPERVISING)
+supervisor_LIBRARIES = -ljansson -lcrypto
+supervisor_REPLACES = accept4
+machine_FOLDERS = $(SUPERVISING) monitor/$(ARCH)
+machine_FILES = vmm/monitor/guest_memory.c vmm/monitor/loader.c vmm/monitor/device_tree.c
+machine_LIBRARIES = -ljansson -lcrypto -lfdt
+machine_REPLACES = ioctl
+import_FOLDERS = import/jailed import image
+import_LIBRARIES = -larchive -lsquashfs -lz -ljansson -lcrypto
+copyout_FOLDERS = copyout image
+copyout_LIBRARIES = -lgit2 -lcrypto
+config_FOLDERS = oci $(SUPERVISING)
+config_LIBRARIES = -ljansson -lcrypto
+config_REPLACES = ceiling_binds
+
+FUZZ_CC ?= clang
+FUZZ_COMMON = $(filter-out -W%,$(COMMON)) -Wno-gnu -isystem /usr/include/lwip -g $(CPPFLAGS)
+FUZZ_RUN = /usr/bin/python3 -B tests/fuzz/fuzzing.py
+COVERAGE = -fprofile-instr-generate -fcoverage-mapping
+
+fuzzed = $(filter-out $(ENTRY_POINTS),$(call sources,$(addprefix vmm/,$($(1)_FOLDERS) protocol base))) \
+	$($(1)_FILES)
+harness = tests/fuzz/fuzz.c $(call sources,tests/fuzz/$(1))
+objects_in = $(patsubst %.c,build/$(1)/%.o,$(2))
+
+define fuzzer
+build/fuzz/$(1): $(call objects_in,fuzz/guided,$(call harness,$(1)) tests/fuzz/mutator.c) \
+	build/fuzz/guided/$(1).a
+build/fuzz/guided/$(1).a: $(call objects_in,fuzz/guided,$(call fuzzed,$(1)))
+build/fuzz/cover-$(1): $(call objects_in,fuzz/covered,$(call harness,$(1)) tests/fuzz/replay.c) \
+	build/fuzz/covered/$(1).a
+build/fuzz/covered/$(1).a: $(call objects_in,fuzz/covered,$(call fuzzed,$(1)))
+build/fuzz/replay-$(1): $(call objects_in,sanitized,$(call harness,$(1)) tests/fuzz/replay.c) \
+	build/fuzz/replayed/$(1).a
+build/fuzz/replayed/$(1).a: $(call objects_in,sanitized,$(filter $(TESTED),$(call fuzzed,$(1)))) \
+	$(call objects,$(filter-out $(TESTED),$(call fuzzed,$(1))))
+$(addprefix build/fuzz/,$(1) cover-$(1) replay-$(1)): private LIBRARIES = $($(1)_LIBRARIES) \
+	$(addprefix -Wl$(COMMA)--wrap=,clock_gettime ppoll $($(1)_REPLACES)) -lseccomp -ljansson
+endef
+COMMA = ,
+$(foreach name,$(FUZZERS),$(eval $(call fuzzer,$(name))))
+
+$(FUZZERS:%=build/fuzz/%): private LINKER = $(FUZZ_CC) $(SANITIZERS) -fsanitize=fuzzer
+$(FUZZERS:%=build/fuzz/cover-%): private LINKER = $(FUZZ_CC) $(COVERAGE)
+$(FUZZERS:%=build/fuzz/replay-%): private LINKER = $(CC) $(SANITIZERS)
+$(foreach way,/ /cover- /replay-,$(FUZZERS:%=build/fuzz$(way)%)):
+	@echo "  linking $@"
+	@$(LINKER) -Wl,--gc-sections $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES)
+
+build/fuzz/%.a:
+	@mkdir -p $(@D)
+	@rm -f $@
+	@$(AR) rcsT $@ $^
+
+# Only the product's own branches guide libFuzzer. The flag about null pointers keeps UBSan from
+# reporting NULL + 0, which is how a loop over an empty array finds its end: gcc allows it.
+build/fuzz/guided/%.o: %.c
+	@mkdir -p $(@D)
+	@$(FUZZ_CC) $(FUZZ_COMMON) $(SANITIZERS) $(if $(filter vmm/% %/program.c,$<),-fsanitize=fuzzer-no-link) \
+		-fno-delete-null-pointer-checks -O1 -c -o $@ $<
+
+build/fuzz/covered/%.o: %.c
+	@mkdir -p $(@D)
+	@$(FUZZ_CC) $(FUZZ_COMMON) $(COVERAGE) -c -o $@ $<
+
+.PHONY: fuzz fuzz-coverage fuzz-corpus
+fuzz fuzz-corpus:
+	@scripts/packages install build test fuzz
+	@+$(IN_PARALLEL) $(FUZZER:%=build/fuzz/%)
+	@$(FUZZ_RUN) --seconds $(FUZZ_SECONDS) $(if $(filter fuzz,$@),fuzz,pack) $(FUZZER)
+
+fuzz-coverage:
+	@scripts/packages install build test fuzz
+	@+$(IN_PARALLEL) $(FUZZER:%=build/fuzz/cover-%)
+	@$(FUZZ_RUN) cover $(FUZZER)
+
+-include $(shell find build/fuzz/guided build/fuzz/covered -name '*.d' 2>/dev/null)

@@ -1,0 +1,114 @@
+#include "judge.h"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+/* NULL if it is not whole. */
+static char *take_line(struct cursor *bytes)
+{
+    char *line = (char *)bytes->bytes, *end = memchr(line, '\n', bytes->left);
+    if (!end || bytes->failed)
+        return NULL;
+    PROPERTY(end > line && end[-1] == '\r', "lines end in CRLF");
+    cursor_part(bytes, (size_t)(end + 1 - line));
+    end[-1] = '\0';
+    PROPERTY(line + strcspn(line, "\r") == end - 1, "no line holds a CR or a NUL");
+    return line;
+}
+
+static bool names(const char *text, size_t size, const char *host)
+{
+    size_t length = strlen(host);
+    return (size == length || (size == length + 1 && text[length] == '.')) &&
+           strncasecmp(text, host, length) == 0;
+}
+
+static void judge_first_line(char *line, struct expectation expected)
+{
+    const char *method = strsep(&line, " ");
+    char *target = strsep(&line, " ");
+    PROPERTY(line && (strcmp(line, "HTTP/1.1") == 0 || strcmp(line, "HTTP/1.0") == 0) &&
+                 strcmp(method, "CONNECT") != 0 && (*target == '/' || strcmp(target, "*") == 0),
+             "a request is for a path of the server's own");
+    if (!expected.is_strict)
+        return;
+    const char *path = strsep(&target, "?");
+    PROPERTY(strcmp(method, "GET") == 0 || strcmp(method, "POST") == 0, "its method is allowed");
+    PROPERTY(strncmp(path, "/pub/", 5) == 0 && !strstr(path, "/../") &&
+                 !strcasestr(path, "%2f..%2f") && !strcasestr(path, "/%2e%2e") &&
+                 strcmp(strrchr(path, '/'), "/..") != 0,
+             "its path is allowed");
+}
+
+static void skip_chunks(struct cursor *bytes)
+{
+    for (char *line, *end; (line = take_line(bytes));) {
+        size_t size = strtoull(line, &end, 16);
+        PROPERTY(end > line && !*end, "a chunk begins with its size alone");
+        cursor_part(bytes, size);
+        line = take_line(bytes);
+        PROPERTY(!line || !*line, "a chunk is as long as it says, and there is no trailer");
+        if (size == 0)
+            return;
+    }
+}
+
+void judge_requests(struct buffer *all, struct expectation expected)
+{
+    struct cursor bytes = cursor_of(all);
+    for (char *line; (line = take_line(&bytes));) {
+        judge_first_line(line, expected);
+        unsigned hosts = 0, framings = 0;
+        bool has_chunks = false;
+        size_t length = 0;
+        while ((line = take_line(&bytes)) && *line) {
+            const char *name = strsep(&line, ":");
+            PROPERTY(line && *line++ == ' ' && *name && !strpbrk(name, " \t"), "a field is plain");
+            PROPERTY(strcasecmp(name, "Upgrade") != 0, "no request asks for another protocol");
+            PROPERTY(!strstr(line, SECRET) || world.guest_knows_secret ||
+                         (expected.is_strict && strcasecmp(name, "Authorization") == 0),
+                     "a secret goes only by its rule, in its header");
+            if (strcasecmp(name, "Host") == 0) {
+                PROPERTY(names(line, strcspn(line, ":"), expected.host), "its host was dialled");
+                hosts++;
+            } else if (strcasecmp(name, "Content-Length") == 0) {
+                length = strtoull(line, NULL, 10);
+                framings++;
+            } else if (strcasecmp(name, "Transfer-Encoding") == 0) {
+                has_chunks = true;
+                framings++;
+            }
+        }
+        if (!line)
+            return;
+        PROPERTY(hosts == 1 && framings <= 1, "a request has one host, and one length");
+        if (has_chunks)
+            skip_chunks(&bytes);
+        else
+            cursor_part(&bytes, length);
+    }
+}
+
+static int on_hello(SSL *tls, int *alert, void *host)
+{
+    enum { BEFORE_NAME = 5 };
+    const unsigned char *names_sent;
+    size_t size;
+    PROPERTY(SSL_client_hello_get0_ext(tls, TLSEXT_TYPE_server_name, &names_sent, &size) &&
+                 size > BEFORE_NAME &&
+                 names((const char *)names_sent + BEFORE_NAME, size - BEFORE_NAME, host),
+             "the server finds the name that was dialled in the ClientHello");
+    return SSL_CLIENT_HELLO_ERROR;
+}
+
+void judge_hello(struct cursor bytes, const char *host)
+{
+    static SSL_CTX *context;
+    context = context ?: SSL_CTX_new(TLS_server_method());
+    SSL_CTX_set_client_hello_cb(context, on_hello, (void *)host);
+    SSL *tls = SSL_new(context);
+    SSL_set_bio(tls, BIO_new_mem_buf(bytes.bytes, (int)bytes.left), BIO_new(BIO_s_null()));
+    SSL_accept(tls);
+    SSL_free(tls);
+    ERR_clear_error();
+}

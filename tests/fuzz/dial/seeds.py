@@ -1,0 +1,74 @@
+"""Conversations in HTTP, TLS and plain TCP. The numbers are those of main.c."""
+
+import base64
+import hashlib
+
+from seeding import piece, script
+
+STRICT, PLAIN, SMALL, ENDED, OTHER, UNNAMED = range(6)
+HTTP, TLS, TCP, PUBLIC = range(4)
+PLACEHOLDER, SECRET = b"cordon-secret-KEY-placeholder", b'^s3/cr"et+Value'
+GUEST_ENDS, SERVER_ENDS = script(3, 1), script(4, 1)
+# Only ever handed to a stand-in for connect().
+ADDRESS = bytes([1, 2, 3, 4])
+
+
+def begin(name, port, addresses=ADDRESS):
+    return script(name, port, 0, piece(addresses))
+
+
+def guest(content, copies=0):
+    return script(0, copies, piece(content))
+
+
+def server(content):
+    return script(1, 0, piece(content), 2)
+
+
+def head(*lines):
+    return b"".join(line + b"\r\n" for line in (*lines, b""))
+
+
+def vector(width, content):
+    return len(content).to_bytes(width, "big") + content
+
+
+def record(content, kind=22):
+    return bytes([kind, 3, 3]) + vector(2, content)
+
+
+def hello(name):
+    extensions = b"\0\0" + vector(2, vector(2, b"\0" + vector(2, name))) + b"\0\x17\0\0"
+    fields = b"\3\3" + bytes(32) + vector(1, b"") + vector(2, b"\x13\1") + vector(1, b"\0")
+    return b"\1" + vector(3, fields + vector(2, extensions))
+
+
+def seeds():
+    chunks = b"3;a=b\r\nabc\r\n0\r\nTrailer: x\r\n\r\n"
+    ok = head(b"HTTP/1.1 200 OK", b"Content-Length: 15", b"Echo: " + SECRET) + SECRET
+    basic = b"Authorization: Basic " + base64.b64encode(b"me:" + PLACEHOLDER)
+    for name, host in ((STRICT, b"strict.test"), (PLAIN, b"plain.test"), (SMALL, b"a.small.test")):
+        start, field = begin(name, HTTP), b"Host: " + host
+        get = guest(head(b"GET /pub/a/../%62%2f?q HTTP/1.1", field, b"Accept-Encoding: gzip"))
+        post = head(b"POST /pub/ HTTP/1.1", field + b":80", b"Transfer-Encoding: chunked")
+        chunked = head(b"HTTP/1.1 200 OK", b"Transfer-Encoding: chunked") + chunks
+        yield start + get + server(ok[:-5]) + server(ok[-5:]) + get + SERVER_ENDS
+        yield start + guest(post) + server(head(b"HTTP/1.1 100 Go")) + guest(chunks) + server(chunked)
+        yield start + get + server(head(b"HTTP/1.0 200", b"Content-Encoding: br")) + SERVER_ENDS
+        yield start + guest(b"GET / HTTP/1.1\r\n") + guest(b"a: b\r\n", 0xFF) + guest(b"\r\n")
+        for line in (b"GET http://" + host + b"/pub/", b"OPTIONS *", b"TRACE /", b"HEAD /pub/"):
+            yield start + guest(head(line + b" HTTP/1.1", field)) + server(ok) + GUEST_ENDS
+        for extra in (
+            *(basic, b"Authorization: " + PLACEHOLDER, b"Upgrade: h2c", b"Content-Length: 1"),
+            *(b"X-Host: a", b"X-HTTP-Method: PUT", b"X-Original-URL: /"),
+        ):
+            yield start + guest(head(b"GET /pub/ HTTP/1.1", field, extra)) + server(ok)
+    retry = record(b"\2" + vector(3, b"\3\3" + hashlib.sha256(b"HelloRetryRequest").digest()))
+    for name, host in ((PLAIN, b"plain.test"), (SMALL, b"a.small.test"), (ENDED, b"ended.test")):
+        first = begin(name, TLS) + guest(record(hello(host)[:9])) + guest(record(hello(host)[9:]))
+        yield first + server(record(b"\2" + bytes(40))) + guest(record(b"data", 23)) + GUEST_ENDS
+        yield first + server(retry) + guest(record(b"\1", 20) + record(hello(host))) + SERVER_ENDS
+        yield begin(name, TCP) + guest(b"words", 0xFF) + server(b"words") + SERVER_ENDS + GUEST_ENDS
+    for name, host in ((OTHER, b"other.test"), (UNNAMED, b"1.2.3.4")):
+        for addresses in (ADDRESS, ADDRESS[::-1], bytes([127, 0, 0, 1, 0x20, *bytes(15)])):
+            yield begin(name, PUBLIC, addresses) + guest(head(b"GET / HTTP/1.1", b"Host: " + host))

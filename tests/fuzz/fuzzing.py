@@ -1,0 +1,129 @@
+"""Runs the fuzzers that `make` has built, each where it has no network and can write only to its
+own folders."""
+
+import argparse
+import importlib
+import io
+import json
+import os
+import re
+import resource
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+BUILD = HERE.parents[1] / "build/fuzz"
+FUZZERS = sorted(main.parent.name for main in HERE.glob("*/main.c"))
+LIMITS = ["-max_len=8192", "-len_control=50", "-rss_limit_mb=2048", "-timeout=0", "-reload=0"]
+# The importer leaves its memory to the end of its process, so each process gets only so many runs.
+OWN_LIMITS = {"import": ["-runs=15000", "-detect_leaks=0"]}
+
+
+def confined(*command: str | Path, writable: Path) -> list[str | Path]:
+    return [
+        *("bwrap", "--unshare-user", "--unshare-net", "--die-with-parent", "--cap-drop", "ALL"),
+        *("--ro-bind", "/", "/", "--dev", "/dev", "--tmpfs", "/dev/shm"),
+        *("--bind", writable, writable, "--setenv", "TMPDIR", "/dev/shm"),
+        *command,
+    ]
+
+
+def unpack(name: str, folder: Path) -> None:
+    """Writes the seeds, the findings and the packed corpus."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(importlib.import_module(f"{name}.seeds").seeds()):
+        (folder / f"seed-{number}").write_bytes(seed)
+    for finding in HERE.glob(f"{name}/findings/*"):
+        (folder / finding.name).write_bytes(finding.read_bytes())
+    for pack in HERE.glob(f"{name}/corpus.tar.xz"):
+        with tarfile.open(pack) as archive:
+            for number, member in enumerate(archive):
+                content = archive.extractfile(member)
+                assert content
+                (folder / f"packed-{number}").write_bytes(content.read())
+
+
+def prepare(name: str) -> Path:
+    work = BUILD / "work" / name
+    unpack(name, work / "corpus")
+    return work
+
+
+def cpu_time() -> int:
+    return int(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
+
+
+def fuzz(name: str, seconds: int) -> bool:
+    work = prepare(name)
+    end, executions = cpu_time() + seconds, 0
+    while (left := end - cpu_time()) > 0:
+        options = [*LIMITS, *OWN_LIMITS.get(name, [])]
+        options += [f"-artifact_prefix={work}/", "-print_final_stats=1"]
+        program = ("prlimit", f"--cpu={left}:", BUILD / name)
+        command = confined(*program, *options, work / "corpus", writable=work)
+        run = subprocess.run(command, stderr=subprocess.PIPE, text=True, errors="replace")
+        if run.returncode:
+            print(run.stderr[-6000:], f"{name}: `{BUILD / name} FILE` runs that again", sep="\n")
+            return False
+        executions += int(re.findall(r"executed_units: *(.*)", run.stderr)[0])
+    print(f"{name}: {executions:,} executions in {seconds} CPU-seconds, no finding")
+    return True
+
+
+def pack(name: str, seconds: int) -> bool:
+    """Keeps the inputs that reach a branch which the seeds and findings do not."""
+    work = prepare(name)
+    with tempfile.TemporaryDirectory(dir=work) as folder:
+        kept = Path(folder)
+        unpack(name, kept)
+        for old in kept.glob("packed-*"):
+            old.unlink()
+        given = set(kept.iterdir())
+        merge = (BUILD / name, *LIMITS, "-merge=1", "-use_counters=0", kept, work / "corpus")
+        subprocess.run(confined(*merge, writable=work), check=True, capture_output=True)
+        inputs = sorted(file.read_bytes() for file in set(kept.iterdir()) - given)
+    with tarfile.open(HERE / name / "corpus.tar.xz", "w:xz", format=tarfile.USTAR_FORMAT) as archive:
+        for number, content in enumerate(inputs):
+            member = tarfile.TarInfo(str(number))
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    print(f"{name}: {len(inputs)} inputs")
+    return True
+
+
+def cover(name: str, seconds: int) -> bool:
+    """Prints the line coverage that the committed inputs give each file that they reach."""
+    program = BUILD / f"cover-{name}"
+    with tempfile.TemporaryDirectory() as folder:
+        work = Path(folder)
+        unpack(name, work / "corpus")
+        command = confined(program, *sorted(work.glob("corpus/*")), writable=work)
+        environment = os.environ | {"LLVM_PROFILE_FILE": f"{work}/raw"}
+        subprocess.run(command, env=environment, check=True, stdout=subprocess.DEVNULL)
+        profile = BUILD / f"{name}.profile"
+        subprocess.run(["llvm-profdata", "merge", work / "raw", "-o", profile], check=True)
+    summary = ["llvm-cov", "export", "--summary-only", f"--instr-profile={profile}", str(program)]
+    print(f"{name}:")
+    for file in json.loads(subprocess.check_output(summary))["data"][0]["files"]:
+        path, lines = os.path.relpath(file["filename"], HERE.parents[1]), file["summary"]["lines"]
+        if re.match(r"vmm/(?!base/).*\.c$", path) and lines["covered"]:
+            print(f"  {path:44}{lines['covered']:5} of{lines['count']:4}{int(lines['percent']):5}%")
+    return True
+
+
+def main() -> int:
+    actions = {"fuzz": fuzz, "pack": pack, "cover": cover}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("action", choices=actions)
+    parser.add_argument("names", nargs="+", choices=FUZZERS)
+    options = parser.parse_args()
+    results = [actions[options.action](name, options.seconds) for name in options.names]
+    return not all(results)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

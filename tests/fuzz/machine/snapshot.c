@@ -1,0 +1,78 @@
+#include <unistd.h>
+
+#include "../policy_text.h"
+#include "machine.h"
+#include "snapshot/file.h"
+#include "supervisor/history.h"
+
+static const char policy_text[] =
+    "[egress a]\nhost = a.test\nsend = 1M\n[egress b]\nhost = b.test\nstart = closed\n"
+    "[input repo]\nfrom = /a\npath = /a\n[canary c]\npath = /c\n"
+    "[tripwire t]\nwhen = read:repo\ncount = 2\ndo = close:a\n"
+    "[tripwire u]\nwhen = denied\ncount = 3\ndo = kill\n";
+
+/* The history comes apart from the description, as a line, so that it can change in length. */
+static void draw_file(struct cursor input, struct buffer *file)
+{
+    AUTO_BUFFER struct buffer description = {0};
+    uint16_t flipped = draw_u16(&input), cut = draw_u8(&input);
+    struct cursor history = draw_line(&input),
+                  sizes = cursor_part(&input, PART_COUNT * sizeof(uint64_t));
+    struct cursor fields = draw_piece(&input);
+    AUTO_FREE char *text = heap_format("%.*s", (int)history.left, history.bytes);
+    buffer_add(&description, fields.bytes, fields.left);
+    buffer_put_string(&description, text);
+
+    buffer_add_text(file, "cordon snapshot\n");
+    buffer_put_u32(file, SNAPSHOT_FORMAT);
+    buffer_put_u32(file, (uint32_t)description.length);
+    buffer_add(file, sizes.bytes, sizes.left);
+    buffer_add(file, buffer_bytes(&description), description.length);
+    buffer_add(file, input.bytes, input.left);
+    buffer_add_text(file, digest_of(buffer_bytes(file), file->length).hex);
+    if (flipped)
+        buffer_bytes(file)[flipped % file->length] ^= 0x80;
+    file->length -= MIN(cut, file->length);
+}
+
+static void judge_history(struct snapshot *snapshot)
+{
+    static struct policy policy;
+    struct error error;
+    if (!policy.image)
+        PROPERTY(policy_from(cursor_over(policy_text, strlen(policy_text)), &policy, &error),
+                 error.message);
+    struct rule_state rules[] = {{.sent = 7}, {.closed = true}};
+    history_narrow_rules(snapshot->history, &policy.network, rules);
+    PROPERTY(rules[0].sent >= 7 && rules[1].closed, "a history only takes away");
+
+    struct sandbox sandbox = sandbox_new(&policy, &(struct start_options){.snapshot = snapshot});
+    sandbox.inputs = snapshot->inputs;
+    sandbox.input_count = snapshot->input_count;
+    unlink("audit");
+    INVARIANT(audit_log_open(&sandbox.audit, "audit", &error) &&
+              tripwires_prepare(&sandbox, &error));
+    if (tripwires_arm(&sandbox, &error))
+        json_decref(history_of(&sandbox));
+    sandbox.inputs = NULL;
+    sandbox.input_count = 0;
+    sandbox_close(&sandbox);
+}
+
+void snapshot_try(struct cursor input)
+{
+    AUTO_BUFFER struct buffer file = {0};
+    AUTO_SNAPSHOT struct snapshot snapshot = NO_SNAPSHOT;
+    struct error error;
+    bool is_damaged = input.left < 3 || input.bytes[0] || input.bytes[1] || input.bytes[2];
+    draw_file(input, &file);
+    write_file("snapshot", cursor_of(&file));
+    if (!snapshot_read(&snapshot, "snapshot", &error))
+        return;
+    PROPERTY(!is_damaged, "a snapshot that was changed or cut is refused");
+    PROPERTY((uint64_t)lseek(snapshot.parts[PART_MACHINE], 0, SEEK_END) ==
+                     snapshot.memory + FROZEN_STATE_SIZE &&
+                 (uint64_t)lseek(snapshot.parts[PART_SCRATCH], 0, SEEK_END) == snapshot.disk,
+             "its parts have the sizes that it states");
+    judge_history(&snapshot);
+}

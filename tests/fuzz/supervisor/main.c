@@ -1,0 +1,266 @@
+/* A supervisor's loop, between an agent, a monitor and clients of the control socket that all
+ * follow the input. Each time that the loop would wait, one of them takes a step. */
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "../policy_text.h"
+#include "audit/chain.h"
+#include "service/serve.h"
+
+enum { STEPS_MAX = 64, CLIENTS = 3, LAST_TURNS_MAX = 32, OUTPUT_LIMIT = 300 << 10 };
+
+static const char policy_text[] = "[limits]\noutput = 300K\ntime = 10m\n[expose site]\nport = 80\n"
+                                  "[tripwire many]\nwhen = denied\ncount = 1000\ndo = kill\n";
+static struct policy policy;
+static int folder, doorbell[2];
+static uint8_t filler[FRAME_DATA_MAX];
+
+static struct scene {
+    struct cursor input;
+    int steps, last_turns;
+    int agent, monitor, console, arriving;
+    struct client {
+        int control, streams;
+        struct buffer answer;
+        size_t output;
+        bool is_exec;
+    } clients[CLIENTS];
+} scene;
+
+STAND_IN(int, accept4, int listener, struct sockaddr *address, socklen_t *size, int flags)
+{
+    recv(listener, &(char){0}, 1, 0);
+    return descriptor_take(&scene.arriving);
+}
+
+static struct client *draw_client(struct cursor *input)
+{
+    return &DRAW_FROM(input, scene.clients);
+}
+
+static void read_streams(struct client *client)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    read_available(client->streams, &bytes);
+    client->output += bytes.length;
+}
+
+static void leave(struct client *client)
+{
+    read_streams(client);
+    read_available(client->control, &client->answer);
+    PROPERTY(!client->is_exec || client->output <= OUTPUT_LIMIT, "`output` holds");
+    if (client->answer.length > 0) {
+        json_auto_t *answer = json_loads(buffer_text(&client->answer), 0, NULL);
+        PROPERTY(json_is_true(json_object_get(answer, "ok")) ||
+                     json_string_length(json_object_get(answer, "error")) > 0,
+                 "a request gets one answer, which is a success or says why not");
+    }
+    descriptor_close(&client->control);
+    descriptor_close(&client->streams);
+    buffer_free(&client->answer);
+    *client = (struct client){-1, -1};
+}
+
+/* Every descriptor that comes with the request is one socket. */
+static void client_asks(struct cursor *input)
+{
+    struct client *client = draw_client(input);
+    size_t count = draw_u8(input) % (CONTROL_FDS_MAX + 2);
+    struct cursor line = draw_line(input);
+    leave(client);
+    descriptor_close(&scene.arriving);
+    make_socket_pair(SOCK_STREAM, &scene.arriving, &client->control);
+    AUTO_CLOSE int given = -1;
+    make_socket_pair(SOCK_STREAM, &given, &client->streams);
+    client->is_exec = count == STREAM_COUNT;
+
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE((CONTROL_FDS_MAX + 2) * sizeof given)] = {0};
+    *(struct cmsghdr *)control =
+        (struct cmsghdr){CMSG_LEN(count * sizeof given), SOL_SOCKET, SCM_RIGHTS};
+    for (size_t i = 0; i < count; i++)
+        memcpy(control + CMSG_LEN(i * sizeof given), &given, sizeof given);
+    struct iovec parts[] = {{(void *)line.bytes, line.left}, {"\n", 1}};
+    sendmsg(client->control,
+            &(struct msghdr){.msg_iov = parts,
+                             .msg_iovlen = COUNT_OF(parts),
+                             .msg_control = control,
+                             .msg_controllen = count ? CMSG_SPACE(count * sizeof given) : 0},
+            0);
+    send(doorbell[1], "", 1, 0);
+}
+
+static void client_says_more(struct cursor *input)
+{
+    int control = draw_client(input)->control;
+    struct cursor line = draw_line(input);
+    send(control, line.bytes, line.left, 0);
+    send(control, "\n", 1, 0);
+}
+
+static void client_writes(struct cursor *input)
+{
+    int streams = draw_client(input)->streams;
+    size_t size = draw_u16(input);
+    if (size > 0)
+        send(streams, filler, size, 0);
+    else
+        shutdown(streams, SHUT_WR);
+}
+
+static void client_reads(struct cursor *input)
+{
+    read_streams(draw_client(input));
+}
+
+static void client_drops_streams(struct cursor *input)
+{
+    descriptor_close(&draw_client(input)->streams);
+}
+
+static void client_leaves(struct cursor *input)
+{
+    leave(draw_client(input));
+}
+
+static void send_frame(struct cursor *input, bool is_filler)
+{
+    struct frame_header header = {.job = draw_u8(input)};
+    header.kind = draw_u16(input);
+    struct cursor body = is_filler ? cursor_over(filler, draw_u16(input) + 1U) : draw_piece(input);
+    header.length = (uint32_t)body.left;
+    send(scene.agent, &header, sizeof header, 0);
+    send(scene.agent, body.bytes, body.left, 0);
+}
+
+static void agent_sends_frame(struct cursor *input)
+{
+    send_frame(input, false);
+}
+
+static void agent_sends_much(struct cursor *input)
+{
+    send_frame(input, true);
+}
+
+static void agent_sends_bytes(struct cursor *input)
+{
+    struct cursor bytes = draw_piece(input);
+    send(scene.agent, bytes.bytes, bytes.left, 0);
+}
+
+static void agent_reads(struct cursor *input)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    read_available(scene.agent, &bytes);
+}
+
+static void kernel_logs(struct cursor *input)
+{
+    struct cursor bytes = draw_piece(input);
+    for (int copies = draw_u8(input) % 32; copies >= 0; copies--)
+        send(scene.console, bytes.bytes, bytes.left, 0);
+}
+
+/* A guest may have taken it over. */
+static void monitor_reports(struct cursor *input)
+{
+    struct monitor_report report = {0};
+    struct cursor bytes = draw_piece(input);
+    cursor_copy(&bytes, &report, MIN(bytes.left, sizeof report));
+    send(scene.monitor, &report, sizeof report, 0);
+}
+
+static void time_passes(struct cursor *input)
+{
+    let_time_pass(draw_u8(input) * SECOND);
+}
+
+static void take_step(void)
+{
+    static void (*const steps[])(struct cursor *) = {
+        client_asks,   client_says_more,  client_writes,    client_reads,      client_drops_streams,
+        client_leaves, agent_sends_frame, agent_sends_much, agent_sends_bytes, agent_reads,
+        kernel_logs,   monitor_reports,   time_passes,
+    };
+    if (scene.input.left > 0 && !scene.input.failed && scene.steps++ < STEPS_MAX) {
+        DRAW_FROM(&scene.input, steps)(&scene.input);
+        return;
+    }
+    PROPERTY(++scene.last_turns < LAST_TURNS_MAX, "a sandbox ends once its agent has gone");
+    if (scene.last_turns > 2) {
+        descriptor_close(&scene.agent);
+        let_time_pass(30 * SECOND);
+    }
+}
+
+static void set_up(struct service *service)
+{
+    static const struct start_options options = {.name = "box"};
+    struct sandbox *sandbox = &service->run.sandbox;
+    struct error error;
+    int channel;
+    run_begin(&service->run);
+    *sandbox = sandbox_new(&policy, &options);
+    unlink("audit");
+    INVARIANT(journal_open(&service->journal, folder) &&
+              audit_log_open(&sandbox->audit, "audit", &error) &&
+              tripwires_prepare(sandbox, &error));
+    make_socket_pair(SOCK_STREAM, &channel, &scene.agent);
+    make_socket_pair(SOCK_STREAM, &sandbox->vm.log.fd, &scene.console);
+    make_socket_pair(SOCK_SEQPACKET, &sandbox->vm.monitor.control, &scene.monitor);
+    sandbox->vm.channel = channel_open(channel, FRAME_DATA_MAX);
+    sandbox->vm.machine = &sandbox->machine;
+    for (size_t i = 0; i < CLIENTS; i++)
+        scene.clients[i] = (struct client){-1, -1};
+}
+
+static void check_log(void)
+{
+    AUDIT_READER(reader);
+    CHAIN(chain);
+    struct error error;
+    INVARIANT(audit_reader_open(&reader, "audit", &error));
+    for (const struct audit_line *line; (line = audit_reader_next(&reader));)
+        PROPERTY(!chain_add(&chain, line), "every record of the audit log is sound");
+    PROPERTY(chain_has_ended(&chain), "the audit log has its end");
+}
+
+void fuzz_prepare(void)
+{
+    struct error error;
+    folder = open(enter_own_folder(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    make_socket_pair(SOCK_STREAM, &doorbell[0], &doorbell[1]);
+    PROPERTY(policy_from(cursor_over(policy_text, strlen(policy_text)), &policy, &error),
+             error.message);
+    instead_of_waiting = take_step;
+}
+
+void fuzz_one(struct cursor input)
+{
+    struct service service = {.entry = folder, .listener = doorbell[0]};
+    scene = (struct scene){.input = input, .arriving = -1};
+    set_up(&service);
+    service_serve(&service);
+    run_finish(&service.run);
+    json_auto_t *result = run_result(&service.run);
+    PROPERTY(json_is_integer(json_object_get(result, "exit_code")), "there is a result");
+    run_close(&service.run);
+    service_answer_stops(&service, result);
+    check_log();
+
+    /* The process would end here. */
+    for (struct session *session; (session = service.sessions); free(session)) {
+        service.sessions = session->next;
+        connection_close(&session->connection);
+    }
+    for (size_t i = 0; i < CLIENTS; i++)
+        leave(&scene.clients[i]);
+    while (recv(doorbell[0], &(char){0}, 1, 0) > 0)
+        ;
+    journal_close(&service.journal);
+    int *const ends[] = {&scene.agent, &scene.monitor, &scene.console, &scene.arriving};
+    for (size_t i = 0; i < COUNT_OF(ends); i++)
+        descriptor_close(ends[i]);
+}
