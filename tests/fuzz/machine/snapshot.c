@@ -47,6 +47,7 @@ static void judge_history(struct snapshot *snapshot)
     PROPERTY(rules[0].sent >= 7 && rules[1].closed, "a history only takes away");
 
     struct sandbox sandbox = sandbox_new(&policy, &(struct start_options){.snapshot = snapshot});
+    sandbox.gateway.rules = memcpy(heap_zeroed(sizeof rules), rules, sizeof rules);
     sandbox.inputs = snapshot->inputs;
     sandbox.input_count = snapshot->input_count;
     unlink("audit");
