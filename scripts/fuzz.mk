@@ -82,6 +82,8 @@ build/fuzz/covered/%.o: %.c
 	@mkdir -p $(@D)
 	@$(FUZZ_CC) $(FUZZ_COMMON) $(COVERAGE) -c -o $@ $<
 
+test-programs: $(FUZZERS:%=build/fuzz/replay-%)
+
 .PHONY: fuzz fuzz-coverage fuzz-corpus
 fuzz fuzz-corpus:
 	@scripts/packages install build test fuzz

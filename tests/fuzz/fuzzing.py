@@ -8,6 +8,7 @@ import json
 import os
 import re
 import resource
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -94,17 +95,34 @@ def pack(name: str, seconds: int) -> bool:
     return True
 
 
+def run_committed(program: Path, name: str) -> bool:
+    """Runs each committed input once. A program that was built for coverage leaves its counts."""
+    work = BUILD / "work" / program.name
+    shutil.rmtree(work, ignore_errors=True)
+    unpack(name, work / "corpus")
+    inputs = sorted(work.glob("corpus/*"))
+    environment = os.environ | {"LLVM_PROFILE_FILE": f"{work}/counts"}
+    command = confined(program, *inputs, writable=work)
+    run = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True)
+    begun = run.stdout.splitlines()
+    if run.returncode:
+        print(f"{name}: failed; the last to begin was `{program} {''.join(begun[-1:])}`")
+    return run.returncode == 0 and len(begun) == len(inputs)
+
+
+def replay(name: str, seconds: int) -> bool:
+    passed = run_committed(BUILD / f"replay-{name}", name)
+    print(f"{name}: its corpus {'passes' if passed else 'fails'}")
+    return passed
+
+
 def cover(name: str, seconds: int) -> bool:
     """Prints the line coverage that the committed inputs give each file that they reach."""
     program = BUILD / f"cover-{name}"
-    with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
-        unpack(name, work / "corpus")
-        command = confined(program, *sorted(work.glob("corpus/*")), writable=work)
-        environment = os.environ | {"LLVM_PROFILE_FILE": f"{work}/raw"}
-        subprocess.run(command, env=environment, check=True, stdout=subprocess.DEVNULL)
-        profile = BUILD / f"{name}.profile"
-        subprocess.run(["llvm-profdata", "merge", work / "raw", "-o", profile], check=True)
+    if not run_committed(program, name):
+        return False
+    counts, profile = BUILD / "work" / program.name / "counts", BUILD / f"{name}.profile"
+    subprocess.run(["llvm-profdata", "merge", counts, "-o", profile], check=True)
     summary = ["llvm-cov", "export", "--summary-only", f"--instr-profile={profile}", str(program)]
     print(f"{name}:")
     for file in json.loads(subprocess.check_output(summary))["data"][0]["files"]:
@@ -115,13 +133,15 @@ def cover(name: str, seconds: int) -> bool:
 
 
 def main() -> int:
-    actions = {"fuzz": fuzz, "pack": pack, "cover": cover}
+    actions = {"fuzz": fuzz, "pack": pack, "replay": replay, "cover": cover}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=60)
     parser.add_argument("action", choices=actions)
-    parser.add_argument("names", nargs="+", choices=FUZZERS)
+    parser.add_argument("names", nargs="*", help=f"of {FUZZERS}; default all")
     options = parser.parse_args()
-    results = [actions[options.action](name, options.seconds) for name in options.names]
+    if unknown := set(options.names) - set(FUZZERS):
+        parser.error(f"there is no fuzzer {unknown.pop()}; choose from {', '.join(FUZZERS)}")
+    results = [actions[options.action](name, options.seconds) for name in options.names or FUZZERS]
     return not all(results)
 
 

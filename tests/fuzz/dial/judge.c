@@ -1,6 +1,7 @@
 #include "judge.h"
 
 #include <openssl/err.h>
+#include <openssl/sha.h>
 #include <openssl/ssl.h>
 
 /* NULL if it is not whole. */
@@ -101,7 +102,7 @@ static int on_hello(SSL *tls, int *alert, void *host)
     return SSL_CLIENT_HELLO_ERROR;
 }
 
-void judge_hello(struct cursor bytes, const char *host)
+static void judge_hello(struct cursor bytes, const char *host)
 {
     static SSL_CTX *context;
     context = context ?: SSL_CTX_new(TLS_server_method());
@@ -111,4 +112,44 @@ void judge_hello(struct cursor bytes, const char *host)
     SSL_accept(tls);
     SSL_free(tls);
     ERR_clear_error();
+}
+
+static struct cursor take_record(struct cursor *bytes)
+{
+    uint8_t header[SSL3_RT_HEADER_LENGTH] = {0};
+    cursor_copy(bytes, header, sizeof header);
+    return cursor_part(bytes, (size_t)header[3] << 8 | header[4]);
+}
+
+static bool asks_for_another_hello(struct cursor answer)
+{
+    enum { RANDOM_AT = 6 };
+    static const char seed[] = "HelloRetryRequest";
+    uint8_t random[SHA256_DIGEST_LENGTH];
+    if (answer.left < 2 || answer.bytes[0] != SSL3_RT_HANDSHAKE || answer.bytes[1] != 3)
+        return false;
+    struct cursor record = take_record(&answer);
+    SHA256((const uint8_t *)seed, strlen(seed), random);
+    return !answer.failed && record.left >= RANDOM_AT + sizeof random &&
+           record.left <= SSL3_RT_MAX_PLAIN_LENGTH &&
+           memcmp(record.bytes + RANDOM_AT, random, sizeof random) == 0;
+}
+
+void judge_tls(struct cursor bytes, struct cursor answer, const char *host)
+{
+    judge_hello(bytes, host);
+    if (!asks_for_another_hello(answer))
+        return;
+    AUTO_BUFFER struct buffer first = {0};
+    for (size_t size = SIZE_MAX; first.length < size && !bytes.failed;) {
+        struct cursor record = take_record(&bytes);
+        buffer_add(&first, record.bytes, record.left);
+        const uint8_t *header = buffer_bytes(&first);
+        if (first.length >= SSL3_HM_HEADER_LENGTH)
+            size = SSL3_HM_HEADER_LENGTH + (size_t)(header[1] << 16 | header[2] << 8 | header[3]);
+    }
+    while (!bytes.failed && bytes.left > 0 && *bytes.bytes != SSL3_RT_HANDSHAKE)
+        take_record(&bytes);
+    if (!bytes.failed && bytes.left > 0)
+        judge_hello(bytes, host);
 }

@@ -9,5 +9,5 @@ struct expectation {
 };
 
 void judge_requests(struct buffer *bytes, struct expectation expected);
-/* OpenSSL is the server. */
-void judge_hello(struct cursor bytes, const char *host);
+/* OpenSSL reads the ClientHello, and the second one too if the server's `answer` asks for that. */
+void judge_tls(struct cursor bytes, struct cursor answer, const char *host);

@@ -24,7 +24,7 @@ enum { STRICT, PLAIN, SMALL };
 static struct plan plan;
 static struct scene {
     int guest;
-    struct buffer for_guest, for_server;
+    struct buffer for_guest, for_server, from_server;
 } scene;
 
 void fuzz_prepare(void)
@@ -71,7 +71,9 @@ static void send_piece(int fd, struct cursor *input)
     for (copies = copies < 0xf8 ? 1 : 4U << (copies - 0xf8); copies > 0 && bytes.length < 70000;
          copies--)
         buffer_add(&bytes, piece.bytes, piece.left);
-    send(fd, buffer_bytes(&bytes), bytes.length, 0);
+    ssize_t sent = send(fd, buffer_bytes(&bytes), bytes.length, 0);
+    if (fd == world.server && sent > 0)
+        buffer_add(&scene.from_server, buffer_bytes(&bytes), (size_t)sent);
     /* The fuzzer finds the secret out, and a guest may send what it knows. */
     world.guest_knows_secret |= fd == scene.guest && memchr(piece.bytes, SECRET[0], piece.left);
 }
@@ -120,7 +122,7 @@ static void judge(const struct dial_request *request)
     if (destination.protocol == PROTOCOL_HTTP)
         judge_requests(&scene.for_server, (struct expectation){destination.host, rule == STRICT});
     else if (destination.protocol == PROTOCOL_TLS && scene.for_server.length > 0)
-        judge_hello(cursor_of(&scene.for_server), destination.host);
+        judge_tls(cursor_of(&scene.for_server), cursor_of(&scene.from_server), destination.host);
 }
 
 void fuzz_one(struct cursor input)
@@ -156,4 +158,5 @@ void fuzz_one(struct cursor input)
     descriptor_close(&world.server);
     buffer_free(&scene.for_guest);
     buffer_free(&scene.for_server);
+    buffer_free(&scene.from_server);
 }

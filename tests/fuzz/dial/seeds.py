@@ -68,6 +68,7 @@ def seeds():
         first = begin(name, TLS) + guest(record(hello(host)[:9])) + guest(record(hello(host)[9:]))
         yield first + server(record(b"\2" + bytes(40))) + guest(record(b"data", 23)) + GUEST_ENDS
         yield first + server(retry) + guest(record(b"\1", 20) + record(hello(host))) + SERVER_ENDS
+        yield first + server(retry) + guest(record(hello(b"other.test")))
         yield begin(name, TCP) + guest(b"words", 0xFF) + server(b"words") + SERVER_ENDS + GUEST_ENDS
     for name, host in ((OTHER, b"other.test"), (UNNAMED, b"1.2.3.4")):
         for addresses in (ADDRESS, ADDRESS[::-1], bytes([127, 0, 0, 1, 0x20, *bytes(15)])):
