@@ -129,7 +129,9 @@ bool job_result_decode(struct cursor *body, struct job_result *result)
         (end == JOB_SIGNALED && (code == 0 || code >= NSIG)))
         return false;
     *result = (struct job_result){.end = end, .code = code, .oom_kills = oom_kills};
-    error_set(&result->reason, "%s", reason);
+    bool has_run = end == JOB_EXITED || end == JOB_SIGNALED;
+    error_set(&result->reason, "%s",
+              *reason || has_run ? reason : "it failed in the guest, which gave no reason");
     return true;
 }
 

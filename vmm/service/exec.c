@@ -146,7 +146,9 @@ static bool advance(struct session *session)
     if (session->detached && command->outcome.reason.message[0])
         note_in_journal(&session->service->journal, command);
     if (session->detached)
-        session_refuse(session, &command->outcome.reason);
+        session_refuse(session, command->outcome.reason.message[0]
+                                    ? &command->outcome.reason
+                                    : &(struct error){"the guest never started the command"});
     else
         session_answer(session, json_pack("{so}", "result", describe_result(command)));
     return false;

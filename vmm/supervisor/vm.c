@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -132,6 +133,8 @@ static void read_report(struct vm *vm)
     struct monitor_report report;
     if (recv(vm->monitor.control, &report, sizeof report, 0) == sizeof report) {
         report.text[sizeof report.text - 1] = '\0';
+        if (!*report.text)
+            snprintf(report.text, sizeof report.text, "cordon-monitor gave no reason");
         hear_report(vm, &report);
         return;
     }

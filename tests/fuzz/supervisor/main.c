@@ -46,6 +46,15 @@ static void read_streams(struct client *client)
     client->output += bytes.length;
 }
 
+static void judge_result(const json_t *result)
+{
+    const char *outcome = json_string_value(json_object_get(result, "outcome"));
+    PROPERTY(outcome && json_is_integer(json_object_get(result, "exit_code")), "there is a result");
+    PROPERTY(json_string_length(json_object_get(result, "reason")) > 0 ||
+                 (strcmp(outcome, "error") != 0 && strcmp(outcome, "guest_crash") != 0),
+             "a failure has a reason");
+}
+
 static void leave(struct client *client)
 {
     read_streams(client);
@@ -56,6 +65,8 @@ static void leave(struct client *client)
         PROPERTY(json_is_true(json_object_get(answer, "ok")) ||
                      json_string_length(json_object_get(answer, "error")) > 0,
                  "a request gets one answer, which is a success or says why not");
+        if (json_object_get(answer, "result"))
+            judge_result(json_object_get(answer, "result"));
     }
     descriptor_close(&client->control);
     descriptor_close(&client->streams);
@@ -245,7 +256,7 @@ void fuzz_one(struct cursor input)
     service_serve(&service);
     run_finish(&service.run);
     json_auto_t *result = run_result(&service.run);
-    PROPERTY(json_is_integer(json_object_get(result, "exit_code")), "there is a result");
+    judge_result(result);
     run_close(&service.run);
     service_answer_stops(&service, result);
     check_log();

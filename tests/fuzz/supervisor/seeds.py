@@ -14,8 +14,8 @@ def ask(request, descriptors=0, client=0, **fields):
     return script(0, client, descriptors, line({"version": 1, "request": request, **fields})) + TURN
 
 
-def finished(end=0, code=0, kills=0):
-    return frame(FINISHED, u32(end, code, kills) + string("why")) + TURN
+def finished(end=0, code=0, kills=0, reason="why"):
+    return frame(FINISHED, u32(end, code, kills) + string(reason)) + TURN
 
 
 def conversations():
@@ -36,7 +36,11 @@ def conversations():
     yield ask("pause") + ask("exec", 3, argv=["a"]) + ask("resume") + ask("stop")
     yield ask("egress", rule="a", open=True) + ask("snapshot", forks=["a"]) + finished()
     yield frame(ATTEMPT, string("a.test") + u32(600)) * 2 + script(8, piece(bytes(5)))
+    # Neither an agent nor a monitor can make a failure go unexplained.
+    yield command + finished(4, reason="")
+    yield ask("exec", argv=["a"], detach=True) + finished(reason="")
     for event in range(5):
+        yield ask("copy_out", 1, path="/a") + script(11, piece(u32(event)))
         report = u32(event, 1) + u64(0, 9, 5) + b"text"
         yield command + script(10, piece(b"panic\x1b\n"), 9) + script(11, piece(report))
 
