@@ -221,6 +221,11 @@ static bool carry_out(struct request *request, enum treatment treatment, bool is
     return treatment >= AS_MEMORY || give(request, error);
 }
 
+static void request_close(struct request *request)
+{
+    descriptor_close(&request->fd);
+}
+
 bool bind_plan(struct plan *plan, const char *source, const char *destination, bool writable,
                bool *mounted, struct error *error)
 {
@@ -230,7 +235,8 @@ bool bind_plan(struct plan *plan, const char *source, const char *destination, b
                                         [LEFT_OUT] = "left_out"};
     AUTO_FREE char *joined = path_join(plan->bundle, source);
     AUTO_FREE char *resolved = realpath(joined, NULL);
-    struct request request = {plan, resolved, destination, writable, -1, {0}};
+    __attribute__((cleanup(request_close))) struct request request = {
+        plan, resolved, destination, writable, -1, {0}};
     /* What is opened is at the very path that is judged, whatever links come and go. */
     request.fd = resolved ? open_resolved(AT_FDCWD, resolved, O_PATH, 0, RESOLVE_NO_SYMLINKS) : -1;
     if (!*source || request.fd < 0 || fstat(request.fd, &request.status) < 0)
@@ -244,7 +250,6 @@ bool bind_plan(struct plan *plan, const char *source, const char *destination, b
                                               strcmp(destination, "/etc/resolv.conf") == 0);
     enum treatment treatment = stays_out ? LEFT_OUT : choose(&request, is_allowed);
     planned = planned && carry_out(&request, treatment, is_allowed, error);
-    descriptor_close(&request.fd);
     *mounted = treatment != LEFT_OUT;
     json_array_append_new(plan->bind_records, json_pack("{so so ss}", "source", json_text(resolved),
                                                         "destination", json_text(destination), "as",

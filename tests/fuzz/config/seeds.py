@@ -51,6 +51,7 @@ def bundles():
     yield bundle(mounts=[bind(f"{ID}/hosts", "/etc/hosts"), bind(f"{ID}/shm", "/dev/shm")])
     for source in ("data", "pipe", "out"):
         yield bundle(mounts=[bind(f"allowed/{source}", "/a"), bind("allowed", "/b", "rro")])
+    yield bundle(mounts=[bind("", "/a")])
     pod = {"io.kubernetes.cri.container-type": "container", "io.kubernetes.cri.sandbox-id": "a"}
     yield bundle(annotations=pod)
     yield bundle(annotations={"dev.cordon.policy": "a", "io.container.manager": "other"})
