@@ -16,6 +16,7 @@
 
 /* Unlike libFuzzer's own limit, this does not depend on the machine's load. */
 enum { CPU_SECONDS_MAX = 20 };
+enum { DESCRIPTORS_WATCHED = 48 };
 
 static int64_t now = SECOND;
 static char *own_folder;
@@ -53,11 +54,16 @@ static void forbid_reaching_out(void)
     seccomp_release(filter);
 }
 
-/* The number of the next descriptor, which goes up if one is leaked. */
-static int lowest_free_descriptor(void)
+static size_t count_descriptors(void)
 {
-    AUTO_CLOSE int fd = dup(STDERR_FILENO);
-    return fd;
+    struct pollfd all[DESCRIPTORS_WATCHED];
+    size_t count = 0;
+    for (int fd = 0; fd < DESCRIPTORS_WATCHED; fd++)
+        all[fd] = (struct pollfd){.fd = fd};
+    poll(all, DESCRIPTORS_WATCHED, 0);
+    for (int fd = 0; fd < DESCRIPTORS_WATCHED; fd++)
+        count += !(all[fd].revents & POLLNVAL);
+    return count;
 }
 
 static void on_time_spent(int number)
@@ -84,11 +90,11 @@ int LLVMFuzzerInitialize(int *count, char ***arguments)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    int before = lowest_free_descriptor();
+    size_t before = count_descriptors();
     setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {CPU_SECONDS_MAX}}, NULL);
     fuzz_one(cursor_over(bytes, size));
     setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
-    PROPERTY(lowest_free_descriptor() <= before, "no descriptor is leaked");
+    PROPERTY(count_descriptors() <= before, "no descriptor is leaked");
     return 0;
 }
 

@@ -9,7 +9,7 @@
 
 enum { MEMORY_SIZE = 64 << 20, GUARD = 1 << 30, IMAGE_AT = 2 << 20, UNPACKED_MAX = 300000 };
 
-/* A write outside it meets a page that cannot be touched. */
+/* All zeros. A write outside it meets a page that cannot be touched. */
 static const struct guest_memory *guarded_memory(void)
 {
     static struct guest_memory memory;
@@ -21,6 +21,7 @@ static const struct guest_memory *guarded_memory(void)
         memory.regions[0].access = GUEST_READ | GUEST_WRITE;
         INVARIANT(mprotect(reserved + GUARD, MEMORY_SIZE, PROT_READ | PROT_WRITE) == 0);
     }
+    madvise(memory.regions[0].host, MEMORY_SIZE, MADV_DONTNEED);
     return &memory;
 }
 
