@@ -33,12 +33,10 @@ def confined(*command: str | Path, writable: Path) -> list[str | Path]:
 
 
 def unpack(name: str, folder: Path) -> None:
-    """Writes the seeds, the findings and the packed corpus."""
+    """Writes the seeds and the packed corpus."""
     folder.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(importlib.import_module(f"{name}.seeds").seeds()):
         (folder / f"seed-{number}").write_bytes(seed)
-    for finding in HERE.glob(f"{name}/findings/*"):
-        (folder / finding.name).write_bytes(finding.read_bytes())
     for pack in HERE.glob(f"{name}/corpus.tar.xz"):
         with tarfile.open(pack) as archive:
             for number, member in enumerate(archive):
@@ -53,14 +51,14 @@ def prepare(name: str) -> Path:
     return work
 
 
-def cpu_time() -> int:
-    return int(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
+def cpu_time() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def fuzz(name: str, seconds: int) -> bool:
     work = prepare(name)
-    end, executions = cpu_time() + seconds, 0
-    while (left := end - cpu_time()) > 0:
+    start, executions = cpu_time(), 0
+    while (left := round(start + seconds - cpu_time())) > 0:
         options = [*LIMITS, *OWN_LIMITS.get(name, [])]
         options += [f"-artifact_prefix={work}/", "-print_final_stats=1"]
         program = ("prlimit", f"--cpu={left}:", BUILD / name)
@@ -70,12 +68,12 @@ def fuzz(name: str, seconds: int) -> bool:
             print(run.stderr[-6000:], f"{name}: `{BUILD / name} FILE` runs that again", sep="\n")
             return False
         executions += int(re.findall(r"executed_units: *(.*)", run.stderr)[0])
-    print(f"{name}: {executions:,} executions in {seconds} CPU-seconds, no finding")
+    print(f"{name}: {executions:,} executions in {cpu_time() - start:.0f} CPU-seconds, no finding")
     return True
 
 
 def pack(name: str, seconds: int) -> bool:
-    """Keeps the inputs that reach a branch which the seeds and findings do not."""
+    """Keeps the inputs that reach a branch which the seeds do not."""
     work = prepare(name)
     with tempfile.TemporaryDirectory(dir=work) as folder:
         kept = Path(folder)
@@ -83,10 +81,14 @@ def pack(name: str, seconds: int) -> bool:
         for old in kept.glob("packed-*"):
             old.unlink()
         given = set(kept.iterdir())
-        merge = (BUILD / name, *LIMITS, "-merge=1", "-use_counters=0", kept, work / "corpus")
-        subprocess.run(confined(*merge, writable=work), check=True, capture_output=True)
+        merge = [*LIMITS, "-merge=1", "-use_counters=0", str(kept), str(work / "corpus")]
+        subprocess.run(
+            confined(BUILD / name, *merge, writable=work), check=True, capture_output=True
+        )
         inputs = sorted(file.read_bytes() for file in set(kept.iterdir()) - given)
-    with tarfile.open(HERE / name / "corpus.tar.xz", "w:xz", format=tarfile.USTAR_FORMAT) as archive:
+    with tarfile.open(
+        HERE / name / "corpus.tar.xz", "w:xz", format=tarfile.USTAR_FORMAT
+    ) as archive:
         for number, content in enumerate(inputs):
             member = tarfile.TarInfo(str(number))
             member.size = len(content)

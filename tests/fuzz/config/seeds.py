@@ -32,7 +32,9 @@ def bundle(process=(), linux=(), **fields):
     namespaces = [{"type": kind} for kind in ("pid", "ipc", "mount")]
     usual = {"ociVersion": "1.0", "root": {"path": "root", "readonly": True}}
     process = {"args": ["a"], "cwd": "/", **dict(process)}
-    return line({**usual, "process": process, "linux": {"namespaces": namespaces, **dict(linux)}} | fields)
+    return line(
+        {**usual, "process": process, "linux": {"namespaces": namespaces, **dict(linux)}} | fields
+    )
 
 
 def bundles():
@@ -42,12 +44,16 @@ def bundles():
     yield bundle({"env": ["A=b"], "terminal": True, "consoleSize": {"height": 1}, "oomScoreAdj": 9})
     cpu = {"quota": 150000, "period": 100000, "cpus": "0-3,6"}
     resources = {"memory": {"limit": 2**28}, "cpu": cpu, "unified": {"pids.max": "9"}}
-    yield bundle(linux={"resources": resources, "cgroupsPath": "a-b.slice:c:d", "seccomp": {"a": 1}})
+    yield bundle(
+        linux={"resources": resources, "cgroupsPath": "a-b.slice:c:d", "seccomp": {"a": 1}}
+    )
     paths = {"maskedPaths": ["/a", "/proc/b"], "readonlyPaths": ["/c"], "sysctl": {"net.a": "1"}}
     yield bundle(linux=paths, hostname="a", hooks={"prestart": [{"path": "/a", "args": ["a"]}]})
     kinds = {"/dev": "tmpfs", "/sys": "sysfs", "/proc": "proc", "/c": "cgroup"}
     options = ["ro", "size=1", "tmpcopyup"]
-    yield bundle(mounts=[{"destination": d, "type": t, "options": options} for d, t in kinds.items()])
+    yield bundle(
+        mounts=[{"destination": d, "type": t, "options": options} for d, t in kinds.items()]
+    )
     yield bundle(mounts=[bind(f"{ID}/hosts", "/etc/hosts"), bind(f"{ID}/shm", "/dev/shm")])
     for source in ("data", "pipe", "out"):
         yield bundle(mounts=[bind(f"allowed/{source}", "/a"), bind("allowed", "/b", "rro")])

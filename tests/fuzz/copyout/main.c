@@ -45,7 +45,8 @@ static void draw_tree(struct cursor *input, int tree)
             write_all(tree, input->bytes, input->left);
             return;
         }
-        struct tree_entry entry = {.mode = (how & KIND) << 12U, .unchanged = how & UNCHANGED};
+        struct tree_entry entry = {.mode = (uint32_t)(how & KIND) << 12,
+                                   .unchanged = how & UNCHANGED};
         entry.mode |= draw_u16(input) & ALLPERMS;
         struct cursor path = draw_line(input);
         cursor_copy(&path, entry.path, MIN(path.left, sizeof entry.path - 1));

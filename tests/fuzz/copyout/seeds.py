@@ -20,7 +20,9 @@ def link(path, target):
 def tree(top):
     yield file(top + b".git") + file(top + b"a.o") + file(top + b"file", b"one\n2\nthree\n")
     yield link(top + b"file", b"sub/tool") + file(top + b"link", b"\0binary")
-    yield link(top + b"a", b".") + link(top + b"b", b"a/..") + link(top + b"c", b"/") + other(1, b"z")
+    yield (
+        link(top + b"a", b".") + link(top + b"b", b"a/..") + link(top + b"c", b"/") + other(1, b"z")
+    )
     yield link(top + b"out", b"..") + file(top + b"out/file")
     yield file(top + b"../file")
     yield other(0x18, top + b"file") + file(top + b'q "\xff') + other(0x18, top + b"r")

@@ -69,7 +69,7 @@ void memory_put_descriptor(unsigned queue, uint16_t index, struct vring_desc des
 static size_t end_of_writable(size_t at)
 {
     if (at < BUFFERS_AT)
-        return at % RING_SPACE >= USED_AT ? roundup(at + 1, RING_SPACE) : 0;
+        return at % RING_SPACE >= USED_AT ? at - at % RING_SPACE + RING_SPACE : 0;
     for (size_t i = offer_count; i-- > 0;)
         if (at >= offers[i].addr && at - offers[i].addr < offers[i].len)
             return offers[i].addr + offers[i].len;

@@ -138,7 +138,8 @@ void fuzz_one(struct cursor input)
     world = (struct world){.server = -1, .failures = options % 4 == 3};
     world.may_dial_loopback = name == names[STRICT];
     world.addresses = draw_piece(&input);
-    request.address = cursor_u32(&(struct cursor){world.addresses.bytes, world.addresses.left});
+    struct cursor first_address = world.addresses;
+    request.address = cursor_u32(&first_address);
     for (size_t i = 0; i < plan.network.rule_count; i++)
         plan.rules[i].is_closed = options >> 4 == 0xf;
 

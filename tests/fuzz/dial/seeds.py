@@ -53,7 +53,9 @@ def seeds():
         post = head(b"POST /pub/ HTTP/1.1", field + b":80", b"Transfer-Encoding: chunked")
         chunked = head(b"HTTP/1.1 200 OK", b"Transfer-Encoding: chunked") + chunks
         yield start + get + server(ok[:-5]) + server(ok[-5:]) + get + SERVER_ENDS
-        yield start + guest(post) + server(head(b"HTTP/1.1 100 Go")) + guest(chunks) + server(chunked)
+        yield (
+            start + guest(post) + server(head(b"HTTP/1.1 100 Go")) + guest(chunks) + server(chunked)
+        )
         yield start + get + server(head(b"HTTP/1.0 200", b"Content-Encoding: br")) + SERVER_ENDS
         yield start + guest(b"GET / HTTP/1.1\r\n") + guest(b"a: b\r\n", 0xFF) + guest(b"\r\n")
         for line in (b"GET http://" + host + b"/pub/", b"OPTIONS *", b"TRACE /", b"HEAD /pub/"):

@@ -9,7 +9,12 @@ import tarfile
 from seeding import line
 
 LOWER = [
-    {"path": "bin/sh", "text": "\x7fELF", "uid": 7, "attributes": {"user.a": "b", "user.overlay.a": ""}},
+    {
+        "path": "bin/sh",
+        "text": "\x7fELF",
+        "uid": 7,
+        "attributes": {"user.a": "b", "user.overlay.a": ""},
+    },
     {"path": "link", "target": "bin/../bin"},
     {"path": "link/same", "hard_link": "bin/sh"},
     {"path": "bin", "mode": stat.S_IFDIR | 0o700},

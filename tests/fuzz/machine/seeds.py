@@ -69,7 +69,17 @@ def kernels():
 
 def module(info):
     sections = u32(1, 0) + u64(0, 0, 192, 9, 0, 0, 0) + u64(0, 0, 0, 201, len(info), 0, 0, 0)
-    return b"\x7fELF" + bytes(36) + u64(64) + bytes(12) + u16(2) + u16(0) + sections + b".modinfo\0" + info
+    return (
+        b"\x7fELF"
+        + bytes(36)
+        + u64(64)
+        + bytes(12)
+        + u16(2)
+        + u16(0)
+        + sections
+        + b".modinfo\0"
+        + info
+    )
 
 
 def trees():

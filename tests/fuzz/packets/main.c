@@ -221,7 +221,7 @@ static void send_odd_segment(struct cursor *input)
 
 static void give_verdict(struct cursor *input)
 {
-    struct dial_notice notice = {DRAW_FROM(input, scene.streams).id};
+    struct dial_notice notice = {.id = DRAW_FROM(input, scene.streams).id};
     notice.verdict = draw_u8(input) % 2;
     send(far_ends.dialler, &notice, sizeof notice, 0);
 }

@@ -1,6 +1,7 @@
 /* A supervisor's loop, between an agent, a monitor and clients of the control socket that all
  * follow the input. Each time that the loop would wait, one of them takes a step. */
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -32,6 +33,12 @@ STAND_IN(int, accept4, int listener, struct sockaddr *address, socklen_t *size, 
 {
     recv(listener, &(char){0}, 1, 0);
     return descriptor_take(&scene.arriving);
+}
+
+/* Signals are for the fuzzer, and must not become the sandbox's. */
+STAND_IN(int, sigprocmask, int how, const sigset_t *signals, sigset_t *before)
+{
+    return real_sigprocmask(how, NULL, before);
 }
 
 static struct client *draw_client(struct cursor *input)
@@ -71,7 +78,7 @@ static void leave(struct client *client)
     descriptor_close(&client->control);
     descriptor_close(&client->streams);
     buffer_free(&client->answer);
-    *client = (struct client){-1, -1};
+    *client = (struct client){.control = -1, .streams = -1};
 }
 
 /* Every descriptor that comes with the request is one socket. */
@@ -224,7 +231,7 @@ static void set_up(struct service *service)
     sandbox->vm.channel = channel_open(channel, FRAME_DATA_MAX);
     sandbox->vm.machine = &sandbox->machine;
     for (size_t i = 0; i < CLIENTS; i++)
-        scene.clients[i] = (struct client){-1, -1};
+        scene.clients[i] = (struct client){.control = -1, .streams = -1};
 }
 
 static void check_log(void)
