@@ -3,6 +3,7 @@
 # make test       likewise, and runs the tests; SUITE=unit or SUITE=jail runs one suite
 # make test-long  the soaks, whole evals and every container engine
 # make test-kubernetes  a Job on a real kubelet
+# make fuzz       each fuzzer, for FUZZ_SECONDS; FUZZER=dial runs one
 # make lint       the linters; `make format` applies their layout
 # make measure    the figures in docs/performance.md
 
@@ -26,7 +27,7 @@ demo: setup
 
 test test-long:
 	@scripts/packages install build test
-	@+$(IN_PARALLEL) $(if $(filter unit,$(SUITE)),,assets) programs test-programs
+	@+$(IN_PARALLEL) $(if $(filter unit fuzz,$(SUITE)),,assets) programs test-programs
 	@scripts/$@ $(SUITE)
 
 test-kubernetes:
