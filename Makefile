@@ -6,6 +6,8 @@
 # make fuzz       each fuzzer, for FUZZ_SECONDS; FUZZER=dial runs one
 # make lint       the linters; `make format` applies their layout
 # make measure    the figures in docs/performance.md
+# make size       the monitor's lines and system calls
+# make install    under PREFIX and DESTDIR; `make uninstall` undoes it, and `make deb` packs it
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 JOBS ?= $(shell nproc)
