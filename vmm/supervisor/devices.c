@@ -22,7 +22,6 @@ struct machine machine_for_policy(const struct policy *policy, bool has_inputs)
     struct machine machine = {
         .memory = policy->memory,
         .cpus = policy->cpus,
-        .has_own_kernel = !policy->kernel,
         .command_line = COMMAND_LINE,
         .device_count = SLOT_SCRATCH + 1,
         .devices =

@@ -30,7 +30,7 @@ void kernel_load(struct cursor input)
     const struct guest_memory *memory = guarded_memory();
     uint8_t options = draw_u8(&input);
     struct machine machine = {.memory = MEMORY_SIZE, .cpus = 2, .device_count = 1};
-    machine.uses_acpi = machine.has_own_kernel = options & 1;
+    machine.uses_acpi = options & 1;
     AUTO_CLOSE int file = file_holding(input);
     struct error error = {""};
     PROPERTY(arch_load(memory, &machine, &(struct boot_files){file, file, input.left}, &error) ||

@@ -13,7 +13,6 @@
 #include "monitor/x86/acpi.h"
 #include "monitor/x86/bzimage.h"
 #include "monitor/x86/layout.h"
-#include "monitor/x86/legacy.h"
 
 enum { PAGE = 4096, SEED_SIZE = 32, RNG_SEED_DATA = 9 /* SETUP_RNG_SEED, since Linux 6.0 */ };
 
@@ -127,8 +126,6 @@ bool arch_load(const struct guest_memory *memory, const struct machine *machine,
                        files->initramfs_size, 0))
         return fail_errno(error, "cannot read the initramfs");
 
-    if (machine->has_own_kernel)
-        legacy_end_table_search(memory);
     write_page_tables(memory);
     write_entry_code(memory, kernel.entry);
     write_boot_params(memory, machine, header, initramfs_at, files->initramfs_size);

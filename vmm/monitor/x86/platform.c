@@ -9,7 +9,6 @@
 #include "monitor/device_tree.h"
 #include "monitor/virtio/mmio.h"
 #include "monitor/x86/layout.h"
-#include "monitor/x86/legacy.h"
 
 _Static_assert(FIRST_DEVICE_PIN + MACHINE_DEVICES_MAX <= IOAPIC_PINS,
                "each device has its own pin");
@@ -40,12 +39,23 @@ uint32_t arch_device_interrupt(uint32_t index)
     return FIRST_DEVICE_PIN + index;
 }
 
+/* KVM always has a PIC. A kernel that finds one sets it up and clears every pin of the I/O APIC,
+ * which takes some 400 exits. Its probe writes a mask and reads that back; a PIC that is waiting
+ * for the second word of its initialisation takes the write as that word, and so fails the probe.
+ */
+static bool hide_pic(const struct vm *vm, struct error *error)
+{
+    struct kvm_irqchip pic = {.chip_id = KVM_IRQCHIP_PIC_MASTER,
+                              .chip.pic = {.imr = 0xff, .init_state = 1}};
+    return KVM_CALL(vm->fd, KVM_SET_IRQCHIP, &pic, error);
+}
+
 bool arch_prepare_vm(const struct vm *vm, struct error *error)
 {
     if (ioctl(vm->kvm, KVM_CHECK_EXTENSION, KVM_CAP_TSC_DEADLINE_TIMER) <= 0)
         return fail(error, "this host's KVM has no TSC deadline timer");
     return KVM_CALL(vm->fd, KVM_SET_TSS_ADDR, KVM_TSS_AT, error) &&
-           KVM_CALL(vm->fd, KVM_CREATE_IRQCHIP, 0, error) && legacy_hide_pic(vm, error);
+           KVM_CALL(vm->fd, KVM_CREATE_IRQCHIP, 0, error) && hide_pic(vm, error);
 }
 
 static int describe_cpus(void *tree, uint32_t count)
