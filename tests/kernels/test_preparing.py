@@ -1,25 +1,30 @@
 """What Cordon makes of a kernel and its modules before any machine starts."""
 
 import bz2
+import fcntl
 import os
+import signal
 import subprocess
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 import made_kernels as made
-from harness import CORDON
+from harness import CORDON, helper_of, is_running, status_of, wait_for
 from made_kernels import ON_X86
 
 KERNEL = "[machine]\nkernel = vmlinuz\n"
 WITH_MODULES = KERNEL + "modules = lib/modules\n"
 TREE = f"lib/modules/{made.RELEASE}"
 MODULAR = made.kernel(without=made.DRIVERS.values())
+# A run gets no further than its audit log, which cannot be made: so no host boots it.
+NEVER_BOOT = ["--audit", "policy.ini/log"]
 only_on_x86 = pytest.mark.skipif(not ON_X86, reason="a bzImage is for x86")
 
 
 def attempt(space, policy):
-    """It gets no further than its audit log, which cannot be made: so no host boots it."""
-    return space.run(["true"], policy, flags=["--audit", "policy.ini/log"])
+    return space.run(["true"], policy, NEVER_BOOT)
 
 
 def refusal(space, policy):
@@ -250,3 +255,44 @@ def test_it_is_prepared_once_and_again_after_any_change(space):
 
 def test_a_program_of_this_host_is_no_kernel(space):
     assert "a program or a library" in refusal(space, f"[machine]\nkernel = {CORDON}")
+
+
+def test_prune_drops_what_was_prepared(space):
+    write_tree(space)
+    entry = prepare(space, WITH_MODULES)
+    space.cordon("prune").ok()
+    assert [path.exists() for path in entry.values()] == [True] * 4
+    space.cordon("prune", "--templates").ok()
+    assert [path.exists() for path in entry.values()] == [False] * 4
+
+
+@contextmanager
+def held_at_a_module(space):
+    """A lease keeps the supervisor from opening it. Yields that, its helper and the lease."""
+    write_tree(space)
+    with open(space.folder / TREE / "kernel/ext4.ko", "r+b") as module:
+        fcntl.fcntl(module, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(module, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        with space.start(["true"], WITH_MODULES, NEVER_BOOT) as process:
+            wait_for(lambda: fcntl.fcntl(module, fcntl.F_GETLEASE) != fcntl.F_WRLCK)
+            yield process, helper_of(process, "cordon-kernel"), module
+
+
+def test_the_helper_is_jailed_and_dies_with_its_supervisor(space):
+    with held_at_a_module(space) as (process, helper, _):
+        status = status_of(helper)
+        assert (status["Seccomp"], status["NoNewPrivs"], int(status["CapEff"], 16)) == ("2", "1", 0)
+        assert os.listdir(f"/proc/{helper}/root") == []
+        assert Path(f"/proc/{helper}/ns/net").readlink() != Path("/proc/self/ns/net").readlink()
+        process.kill()
+        wait_for(lambda: not is_running(helper))
+
+
+def test_a_helper_that_dies_leaves_an_error_and_nothing_in_the_cache(space):
+    with held_at_a_module(space) as (process, helper, lease):
+        os.kill(helper, signal.SIGKILL)
+        lease.close()
+        run = space.finish(process)
+    assert run.ending == (125, "error", "host")
+    assert "cordon-kernel" in run.err
+    assert not list(space.folder.glob("home/cache/kernels/*"))

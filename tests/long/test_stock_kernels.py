@@ -8,6 +8,7 @@ import struct
 import pytest
 
 import boxes
+import harness
 import made_kernels as made
 from harness import TOOLS, events
 
@@ -17,7 +18,10 @@ BOOT_MODULES = ["drivers/virtio", "drivers/block", "net/vmw_vsock", "fs", "lib",
 only_on_x86 = pytest.mark.skipif(not made.ON_X86, reason="a bzImage is for x86")
 
 CONTAINER = """
-    mkdir -p /root/tiny/bin
+    mkdir -p /mnt/disk /var/lib/containers /root/tiny/bin
+    mount /dev/vdb /mnt/disk
+    mkdir /mnt/disk/containers
+    mount --bind /mnt/disk/containers /var/lib/containers
     cp /bin/busybox /root/tiny/bin
     tar -C /root/tiny -c . | podman import -q - tiny >/dev/null
     podman run --memory 32M tiny /bin/busybox sh -c \
@@ -45,13 +49,19 @@ class Stock:
         return f"[machine]\nkernel = {self.kernel}\nmodules = modules\n"
 
 
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """An emulated host takes minutes to unpack a whole tree of modules."""
+    monkeypatch.setattr(harness, "PATIENCE", 3 * harness.PATIENCE)
+
+
 @pytest.fixture(scope="class", params=SERIES)
 def stock(request):
     return Stock(request.param)
 
 
 class TestEachSeries:
-    """They share a cache, so each kernel is prepared once."""
+    """They share a workspace, so each kernel is prepared once."""
 
     def test_it_boots_from_a_template_with_its_own_name_and_only_loopback(self, shared_space, stock):
         run = shared_space.run("uname -r; ls /sys/class/net; cat /proc/cmdline", stock.policy).ok()
@@ -64,10 +74,11 @@ class TestEachSeries:
 
     @pytest.mark.parametrize(
         "more",
-        ["", "cpus = 2\n[egress web]\nhost = web.test\n[input a]\npath = /a\n"],
+        ["", "cpus = 2\n[egress web]\nhost = web.test\n[input a]\npath = /a\nfrom = task\n"],
         ids=["alone", "networked"],
     )
     def test_verify_passes(self, shared_space, stock, more):
+        shared_space.write("task/file", "text")
         shared_space.write("policy.ini", stock.policy + more)
         run = shared_space.cordon("verify", "policy.ini").ok()
         table = [" ".join(line.split()) for line in run.out.splitlines()]
@@ -98,7 +109,6 @@ def test_a_snapshot_and_its_forks_carry_the_modules(space):
     box.stop().ok()
     shutil.rmtree(space.folder / "modules")
     space.cordon("prune", "--templates").ok()
-    assert not list(space.folder.glob("home/cache/kernels/*"))
 
     restored = boxes.restore(space, "saved")
     twins = [restored, *boxes.fork(restored, 1)]

@@ -83,14 +83,20 @@ static bool examine(const struct kernel_job *job, struct kernel_facts *facts, st
                : needs_check_drivers(kernel.code, NULL, &(struct load_order){0}, facts, error);
 }
 
+static void lower_limit(__rlimit_resource_t resource, rlim_t most)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0 && limit.rlim_cur > most)
+        setrlimit(resource, &(struct rlimit){most, most});
+}
+
 int main(void)
 {
     static struct kernel_message report;
     struct kernel_job job;
     struct waivers waivers;
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur > MEMORY_MAX)
-        setrlimit(RLIMIT_AS, &(struct rlimit){MEMORY_MAX, MEMORY_MAX});
+    lower_limit(RLIMIT_AS, MEMORY_MAX);
+    lower_limit(RLIMIT_FSIZE, MODULES_DISK_MAX);
     bool done = helper_receive_job(&job, sizeof job, &waivers, &report.error) &&
                 jail_enter(waivers, -1, &report.error) &&
                 jail_seal(&kernel_filter, &report.error) &&

@@ -11,6 +11,7 @@
 /* docs/kernels.md states these. */
 #define KERNEL_SIZE_MAX (UINT64_C(2) << 30) /* of the kernel or one module, packed or not */
 #define MODULES_SIZE_MAX (UINT64_C(16) << 30)
+#define MODULES_DISK_MAX (2 * MODULES_SIZE_MAX) /* with their folders and indexes */
 enum { MODULES_ENTRIES_MAX = 200000, MODULES_DEPTH_MAX = 32 };
 
 /* The descriptors that the helper starts with, beside those of jail/spawn.h. */

@@ -148,7 +148,7 @@ static bool get_head(struct byte_stream *from, struct snapshot *snapshot,
     return (sizes[PART_MACHINE] == snapshot->memory + FROZEN_STATE_SIZE &&
             sizes[PART_SCRATCH] == snapshot->disk &&
             !sizes[PART_INPUTS] == !snapshot->input_count && sizes[PART_INPUTS] <= 16 * TIB &&
-            sizes[PART_IMAGE] <= TIB && sizes[PART_MODULES] <= 2 * MODULES_SIZE_MAX &&
+            sizes[PART_IMAGE] <= TIB && sizes[PART_MODULES] <= MODULES_DISK_MAX &&
             !sizes[PART_MODULES] == !snapshot_has_part(snapshot, PART_MODULES)) ||
            damaged("its parts do not fit its description", error);
 }

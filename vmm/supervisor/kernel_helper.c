@@ -71,6 +71,7 @@ static bool serve(struct helper *helper, const struct module_files *modules,
 {
     enum { SILENT_SECONDS_MAX = 600 };
     int64_t deadline = deadline_after(SILENT_SECONDS_MAX * SECOND);
+    size_t lent = 0;
     for (bool is_ready; kernel_helper_pause(helper->control, &is_ready, error);) {
         struct kernel_message message;
         if (!is_ready && clock_now() >= deadline)
@@ -86,6 +87,8 @@ static bool serve(struct helper *helper, const struct module_files *modules,
         *facts = message.facts;
         if (message.kind != KERNEL_BORROW)
             return message.kind == KERNEL_DONE || fail(error, "%s", message.error.message);
+        if (++lent > modules->paths.count)
+            return fail(error, PROGRAM " asked for more files than are listed");
         if (!lend(helper->control, modules, message.file, error))
             return false;
         deadline = deadline_after(SILENT_SECONDS_MAX * SECOND);
@@ -142,5 +145,5 @@ bool kernel_helper_run(struct kernel_entry *entry, const struct kernel_sources *
            copy(sources->initramfs, parts[KERNEL_INITRAMFS], KERNEL_SIZE_MAX, &(struct digest){0},
                 error) &&
            examine(entry, sources->modules, waivers, error) &&
-           copy(parts[KERNEL_MODULES], -1, 2 * MODULES_SIZE_MAX, &entry->modules_digest, error);
+           copy(parts[KERNEL_MODULES], -1, MODULES_DISK_MAX, &entry->modules_digest, error);
 }
