@@ -90,7 +90,7 @@ def test_all_that_a_policy_asks_of_the_host_is_listed_though_none_of_it_exists(s
     assert tripwire["do"] == ["close:model", "log"]
     assert sandbox["links"] == [{"name": "db", "host_name": "app", "aliases": ["api"]}]
     assert sandbox["devices"][-1] == {"kind": "net"}
-    assert (sandbox["inputs"][0]["keys"], sandbox["shared_pages"]) == (None, None)
+    assert (sandbox["inputs"][0]["keys"], sandbox["shared_pages"]) == (None, "template")
     assert not (here / "home").exists()
 
 

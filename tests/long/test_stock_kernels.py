@@ -1,4 +1,4 @@
-"""Debian's own kernels, as its packages hold them. tests/kernels/fetch and fetch-podman get them."""
+"""Debian's own kernels, as its packages hold them. tests/kernels/fetch gets them."""
 
 import json
 import lzma
@@ -63,13 +63,17 @@ def stock(request):
 class TestEachSeries:
     """They share a workspace, so each kernel is prepared once."""
 
-    def test_it_boots_from_a_template_with_its_own_name_and_only_loopback(self, shared_space, stock):
+    def test_it_boots_from_a_template_with_its_own_name_and_only_loopback(
+        self, shared_space, stock
+    ):
         run = shared_space.run("uname -r; ls /sys/class/net; cat /proc/cmdline", stock.policy).ok()
         (start,) = events(run.audit, "start")
         assert run.out.splitlines() == [stock.release, "lo", start["kernel"]["command_line"]]
         assert (run.result["boot"], start["kernel"]["release"]) == ("template", stock.release)
         assert start["kernel"]["modules"]["path"] == str(stock.modules)
-        (usual,) = json.loads(shared_space.cordon("explain", "--json", "/dev/null").ok().out)["sandboxes"]
+        (usual,) = json.loads(shared_space.cordon("explain", "--json", "/dev/null").ok().out)[
+            "sandboxes"
+        ]
         assert start["devices"] == usual["devices"]
 
     @pytest.mark.parametrize(
@@ -156,7 +160,11 @@ def test_one_that_halts_without_a_word_is_not_waited_for(space):
 @only_on_x86
 @pytest.mark.parametrize(
     ("offset", "value", "words"),
-    [(0x258, 0x1000, "malformed header"), (0x260, 16, "malformed header"), (0x260, 1 << 31, "does not fit")],
+    [
+        (0x258, 0x1000, "malformed header"),
+        (0x260, 16, "malformed header"),
+        (0x260, 1 << 31, "does not fit"),
+    ],
     ids=["over the boot data", "no room for itself", "huge"],
 )
 def test_a_bzimage_is_not_believed_about_where_it_goes(space, offset, value, words):

@@ -17,11 +17,16 @@ def test_one_that_has_its_drivers_built_in_needs_no_modules_and_gets_a_template(
     kernel = events(run.audit, "start")[0]["kernel"]
     assert run.out.splitlines() == [release, "lo", kernel["command_line"]]
     assert (kernel["release"], kernel["modules"]) == (release, None)
-    assert (kernel["sha256"], run.result["boot"]) == (hashlib.sha256(content).hexdigest(), "template")
+    assert (kernel["sha256"], run.result["boot"]) == (
+        hashlib.sha256(content).hexdigest(),
+        "template",
+    )
 
 
 def test_one_that_crashes_as_its_template_is_made_is_not_tried_again(space):
-    space.write("vmlinux", (made.vmlinux if made.ON_X86 else made.image)(made.RESET + made.strings()))
+    space.write(
+        "vmlinux", (made.vmlinux if made.ON_X86 else made.image)(made.RESET + made.strings())
+    )
     run = space.run(["true"], KERNEL)
     assert run.ending == (125, "guest_crash", "host")
     assert "panicked or reset" in run.err
