@@ -29,6 +29,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 #define PROPERTY(condition, claim) ((condition) ? (void)0 : property_broken(claim, __LINE__))
 _Noreturn void property_broken(const char *claim, int line);
 
+/* A place that the committed inputs must reach. Without these, a change of format that had them all
+ * refused at their first byte would pass. */
+#define MILESTONE(what) \
+    do { \
+        static const char *unreached __attribute__((section("milestones"), used)) = what; \
+        *(const char *volatile *)&unreached = NULL; \
+    } while (0)
+
 uint8_t draw_u8(struct cursor *input);
 uint16_t draw_u16(struct cursor *input);
 /* Takes one byte. */

@@ -109,6 +109,8 @@ def run_committed(program: Path, name: str) -> bool:
     begun = run.stdout.splitlines()
     if run.returncode:
         print(f"{name}: failed; the last to begin was `{program} {''.join(begun[-1:])}`")
+    for missed in begun[len(inputs) :]:
+        print(f"{name}: {missed}; bring its seeds up to date")
     return run.returncode == 0 and len(begun) == len(inputs)
 
 

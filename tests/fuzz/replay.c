@@ -1,8 +1,12 @@
-/* Stands in for libFuzzer: runs each file that is named, once. */
+/* Stands in for libFuzzer: runs each file that is named, once, and then lists the milestones that
+ * none of them reached. */
 #include <fcntl.h>
 #include <stdio.h>
 
 #include "fuzz.h"
+
+extern const char *first_milestone[] __asm__("__start_milestones");
+extern const char *end_of_milestones[] __asm__("__stop_milestones");
 
 int main(int count, char **arguments)
 {
@@ -20,5 +24,8 @@ int main(int count, char **arguments)
         memcpy(input, buffer_bytes(&file), file.length);
         LLVMFuzzerTestOneInput(input, file.length);
     }
+    for (const char **milestone = first_milestone; milestone < end_of_milestones; milestone++)
+        if (*milestone)
+            printf("not reached: %s\n", *milestone);
     return count < 2;
 }

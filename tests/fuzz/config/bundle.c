@@ -30,6 +30,7 @@ void bundle_prepare(const char *folder)
 
 static void judge(const struct plan *plan)
 {
+    MILESTONE("a bundle is accepted");
     PROPERTY(!network_is_declared(&plan->policy.network) || plan->policy.file.path,
              "a bundle gives no network but by an installed policy");
     PROPERTY(plan->policy.cpus >= 1 && plan->policy.cpus <= MACHINE_CPUS_MAX &&

@@ -72,6 +72,7 @@ static void judge_under(const struct network_policy *network, const struct netwo
             bool is_range = host->kind == PATTERN_RANGE;
             if (is_range && !network_rule_for_address(network, host->address, port))
                 continue;
+            MILESTONE("a rule fits under a ceiling");
             PROPERTY(is_range ? network_rule_for_address(most, host->address, port)
                               : network_rule_for_name(most, name, port),
                      "a policy under a ceiling reaches nothing that the ceiling does not");

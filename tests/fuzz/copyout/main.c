@@ -63,6 +63,7 @@ static int judge_entry(const char *path, const struct stat *status, int kind, st
     if (!path_within(path, TARGET)) {
         PROPERTY(path_within(TARGET, path), "nothing is written outside the target");
     } else if (S_ISLNK(status->st_mode)) {
+        MILESTONE("a link is made");
         AUTO_FREE char *end = realpath(path, NULL);
         AUTO_FREE char *text = read_link(AT_FDCWD, path);
         PROPERTY((!text || *text != '/') && (!end || path_within(end, target)),
@@ -124,6 +125,7 @@ static void judge_patch(struct buffer *patch, uint64_t files)
         AUTO_FREE char *text = heap_format("%.*s", (int)line.left, line.bytes);
         if (strncmp(text, "diff --git ", strlen("diff --git ")) != 0)
             continue;
+        MILESTONE("a patch has a file");
         headers++;
         PROPERTY(is_harmless(line), "a name is quoted if need be");
         char *name = strchr(text, '/') + 1;

@@ -50,6 +50,7 @@ static void on_stop(void *context, enum monitor_event event, const char *reason)
 
 static void on_watched_read(void *context, uint64_t start, uint64_t end)
 {
+    MILESTONE("a watched read is held");
     PROPERTY(start < bench.range.end && end > bench.range.start, "only a watched read is held");
 }
 

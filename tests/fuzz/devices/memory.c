@@ -104,6 +104,7 @@ void memory_check(const struct virtio_device *device, int forbidden)
         for (size_t at = block; at < block + BLOCK && !is_tangled; at++) {
             if (ram[at] == expected[at])
                 continue;
+            MILESTONE("a device writes to memory");
             PROPERTY(at < allowed || (allowed = end_of_writable(at)),
                      "a device writes only to used rings and to buffers offered as writable");
             PROPERTY(at < BUFFERS_AT || ram[at] != forbidden,

@@ -33,6 +33,7 @@ static void judge_first_line(char *line, struct expectation expected)
              "a request is for a path of the server's own");
     if (!expected.is_strict)
         return;
+    MILESTONE("a request passes a strict rule");
     const char *path = strsep(&target, "?");
     PROPERTY(strcmp(method, "GET") == 0 || strcmp(method, "POST") == 0, "its method is allowed");
     PROPERTY(strncmp(path, "/pub/", 5) == 0 && !strstr(path, "/../") &&
@@ -95,6 +96,7 @@ static int on_hello(SSL *tls, int *alert, void *host)
     enum { BEFORE_NAME = 5 };
     const unsigned char *names_sent;
     size_t size;
+    MILESTONE("a ClientHello passes");
     PROPERTY(SSL_client_hello_get0_ext(tls, TLSEXT_TYPE_server_name, &names_sent, &size) &&
                  size > BEFORE_NAME &&
                  names((const char *)names_sent + BEFORE_NAME, size - BEFORE_NAME, host),
@@ -140,6 +142,7 @@ void judge_tls(struct cursor bytes, struct cursor answer, const char *host)
     judge_hello(bytes, host);
     if (!asks_for_another_hello(answer))
         return;
+    MILESTONE("a server asks for another ClientHello");
     AUTO_BUFFER struct buffer first = {0};
     for (size_t size = SIZE_MAX; first.length < size && !bytes.failed;) {
         struct cursor record = take_record(&bytes);

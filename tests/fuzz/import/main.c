@@ -92,6 +92,7 @@ static void judge_image(void)
                  (reader = sqfs_dir_reader_create(&super, compressor, file, 0)) &&
                  sqfs_dir_reader_get_full_hierarchy(reader, owners, NULL, 0, &root) == 0,
              "an image that is imported can be read");
+    MILESTONE("an image is imported");
     judge_node(root);
     sqfs_dir_tree_destroy(root);
     void *const objects[] = {reader, compressor, owners, file};

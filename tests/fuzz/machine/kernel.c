@@ -56,6 +56,7 @@ void kernel_examine(struct cursor input)
         PROPERTY(*error.message, "a refusal says why");
         return;
     }
+    MILESTONE("a kernel is accepted");
     PROPERTY(kernel.bootable.left <= UNPACKED_MAX && kernel.code.left <= UNPACKED_MAX,
              "nothing unpacks to more than the limit");
     PROPERTY(memchr(facts.release, '\0', sizeof facts.release) && !strpbrk(facts.release, "/\n") &&

@@ -89,6 +89,7 @@ void modules_try(struct cursor input)
         PROPERTY(*error.message, "a refusal says why");
         return;
     }
+    MILESTONE("modules are accepted");
     judge_index(&catalog);
     initramfs = file_holding(cursor_over("", 0));
     if (needs_check_drivers(cursor_over(BUILT_IN, strlen(BUILT_IN)), &catalog, &order,

@@ -17,13 +17,16 @@ def packed_input(name, *offsets):
     return string(name) + string("/a") + DIGEST + u64(9, len(extents)) + extents
 
 
-def snapshot(history, *inputs):
+def snapshot(history, *inputs, has_modules=False):
     machine = string("run") + DIGEST + u32(1) + u64(64 * MIB, 16 * MIB) + u32(1) + string("6.12")
     image = DIGEST + string("a") + strings("A=b") + strings() + strings("sh") + string("") * 2
     fields = machine + DIGEST + string("a") + image + u32(len(inputs)) + b"".join(inputs) + u32(0)
     sizes = u64(65 * MIB, 16 * MIB, 99999 if inputs else 0, 5)
     parts = (u64(9, 4) + b"data" + u64(0, 0)) * (3 if inputs else 2) + b"image"
-    return script(SNAPSHOT, bytes(3), line(history), sizes, piece(fields), parts)
+    if has_modules:
+        rest = script(2, line(history), piece(sizes + u64(5)), piece(fields), piece(DIGEST))
+        return script(SNAPSHOT, bytes(3), rest, parts, b"image")
+    return script(SNAPSHOT, bytes(3), 1, line(history), piece(sizes), piece(fields), u16(0), parts)
 
 
 LINUX = (
@@ -100,6 +103,7 @@ def seeds():
     yield snapshot({"rules": rules, "closed_all": False})
     yield snapshot({"tally": tally, "read": {"repo": [0, 1], "canary:c": []}}, *inputs)
     yield snapshot({"closed_all": True}, *inputs)
+    yield snapshot({}, has_modules=True)
     yield script(STATE, u16(0))
     yield from (script(STATE, u16(0), u16(at), u32(1)) for at in (0, 8, 48, 52, 56))
     yield from (script(way, *kernel) for kernel in kernels() for way in (LOAD, EXAMINE))

@@ -16,15 +16,16 @@ static void draw_file(struct cursor input, struct buffer *file)
 {
     AUTO_BUFFER struct buffer description = {0};
     uint16_t flipped = draw_u16(&input), cut = draw_u8(&input);
-    struct cursor history = draw_line(&input),
-                  sizes = cursor_part(&input, PART_COUNT * sizeof(uint64_t));
-    struct cursor fields = draw_piece(&input);
+    uint8_t format = draw_u8(&input);
+    struct cursor history = draw_line(&input), sizes = draw_piece(&input);
+    struct cursor fields = draw_piece(&input), later_fields = draw_piece(&input);
     AUTO_FREE char *text = heap_format("%.*s", (int)history.left, history.bytes);
     buffer_add(&description, fields.bytes, fields.left);
     buffer_put_string(&description, text);
+    buffer_add(&description, later_fields.bytes, later_fields.left);
 
     buffer_add_text(file, "cordon snapshot\n");
-    buffer_put_u32(file, SNAPSHOT_FORMAT);
+    buffer_put_u32(file, format);
     buffer_put_u32(file, (uint32_t)description.length);
     buffer_add(file, sizes.bytes, sizes.left);
     buffer_add(file, buffer_bytes(&description), description.length);
@@ -70,10 +71,13 @@ void snapshot_try(struct cursor input)
     write_file("snapshot", cursor_of(&file));
     if (!snapshot_read(&snapshot, "snapshot", &error))
         return;
+    MILESTONE("a snapshot is accepted");
     PROPERTY(!is_damaged, "a snapshot that was changed or cut is refused");
     PROPERTY((uint64_t)lseek(snapshot.parts[PART_MACHINE], 0, SEEK_END) ==
                      snapshot.memory + FROZEN_STATE_SIZE &&
                  (uint64_t)lseek(snapshot.parts[PART_SCRATCH], 0, SEEK_END) == snapshot.disk,
              "its parts have the sizes that it states");
+    if (snapshot.parts[PART_MODULES] >= 0)
+        MILESTONE("one with modules is accepted");
     judge_history(&snapshot);
 }

@@ -65,6 +65,7 @@ static void judge_answer(const uint8_t *answer, size_t size)
     PROPERTY(size >= 12 && size <= DNS_ANSWER_MAX && answer[2] & 0x80, "a lookup gets an answer");
     if (number_at(answer + 6, 2) == 0)
         return;
+    MILESTONE("a lookup is answered");
     const uint8_t *next = answer + 12;
     while (*next)
         next += 1 + *next;

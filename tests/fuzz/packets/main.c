@@ -237,6 +237,7 @@ static void read_stream(struct cursor *input)
     static uint8_t bytes[NETWORK_MTU];
     struct stream *stream = &DRAW_FROM(input, scene.streams);
     for (ssize_t size; (size = read(stream->fd, bytes, sizeof bytes)) > 0;) {
+        MILESTONE("the guest's bytes come out of a stream");
         PROPERTY(scene.has_strayed ||
                      memcmp(bytes, pattern + stream->received % PERIOD, (size_t)size) == 0,
                  "a stream carries the guest's bytes, in order and once");

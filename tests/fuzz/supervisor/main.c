@@ -57,6 +57,10 @@ static void judge_result(const json_t *result)
 {
     const char *outcome = json_string_value(json_object_get(result, "outcome"));
     PROPERTY(outcome && json_is_integer(json_object_get(result, "exit_code")), "there is a result");
+    if (strcmp(outcome, "exited") == 0)
+        MILESTONE("a command exits");
+    if (strstr(json_string_value(json_object_get(result, "reason")) ?: "", "had credit for"))
+        MILESTONE("an agent that floods is cut off");
     PROPERTY(json_string_length(json_object_get(result, "reason")) > 0 ||
                  (strcmp(outcome, "error") != 0 && strcmp(outcome, "guest_crash") != 0),
              "a failure has a reason");
@@ -92,6 +96,9 @@ static void client_asks(struct cursor *input)
     make_socket_pair(SOCK_STREAM, &scene.arriving, &client->control);
     AUTO_CLOSE int given = -1;
     make_socket_pair(SOCK_STREAM, &given, &client->streams);
+    /* So that the last one's output can pile up before it reaches the limit. */
+    if (client == &scene.clients[CLIENTS - 1])
+        setsockopt(given, SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int));
     client->is_exec = count == STREAM_COUNT;
 
     _Alignas(struct cmsghdr) char control[CMSG_SPACE((CONTROL_FDS_MAX + 2) * sizeof given)] = {0};

@@ -36,6 +36,7 @@ def conversations():
     yield ask("pause") + ask("exec", 3, argv=["a"]) + ask("resume") + ask("stop")
     yield ask("egress", rule="a", open=True) + ask("snapshot", forks=["a"]) + finished()
     yield frame(ATTEMPT, string("a.test") + u32(600)) * 2 + script(8, piece(bytes(5)))
+    yield ask("exec", 3, 2, argv=["a"]) + (script(7, 1, DATA, 1, u16(65535)) + TURN) * 6
     # Neither an agent nor a monitor can make a failure go unexplained.
     yield command + finished(4, reason="")
     yield ask("exec", argv=["a"], detach=True) + finished(reason="")
