@@ -76,10 +76,15 @@ def test_a_guest_that_spins_with_interrupts_off_can_be_paused_and_stopped(space)
 
 
 @pytest.mark.parametrize(
-    ("victim", "kept"), [("copyout", []), ("monitor", ["a-whole"])], ids=["copyout", "monitor"]
+    ("victim", "task", "machine", "kept"),
+    [
+        ("copyout", "echo a >/out/a-whole; truncate -s 900M /out/b-cut", "", []),
+        ("monitor", ["stall"], EXERCISES, ["a-whole"]),
+    ],
+    ids=["copyout", "monitor"],
 )
-def test_a_kill_during_the_copy_out_leaves_no_part_of_a_file(space, victim, kept):
-    with space.start(["stall"], EXERCISES + OUTPUT) as process:
+def test_a_kill_during_the_copy_out_leaves_no_part_of_a_file(space, victim, task, machine, kept):
+    with space.start(task, machine + OUTPUT) as process:
         wait_for(lambda: list(space.folder.glob("results/.cordon-partial-*/b-cut")))
         os.kill(helper_of(process, f"cordon-{victim}"), signal.SIGKILL)
         run = space.finish(process)

@@ -99,3 +99,8 @@ def test_a_guest_that_shuts_itself_down_does_not_hang_the_run(space, command):
 def test_the_kernel_gets_the_command_line_that_the_log_names(space):
     run = space.run(["cat", "/proc/cmdline"], flags=["--cold"]).ok()
     assert run.out == run.audit[0]["kernel"]["command_line"] + "\n"
+
+
+@pytest.mark.skipif(ON_ARM64, reason="only a PC has one")
+def test_the_kernel_finds_no_pic_to_set_up(space):
+    assert "Using NULL legacy PIC" in space.run(["dmesg"]).ok().out

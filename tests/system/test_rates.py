@@ -6,7 +6,10 @@ import time
 import boxes
 from boxes import SMALL, start_group
 
-DIRECT = "dd if=/dev/vda of=/dev/null iflag=direct"
+BLOCK_BY_BLOCK = """
+    echo 0 >/sys/block/vda/queue/read_ahead_kb; echo 1 >/proc/sys/vm/drop_caches
+    dd if=/dev/vda of=/dev/null bs=4096 count=240
+"""
 
 
 def seconds_for(box, task):
@@ -25,14 +28,14 @@ def test_a_disks_bytes_are_limited_in_a_fork_too(space):
 def test_a_disks_requests_are_limited_by_the_policy_that_restores_it(space):
     space.cordon("snapshot", boxes.start(space, SMALL).name, "file").ok()
     box = boxes.restore(space, "file", "[limits]\ndisk_iops = 40\n")
-    assert seconds_for(box, f"{DIRECT} bs=512 count=240") >= 5
+    assert seconds_for(box, BLOCK_BY_BLOCK) >= 5
 
 
 def test_the_network_is_limited_each_way_and_loses_nothing(space):
     slow = "[link l]\n[limits]\nnetwork_rate = 64K/s\n"
     group = start_group(space, "g", slow=slow, fast="[link l]\n")
     for box in group.values():
-        box.out("mkdir /www; head -c 384K /dev/zero >/www/index.html; httpd -p 80 -h /www")
+        box.out("mkdir /www; head -c 393216 /dev/zero >/www/index.html && httpd -p 80 -h /www")
     for client, server in (("slow", "fast"), ("fast", "slow")):
         fetch = f"wget -qO- http://{server}/ | cmp - /www/index.html"
         assert seconds_for(group[client], fetch) >= 4.5

@@ -1,5 +1,6 @@
 #include "monitor/virtio/device.h"
 
+#include <errno.h>
 #include <linux/virtio_config.h>
 #include <linux/virtio_mmio.h>
 #include <string.h>
@@ -118,5 +119,7 @@ void virtio_fail(struct virtio_device *device, const char *doing)
 {
     struct error error;
     error_set_errno(&error, "%s", doing);
+    if (errno == ENOSPC || errno == EDQUOT)
+        error_add_remedy(&error, "; free some room on the disk that holds Cordon's cache");
     stop(device, MONITOR_FAILED, error.message);
 }
