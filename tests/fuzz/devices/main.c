@@ -13,7 +13,8 @@
 
 enum { STEPS_MAX = 128, SERVINGS_MAX = 4, CHAIN_MAX = 8 };
 enum { DISK_SIZE = 16384, WATCHED_AT = 8192, WATCHED_SIZE = 1024, WATCHED_BYTE = 0xa5 };
-enum option { READ_ONLY = 1, WITH_RING = 2, WATCHED = 4, PACED = 8 };
+/* The upper four bits also give the pace. */
+enum option { READ_ONLY = 1, WITH_RING = 2, WATCHED = 4, PACED = 8, ANNEXED = 16 };
 
 static struct bench {
     struct device_description description;
@@ -71,6 +72,8 @@ static void create(void)
     bench.has_stopped = false;
     bench.device = virtio_create(&bench.description, backend, host, &error);
     INVARIANT(bench.device);
+    if (kind == DEVICE_BLOCK && bench.options & READ_ONLY && bench.options & ANNEXED)
+        INVARIANT(virtio_block_annex(bench.device, file_holding(cursor_over(disk, WATCHED_AT))));
     if (bench.options & WATCHED)
         bench.device->watch = (struct virtio_watch){{&bench.range, 1}, on_watched_read};
     bench.device->pace.now = clock_now;
@@ -220,6 +223,18 @@ static void spoil_descriptor(struct cursor *input)
     memory_put_descriptor(queue, index, descriptor);
 }
 
+static void relink_descriptor(struct cursor *input)
+{
+    unsigned queue = draw_u8(input) % DEVICE_QUEUES_MAX;
+    uint8_t index = draw_u8(input);
+    const struct vring_desc *table =
+        (const void *)(memory.regions[0].host + (size_t)queue * RING_SPACE);
+    struct vring_desc descriptor = table[index];
+    descriptor.flags = draw_u8(input);
+    descriptor.next = draw_u16(input);
+    memory_put_descriptor(queue, index, descriptor);
+}
+
 static void spoil_available_ring(struct cursor *input)
 {
     unsigned queue = draw_u8(input) % DEVICE_QUEUES_MAX;
@@ -317,6 +332,7 @@ void fuzz_one(struct cursor input)
         disarm,
         wait_a_while,
         save_and_restore,
+        relink_descriptor,
     };
     bench = (struct bench){.range = {WATCHED_AT, WATCHED_AT + WATCHED_SIZE, true}};
     bench.description.kind = draw_u8(&input) % DEVICE_KIND_COUNT;

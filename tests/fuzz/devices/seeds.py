@@ -6,6 +6,7 @@ from seeding import piece, script, u16, u32, u64
 
 CONSOLE, RNG, VSOCK, BLOCK, BALLOON, NET = range(6)
 UP, FEED, DRAIN, BREAK = script(3, 0), script(9, u16(300)), script(10), script(11, u16(0))
+SERVE = script(2)
 DISARM, WAIT, RESTORE, CUT_OFF = script(12), script(13, u16(999)), script(14, 0), script(14, 1)
 
 
@@ -21,8 +22,8 @@ def zeros(size):
     return script(2, u16(size))
 
 
-def offer(queue, *buffers, copies=1):
-    return script(0, queue, copies, len(buffers), *buffers)
+def offer(queue, *buffers, copies=1, step=0):
+    return script(step, queue, copies, len(buffers), *buffers)
 
 
 def packet(operation, size=0, port=1):
@@ -55,3 +56,13 @@ def seeds():
                 for event in (DRAIN + DISARM + WAIT, BREAK, RESTORE, CUT_OFF, UP):
                     yield script(kind, options, UP, work, event, work)
     yield script(CONSOLE, 0, UP, offer(1, *[script(6)] * 4))
+    for following in (0, 300):
+        relink = script(15, 0, 0, 3, u16(following))
+        yield script(RNG, 0, UP, offer(0, writable(8), step=1), relink, SERVE)
+    across = request(0, 31, writable(1024)) + request(0, 33, writable(512))
+    yield from (script(BLOCK, options, UP, across) for options in (0x11, 0x13))
+    yield script(BLOCK, 0, UP, request(1, 31, zeros(1024)), request(1, 32, zeros(512)))
+    yield script(BLOCK, 1, UP, request(1, 1, zeros(512)))
+    one_head_twice = script(8, 0, 3, u16(0)) + script(8, 0, 1, u16(2))
+    read = offer(0, readable(bytes(16)), writable(513), step=1)
+    yield script(BLOCK, 2, UP, read, one_head_twice, SERVE)

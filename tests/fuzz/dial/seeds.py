@@ -58,11 +58,13 @@ def seeds():
         )
         yield start + get + server(head(b"HTTP/1.0 200", b"Content-Encoding: br")) + SERVER_ENDS
         yield start + guest(b"GET / HTTP/1.1\r\n") + guest(b"a: b\r\n", 0xFF) + guest(b"\r\n")
+        yield start + guest(b"GET /") + guest(b"a" * 200, 0xFF)
         for line in (b"GET http://" + host + b"/pub/", b"OPTIONS *", b"TRACE /", b"HEAD /pub/"):
             yield start + guest(head(line + b" HTTP/1.1", field)) + server(ok) + GUEST_ENDS
         for extra in (
             *(basic, b"Authorization: " + PLACEHOLDER, b"Upgrade: h2c", b"Content-Length: 1"),
-            *(b"X-Host: a", b"X-HTTP-Method: PUT", b"X-Original-URL: /"),
+            *(b"Content_Length: 1", b"Content-Length: 1 ", b"Content-Length: " + b"1" * 19),
+            *(b"Host: other.test", b"X-Host: a", b"X-HTTP-Method: PUT", b"X-Original-URL: /"),
         ):
             yield start + guest(head(b"GET /pub/ HTTP/1.1", field, extra)) + server(ok)
     retry = record(b"\2" + vector(3, b"\3\3" + hashlib.sha256(b"HelloRetryRequest").digest()))

@@ -24,6 +24,7 @@ SPECIAL = [
     {"path": "pipe", "mode": stat.S_IFIFO},
     {"path": "large", "text": "ab", "times": 40000},
     {"path": "hole", "times": 66000, "sparse": 1},
+    {"path": "holes", "times": 69000, "text": "abc", "sparse": 1},
 ]
 UPPER = [{"path": "bin/new"}, {"path": "bin/.wh..wh..opq"}, {"path": ".wh.link"}]
 SETTINGS = {"Env": ["A=b"], "Cmd": "a", "WorkingDir": "a/..", "Healthcheck": {"Test": ["CMD"]}}

@@ -51,6 +51,9 @@ def seeds():
     for to in (GATEWAY, PEER, OUTSIDE):
         yield packet(to, ICMP, bytes([8, *bytes(11)])) + packet(to, UDP, b"\0\1\0\x35\0\x08\0\0")
         yield packet(to, TCP, syn) + packet(GUEST, TCP, syn, step=2) + packet(to, IGMP, bytes(8))
+    yield script(1, 5, u32(0xE0000016), IGMP, 0xFF, 0, piece(bytes(8)))
+    for at, value in ((0, 0x46), (6, 0x20), (15, 9)):
+        yield script(1, OUTSIDE, TCP, at, value, piece(syn + syn))
     lookup = query(b"a.test")
     by_tcp = script(6, 0, piece(struct.pack(">H", len(lookup)) + lookup))
     yield connect(GATEWAY, 53) + send(0) + by_tcp * 2 + segment(FIN) + send(0)
