@@ -19,9 +19,9 @@ only_on_x86 = pytest.mark.skipif(not made.ON_X86, reason="a bzImage is for x86")
 
 CONTAINER = """
     mkdir -p /mnt/disk /var/lib/containers /root/tiny/bin
-    mount /dev/vdb /mnt/disk
+    busybox mount /dev/vdb /mnt/disk
     mkdir /mnt/disk/containers
-    mount --bind /mnt/disk/containers /var/lib/containers
+    busybox mount --bind /mnt/disk/containers /var/lib/containers
     cp /bin/busybox /root/tiny/bin
     tar -C /root/tiny -c . | podman import -q - tiny >/dev/null
     podman run --memory 32M tiny /bin/busybox sh -c \
