@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import struct
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import boxes
-from harness import MIB, children_of, read_audit
+from harness import MIB, children_of, events, helper_of, read_audit, wait_for
 
 INPUT = "[input task]\nfrom = task\npath = /work\n"
 
@@ -140,3 +141,16 @@ def test_a_template_that_is_stale_or_damaged_is_made_again(space):
             damage()
             run = space.run(["echo", "ok"], policy).ok()
             assert (run.out, boots(run), os.fstat(old.fileno()).st_nlink) == ("ok\n", expected, 0)
+
+
+def test_a_monitor_that_is_killed_as_it_starts_is_not_taken_for_a_damaged_template(space):
+    space.run(["true"], boxes.SMALL).ok()
+
+    def killed_in_time():
+        with space.start(["sleep", "9"], boxes.SMALL) as process:
+            os.kill(helper_of(process), signal.SIGKILL)
+            run = space.finish(process)
+        assert (run.ending, boots(run)) == ((125, "error", "host"), ["template"])
+        return not events(run.audit, "exec")
+
+    wait_for(killed_in_time)

@@ -168,7 +168,7 @@ void boot_discard_vm(struct sandbox *sandbox)
 static bool may_be_damage(struct sandbox *sandbox, const struct outcome *failure)
 {
     return failure->kind == OUTCOME_GUEST_CRASH ||
-           (vm_has_ended(&sandbox->vm) && failure->kind != OUTCOME_STOPPED &&
+           (vm_has_ended(&sandbox->vm) && failure->kind != OUTCOME_STOPPED && !failure->by_kill &&
             sandbox->tripwires.fate < FATE_KILL);
 }
 

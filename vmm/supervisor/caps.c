@@ -49,12 +49,11 @@ json_t *caps_json(const struct cgroup *cgroup, const struct error *why_not)
                      json_text(cgroup->path ? NULL : why_not->message));
 }
 
-struct outcome outcome_of_death(struct helper *helper, const char *program)
+static struct outcome explain_death(const struct helper *helper, const char *program, int status,
+                                    enum shortage shortage)
 {
     struct error error;
-    int status = helper_end(helper);
-    bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
-    switch (was_killed && helper->cgroup ? cgroup_shortage(helper->cgroup) : SHORTAGE_NONE) {
+    switch (shortage) {
     case SHORTAGE_AT_CAP:
         return outcome_of_host(
             OUTCOME_OUT_OF_MEMORY,
@@ -70,4 +69,15 @@ struct outcome outcome_of_death(struct helper *helper, const char *program)
         helper_explain_death(program, status, &error);
         return outcome_of_host(OUTCOME_ERROR, "%s", error.message);
     }
+}
+
+struct outcome outcome_of_death(struct helper *helper, const char *program)
+{
+    int status = helper_end(helper);
+    bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+    struct outcome outcome = explain_death(
+        helper, program, status,
+        was_killed && helper->cgroup ? cgroup_shortage(helper->cgroup) : SHORTAGE_NONE);
+    outcome.by_kill = was_killed;
+    return outcome;
 }

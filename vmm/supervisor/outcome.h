@@ -20,6 +20,7 @@ struct outcome {
     int signal;          /* that ended the task, or stopped the run */
     int task_code;       /* for OUTCOME_EXITED */
     bool by_guest;       /* only the guest's word says so */
+    bool by_kill;        /* a helper got SIGKILL, which nothing in the sandbox can send */
     struct error reason; /* empty when there is nothing to explain */
 };
 
