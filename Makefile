@@ -4,6 +4,8 @@
 # make test-long  the soaks, whole evals and every container engine
 # make test-kubernetes  a Job on a real kubelet
 # make fuzz       each fuzzer, for FUZZ_SECONDS; FUZZER=dial runs one
+# make test-arm64   cross-builds for arm64, and runs system tests in an emulated arm64 host
+# make check-arm64  likewise, but boots only firmware, and so builds no guest kernel
 # make lint       the linters; `make format` applies their layout
 # make measure    the figures in docs/performance.md
 # make size       the monitor's lines and system calls

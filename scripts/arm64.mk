@@ -10,6 +10,12 @@ ARM64_COMPILE = aarch64-linux-gnu-
 FOR_ARM64 = $(IN_PARALLEL) -C build/arm64 CROSS_COMPILE=$(ARM64_COMPILE) SYSROOT=root
 OWN_EMULATOR = $(IN_PARALLEL) build/cordon build/cordon-emulator
 
+ifeq ($(shell uname -m),aarch64)
+arm64: all
+test-arm64: test
+check-arm64:
+	@echo "This machine is arm64, so there is no cross build to check; make test covers it."
+else
 arm64-root:
 	@scripts/packages install build arm64
 	@mkdir -p build/arm64 && ln -sfn $(addprefix ../../,Makefile firmware guest scripts tests vmm) build/arm64
@@ -27,3 +33,4 @@ check-arm64: arm64-root
 	@+$(OWN_EMULATOR)
 	@+$(FOR_ARM64) programs build/images/base/manifest.json build/emulated-host/initramfs.cpio
 	@scripts/test-arm64 firmware
+endif
