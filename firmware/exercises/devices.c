@@ -11,8 +11,9 @@ static void draw_random(void)
     uint64_t value = 0;
     ring_transact(rings, &(struct piece){&value, sizeof value, true}, 1);
     print_value("random", value);
+    void *past_the_program = (void *)((uintptr_t)data + (16 << 20));
     print_value("filled",
-                ring_transact(rings, &(struct piece){(void *)0x1000000, 256 << 20, true}, 1));
+                ring_transact(rings, &(struct piece){past_the_program, 256 << 20, true}, 1));
 }
 
 /* A write whose header and data are cut into two descriptors at `cut`, read back whole. */
