@@ -2,6 +2,7 @@
 #include <net/ethernet.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "gateway/packets/dns.h"
 #include "gateway/packets/filter.h"
 #include "gateway/packets/flows.h"
