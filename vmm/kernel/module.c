@@ -134,7 +134,7 @@ static int compare_name(const void *name, const void *module)
     return strcmp(name, ((const struct module *)module)->name);
 }
 
-const struct module *catalog_find(const struct catalog *catalog, const char *name)
+const struct module *catalog_module(const struct catalog *catalog, const char *name)
 {
     return catalog->count == 0 ? NULL
                                : bsearch(name, catalog->modules, catalog->count,
@@ -173,7 +173,7 @@ static bool visit(struct walk *walk, const struct module *module, int depth)
                 !visit(walk, other, depth + 1))
                 return false;
     for (size_t i = 0; i < module->depends.count; i++) {
-        const struct module *other = catalog_find(catalog, module->depends.items[i]);
+        const struct module *other = catalog_module(catalog, module->depends.items[i]);
         if (other && !visit(walk, other, depth + 1))
             return false;
     }

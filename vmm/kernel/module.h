@@ -42,7 +42,7 @@ void module_free(struct module *module);
 
 /* Takes the text of modules.builtin. */
 void catalog_read_built_in(struct catalog *catalog, struct cursor text);
-const struct module *catalog_find(const struct catalog *catalog, const char *name);
+const struct module *catalog_module(const struct catalog *catalog, const char *name);
 /* Adds a module, after all that it depends on and, if `with_wants`, all that they want. */
 bool catalog_order(const struct catalog *catalog, const struct module *module, bool with_wants,
                    struct load_order *order, struct error *error);

@@ -77,7 +77,7 @@ bool needs_check_drivers(struct cursor code, const struct catalog *catalog,
 {
     AUTO_BUFFER struct buffer lacking = {0};
     for (size_t i = 0; i < COUNT_OF(drivers); i++) {
-        const struct module *module = catalog ? catalog_find(catalog, drivers[i].module) : NULL;
+        const struct module *module = catalog ? catalog_module(catalog, drivers[i].module) : NULL;
         if (module && !catalog_order(catalog, module, true, order, error))
             return false;
         if (module || has(code, drivers[i].sign))
@@ -98,7 +98,7 @@ bool needs_check_drivers(struct cursor code, const struct catalog *catalog,
     for (size_t i = 0; catalog && i < order->count; i++) {
         const struct module *module = &catalog->modules[order->places[i]];
         for (size_t j = 0; j < module->depends.count; j++)
-            if (!catalog_find(catalog, module->depends.items[j]))
+            if (!catalog_module(catalog, module->depends.items[j]))
                 return fail(error, "its module %s needs %s, which is missing; give the whole tree",
                             module->name, module->depends.items[j]);
     }

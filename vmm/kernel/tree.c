@@ -162,7 +162,7 @@ bool tree_write_disk(int disk, const struct tree_source *source, const char *rel
         return false;
     for (uint32_t file = 0; file < source->paths->count; file++) {
         AUTO_FREE char *name = module_name_of(inner_path(&writer, file));
-        struct module *module = name ? (struct module *)catalog_find(catalog, name) : NULL;
+        struct module *module = name ? (struct module *)catalog_module(catalog, name) : NULL;
         if (!(module && module->file == file ? add_module(&writer, module)
                                              : add_if_list(&writer, file)))
             return false;
