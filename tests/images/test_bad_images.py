@@ -96,12 +96,17 @@ def test_a_wrong_architecture(store, refused):
     made.listing(made.index(on(made.image([LAYER]), "s390x"), on(made.manifest, "unknown")))
     other_shell = b"\x7fELF" + bytes(14) + struct.pack("<H", 62 if ON_ARM64 else 183) + bytes(44)
     for source, words in [
-        (layout(LAYER, architecture=OTHER_ARCHITECTURE).archive(), f"is for linux/{OTHER_ARCHITECTURE}"),
+        (
+            layout(LAYER, architecture=OTHER_ARCHITECTURE).archive(),
+            f"is for linux/{OTHER_ARCHITECTURE}",
+        ),
         (docker_save(LAYER, os="windows"), f"is for windows/{OWN_ARCHITECTURE}"),
         (made.archive(), "is for linux/s390x"),
         (tar(symlink("bin", "usr/bin"), file("usr/bin/sh", other_shell)), "/bin/sh"),
     ]:
-        refused(store.try_import(source), words, "wrong architecture", f"for linux/{OWN_ARCHITECTURE}")
+        refused(
+            store.try_import(source), words, "wrong architecture", f"for linux/{OWN_ARCHITECTURE}"
+        )
 
 
 BAD_LAYERS = {

@@ -108,7 +108,10 @@ def test_this_platform_is_taken_from_an_index_even_if_the_others_are_absent(stor
         on(absent, OWN_ARCHITECTURE, "windows"),
         on(absent, "unknown", "unknown"),
     ]
-    variants += [on(absent, OWN_ARCHITECTURE, variant="v3"), on(made.image([LOWER, UPPER]), OWN_ARCHITECTURE)]
+    variants += [
+        on(absent, OWN_ARCHITECTURE, variant="v3"),
+        on(made.image([LOWER, UPPER]), OWN_ARCHITECTURE),
+    ]
     variants += [on(absent, OWN_ARCHITECTURE)]
     made.listing(*([made.index(*variants)] if nested else variants))
     assert store.files(store.add(made.archive())) == MERGED

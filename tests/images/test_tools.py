@@ -7,7 +7,16 @@ import subprocess
 
 import pytest
 
-from harness import OTHER_ARCHITECTURE, OWN_ARCHITECTURE, PATIENCE, TOOLS, children_of, is_running, wait_for, with_mounts
+from harness import (
+    OTHER_ARCHITECTURE,
+    OWN_ARCHITECTURE,
+    PATIENCE,
+    TOOLS,
+    children_of,
+    is_running,
+    wait_for,
+    with_mounts,
+)
 from images.making import Layout, digest, file, layout, named, on, tar, zstd
 from images.samples import SETTINGS, make_sample
 from images.store import describe, needs_root
@@ -113,7 +122,9 @@ def test_a_pull_follows_its_tag_and_fetches_nothing_twice(store, registry, tmp_p
 def test_a_pull_takes_this_platform_and_refuses_another(store, refused, registry, tmp_path):
     made = Layout()
     other = made.image([tar(file("file", "other"))], architecture=OTHER_ARCHITECTURE)
-    both = made.index(on(other, OTHER_ARCHITECTURE), on(made.image([tar(file("file", "own"))]), OWN_ARCHITECTURE))
+    both = made.index(
+        on(other, OTHER_ARCHITECTURE), on(made.image([tar(file("file", "own"))]), OWN_ARCHITECTURE)
+    )
     source = made.listing(named(other, "other"), named(both, "both")).write(tmp_path / "layout")
     refused(store.call("pull", registry.push(f"{source}:other", "other")[0]), "wrong architecture")
     name, _ = registry.push(f"{source}:both", "both", "--all")

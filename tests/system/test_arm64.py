@@ -18,7 +18,9 @@ def test_the_timer_and_a_disks_interrupt_reach_a_second_cluster_of_cpus_even_in_
     count = "awk '/virtio4|arch_timer/ { print $18 }' /proc/interrupts"
     use = "taskset -c 16 sleep 1; dd if=/dev/vda of=/dev/null count=1 bs=4k iflag=direct"
     for each in (box, *boxes.fork(box, 1)):
-        timer, disk, later_timer, later_disk = map(int, each.out(f"{count}; {use}; {count}").split())
+        timer, disk, later_timer, later_disk = map(
+            int, each.out(f"{count}; {use}; {count}").split()
+        )
         assert (later_timer > timer, later_disk > disk) == (True, True)
 
 

@@ -82,7 +82,9 @@ def _build(build: Value, trust: Trust) -> Build:
 
 def _source(written: Value, services: Value, trust: Trust) -> Source:
     if written["platform"].optional():
-        written["platform"].matching(_PLATFORM, f"{_OWN_PLATFORM}, which is all that Cordon runs here")
+        written["platform"].matching(
+            _PLATFORM, f"{_OWN_PLATFORM}, which is all that Cordon runs here"
+        )
     image = written["image"].optional()
     namesakes = (other for _, other in services.items() if image and other["image"].raw == image)
     for builder in (written, *namesakes):
