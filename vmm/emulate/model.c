@@ -16,12 +16,12 @@ static const struct host_model x86_64 = {
     .kernel_words = "console=ttyS0 reboot=t tsc=reliable no_timer_check",
 };
 
-/* Later CPUs have pointer authentication and SVE, which are slow in software. */
+/* A server's CPU. Later ones have pointer authentication and SVE, which are slow in software. */
 static const struct host_model arm64 = {
     .architecture = "arm64",
     .qemu = "qemu-system-aarch64",
     .machine = "virt,virtualization=on,gic-version=3",
-    .cpu = "cortex-a72",
+    .cpu = "neoverse-n1",
     .kernel_words = "console=ttyAMA0",
 };
 
