@@ -49,7 +49,9 @@ static void write_entry(struct archive *archive, const struct packed_file *file)
     const json_t *entry = file->entry, *value;
     const char *name;
     struct archive_entry *header = archive_entry_new();
-    archive_entry_set_pathname(header, file->path);
+    /* libarchive's pax writer, which Cordon does not use, reads before a path that has no name. */
+    bool has_name = file->path[strspn(file->path, "/.")] || strstr(file->path, "..");
+    archive_entry_set_pathname(header, has_name ? file->path : "./");
     archive_entry_set_mode(header, packed_mode(entry));
     archive_entry_set_uid(header, (int64_t)number_of(entry, "uid"));
     archive_entry_set_rdev(header, number_of(entry, "device"));
