@@ -5,14 +5,17 @@
 #include "supervisor/devices.h"
 #include "supervisor/listing.h"
 
+/* With the bytes of a byte order mark and of a no-break space. */
+#define BLANKS " \t\xef\xbb\xbf\xc2\xa0"
+
 /* Whether some line begins as a section of that kind does. */
 static bool has_section(struct cursor text, const char *kind)
 {
     while (text.left > 0) {
         struct cursor bytes = draw_line(&text);
         AUTO_FREE char *line = heap_format("%.*s", (int)bytes.left, bytes.bytes);
-        const char *start = line + strspn(line, " \t\r\xef\xbb\xbf");
-        if (*start++ == '[' && strncasecmp(start + strspn(start, " \t"), kind, strlen(kind)) == 0)
+        const char *start = line + strspn(line, BLANKS);
+        if (*start++ == '[' && strncasecmp(start + strspn(start, BLANKS), kind, strlen(kind)) == 0)
             return true;
     }
     return false;
