@@ -16,7 +16,7 @@
 
 /* Unlike libFuzzer's own limit, this does not depend on the machine's load. */
 enum { CPU_SECONDS_MAX = 20 };
-enum { DESCRIPTORS_WATCHED = 48 };
+enum { DESCRIPTORS_WATCHED = 32 };
 
 static int64_t now = SECOND;
 static char *own_folder;
@@ -56,13 +56,9 @@ static void forbid_reaching_out(void)
 
 static size_t count_descriptors(void)
 {
-    struct pollfd all[DESCRIPTORS_WATCHED];
     size_t count = 0;
     for (int fd = 0; fd < DESCRIPTORS_WATCHED; fd++)
-        all[fd] = (struct pollfd){.fd = fd};
-    poll(all, DESCRIPTORS_WATCHED, 0);
-    for (int fd = 0; fd < DESCRIPTORS_WATCHED; fd++)
-        count += !(all[fd].revents & POLLNVAL);
+        count += fcntl(fd, F_GETFD) >= 0;
     return count;
 }
 

@@ -24,7 +24,7 @@ def tree(top):
         link(top + b"a", b".") + link(top + b"b", b"a/..") + link(top + b"c", b"/") + other(1, b"z")
     )
     yield link(top + b"out", b"..") + file(top + b"out/file")
-    yield file(top + b"../file")
+    yield file(top + b"empty", b"") + file(top + b"../file")
     yield other(0x18, top + b"file") + file(top + b'q "\xff') + other(0x18, top + b"r")
     yield other(4, top + b"sub") + file(top + b"sub/ab") + link(top + b"sub/up", b"../file")
     yield other(4, top + b"sub") + file(top + b"sub/tool", b"no newline", 0o644)

@@ -66,3 +66,5 @@ def seeds():
     one_head_twice = script(8, 0, 3, u16(0)) + script(8, 0, 1, u16(2))
     read = offer(0, readable(bytes(16)), writable(513), step=1)
     yield script(BLOCK, 2, UP, read, one_head_twice, SERVE)
+    yield script(CONSOLE, 0, UP, offer(1, readable(bytes(8), 0x9FFC)))
+    yield script(BLOCK, 0, UP, offer(0, readable(bytes(16)), writable(0xFFFF)))

@@ -41,9 +41,10 @@ void fuzz_prepare(void)
     INVARIANT(plan_decode(cursor_of(&bytes), &plan) && scheduler_open(&error));
 }
 
+/* A turn that found nothing to do may yet have begun to watch a socket, so it takes two. */
 static void settle(void)
 {
-    for (int turns = 0; turns < TURNS_MAX; turns++) {
+    for (int turns = 0, idle = 0; turns < TURNS_MAX && idle < 2; turns++) {
         struct epoll_event events[2];
         int count = epoll_wait(scheduler_poller(), events, COUNT_OF(events), 0);
         for (int i = 0; i < count; i++) {
@@ -56,9 +57,11 @@ static void settle(void)
             uint64_t before = world.logged;
             world.logged = world.issued;
             scheduler_wake_ticketed(before);
-        } else if (!world_answer_lookup() && !is_busy && count == 0) {
-            return;
+            is_busy = true;
+        } else {
+            is_busy |= world_answer_lookup();
         }
+        idle = is_busy || count > 0 ? 0 : idle + 1;
     }
 }
 

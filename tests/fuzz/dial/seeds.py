@@ -61,6 +61,9 @@ def seeds():
         yield start + guest(b"GET /") + guest(b"a" * 200, 0xFF)
         for line in (b"GET http://" + host + b"/pub/", b"OPTIONS *", b"TRACE /", b"HEAD /pub/"):
             yield start + guest(head(line + b" HTTP/1.1", field)) + server(ok) + GUEST_ENDS
+        for path in (b"/other", b"/pub/../other", b"/pub/%2e%2e/other", b"/pub/a%2f..%2f..%2fb"):
+            yield start + guest(head(b"GET " + path + b" HTTP/1.1", field))
+        yield start + guest(head(b"GET /pub/ HTTP/1.1", b"Host: other.test", field))
         for extra in (
             *(basic, b"Authorization: " + PLACEHOLDER, b"Upgrade: h2c", b"Content-Length: 1"),
             *(b"Content_Length: 1", b"Content-Length: 1 ", b"Content-Length: " + b"1" * 19),

@@ -21,6 +21,7 @@ LOWER = [
 ]
 SPECIAL = [
     {"path": "null", "mode": stat.S_IFCHR, "device": 259},
+    {"path": "whiteout", "mode": stat.S_IFCHR, "device": 0},
     {"path": "pipe", "mode": stat.S_IFIFO},
     {"path": "large", "text": "ab", "times": 40000},
     {"path": "hole", "times": 66000, "sparse": 1},

@@ -90,7 +90,7 @@ def trees():
         return script(path, b"\n", is_info, piece(b"vermagic=6.1 SMP\n" * is_info + content))
 
     overlay = file(b"6.1/fs/overlay.ko", b"depends=a-b,c\nsoftdep=pre: x[a-b]* post: c\n")
-    others = file(b"6.1/a-b.ko", b"alias=x[a-b]*\nalias=xy\ndepends=c") + file(b"6.1/c.ko", b"")
+    others = file(b"6.1/a-b.ko", b"alias=x[a-b]*\nalias=xy\nalias=\x1b\ndepends=c") + file(b"6.1/c.ko", b"")
     yield overlay + others + file(b"6.1/updates/c.ko", b"depends=a_b")
     yield overlay + file(b"6.1/modules.builtin", b"kernel/d.ko\ne.ko\n", 0)
     yield from (file(b"a.ko.xz", each, 0) for each in packings(module(b"vermagic=6.1")))
@@ -104,8 +104,11 @@ def seeds():
     yield snapshot({"tally": tally, "read": {"repo": [0, 1], "canary:c": []}}, *inputs)
     yield snapshot({"closed_all": True}, *inputs)
     yield snapshot({}, has_modules=True)
+    # With a bit changed in its description.
+    yield script(SNAPSHOT, u16(60), snapshot({})[3:])
     yield script(STATE, u16(0))
     yield from (script(STATE, u16(0), u16(at), u32(1)) for at in (0, 8, 48, 52, 56))
     yield from (script(way, *kernel) for kernel in kernels() for way in (LOAD, EXAMINE))
+    yield script(LOAD, 0, elf(183, IMAGE).replace(u64(16 * MIB), u64(MIB)))
     yield from (script(MODULES, tree) for tree in trees())
     yield script(MODULE, module(b"vermagic=6.1\0alias=a"))

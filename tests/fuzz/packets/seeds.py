@@ -45,6 +45,7 @@ def seeds():
     yield frame(0x806, arp) + frame(0x86DD, bytes(40) + bytes([58, 0, *bytes(6), 143]))
     for name in (b"a.test", b"x.B.test", b"peer", b"other.test", b"a b\\.test"):
         yield look_up(name) + look_up(name, 28)
+    yield look_up(b".".join([b"\xff" * 63] * 15))
     for address in (b"3.0.18.198", b"1.1.19.198", b"1.2.0.192"):
         yield look_up(address + b".in-addr.arpa", 12)
     syn = struct.pack(">HHIIHHI", 1, 2, 3, 0, 0x5002, 999, 0)
