@@ -77,10 +77,15 @@ def test_when_a_half_dies_traffic_stops_and_the_outputs_come_back(space, sink, h
     script = "touch /out/kept; while :; do (echo x; sleep 9999) | nc sink.test 7; done"
     with space.start(script, f"{sink.policy}[output o]\npath = /out\nto = out") as process:
         wait_for(lambda: sink.received == [b"x\n"])
-        os.kill(helper_of(process, f"cordon-gateway-{half}"), signal.SIGKILL)
+        halves = {name: helper_of(process, f"cordon-gateway-{name}") for name in ("packets", "dial")}
+        # The other half leaves too, and the supervisor finds both gone.
+        process.send_signal(signal.SIGSTOP)
+        os.kill(halves[half], signal.SIGKILL)
+        wait_for(lambda: not any(map(is_running, halves.values())))
+        process.send_signal(signal.SIGCONT)
         run = space.finish(process)
     assert (run.ending, sink.received) == ((125, "error", "host"), [b"x\n"])
-    assert "lost its gateway" in run.err
+    assert f"lost its gateway: cordon-gateway-{half} was ended by signal 9" in run.err
     assert os.listdir(space.folder / "out") == ["kept"]
 
 

@@ -70,7 +70,7 @@ static void check_inputs(const struct packed_input *inputs)
     assert_logged("sha256", inputs[1].digest.hex);
     const struct extent *program = extent_map_find(&inputs[1].map, "main.py");
     cr_assert(inputs[1].bytes == 21 && inputs[1].map.count == 2 && program);
-    cr_assert(program->size == 13 && program->mode == 0100644);
+    cr_assert(program->size == 15 && program->mode == 0100644);
     cr_assert(program->offset == extent_map_find(&inputs[1].map, "NOTES")->offset + 4096);
     cr_assert_str_eq(inputs[2].name, "canary:answers");
     cr_assert_str_eq(inputs[2].path, "/srv/answers.json");

@@ -19,6 +19,14 @@ void descriptor_close(int *fd)
     errno = cause;
 }
 
+int descriptor_copy_above(int fd, size_t least)
+{
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, (int)least);
+    if (copy < 0 && errno == EINVAL) /* `least` is past the limit */
+        errno = EMFILE;
+    return copy;
+}
+
 bool descriptor_set_nonblocking(int fd)
 {
     int flags = fcntl(fd, F_GETFL);

@@ -20,6 +20,8 @@ static inline int descriptor_take(int *fd)
     return taken;
 }
 
+/* A copy whose number is at least `least`. -1 on failure. */
+int descriptor_copy_above(int fd, size_t least);
 bool descriptor_set_nonblocking(int fd);
 bool write_all(int fd, const void *bytes, size_t size);
 bool write_all_at(int fd, const void *bytes, size_t size, uint64_t offset);

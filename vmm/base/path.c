@@ -127,6 +127,9 @@ bool remove_tree(int folder, const char *name)
         return true;
     if (errno != EISDIR)
         return false;
+    /* An empty one goes even when there is no descriptor to spare. */
+    if (unlinkat(folder, name, AT_REMOVEDIR) == 0)
+        return true;
     AUTO_CLOSE int inner = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     AUTO_STRINGS struct string_list names = {0};
     if (inner < 0 || !list_folder(inner, &names))

@@ -1,4 +1,4 @@
-#include "base/tool.h"
+#include "base/descriptor.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "base/loop.h"
 #include "base/path.h"
 #include "base/status.h"
@@ -34,7 +35,7 @@ bool arrange_descriptors(const int *fds, size_t count)
     int moved[ARRANGED_MAX];
     INVARIANT(count <= ARRANGED_MAX);
     for (size_t i = 0; i < count; i++) {
-        moved[i] = fds[i] < 0 ? -1 : fcntl(fds[i], F_DUPFD_CLOEXEC, (int)count);
+        moved[i] = fds[i] < 0 ? -1 : descriptor_copy_above(fds[i], count);
         if (fds[i] >= 0 && moved[i] < 0)
             return false;
     }

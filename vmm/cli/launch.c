@@ -1,5 +1,6 @@
 #include "cli/launch.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/descriptor.h"
@@ -97,6 +98,11 @@ json_t *launch_take_snapshot(const char *name, json_t *fields, struct snapshot *
     json_auto_t *answer = control_ask(&connection, name, "snapshot", fields, error);
     if (!answer)
         return NULL;
+    if (connection.lost_descriptors) {
+        errno = EMFILE;
+        error_set_errno(error, "cannot take the snapshot of %s", name);
+        return NULL;
+    }
     struct descriptor_set *files = &connection.received;
     AUTO_BUFFER struct buffer description = {0};
     bool whole =

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -64,8 +65,12 @@ static bool list(const struct values *values, struct error *error)
     if (!list_folder(registry, &names))
         return fail_errno(error, "cannot list the sandboxes");
     json_auto_t *entries = json_array();
-    for (size_t i = 0; i < names.count; i++)
-        json_array_append_new(entries, entry_read(registry, names.items[i]));
+    for (size_t i = 0; i < names.count; i++) {
+        json_t *entry = entry_read(registry, names.items[i]);
+        if (!entry && errno != ENOENT)
+            return fail_errno(error, "cannot read the entry of the sandbox %s", names.items[i]);
+        json_array_append_new(entries, entry);
+    }
     if (values->json)
         return print_json(json_incref(entries), error);
     print_table(entries, values->quiet);

@@ -34,7 +34,9 @@ json_t *control_explain_absence(const char *name, struct error *error)
     }
 
     const json_t *result = json_object_get(entry, "result");
-    if (!entry)
+    if (!entry && errno != ENOENT)
+        error_set_errno(error, "cannot read the entry of the sandbox %s", name);
+    else if (!entry)
         explain_unknown(name, error);
     else if (!entry_is_over(entry))
         error_set(error, "the sandbox %s hung up, or does not answer; try again", name);

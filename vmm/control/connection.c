@@ -102,6 +102,7 @@ void connection_advance(struct connection *connection, const struct turn *turn)
     if (done > 0) {
         connection->incoming.length += (size_t)done;
         keep_descriptors(&connection->received, &message, &rights);
+        connection->lost_descriptors |= message.msg_flags & MSG_CTRUNC;
     }
     connection->closed = done == 0 || (done < 0 && errno != EAGAIN && errno != EINTR) ||
                          connection->incoming.length > CONTROL_LINE_MAX;

@@ -18,7 +18,8 @@ struct connection {
     struct buffer incoming, outgoing;
     size_t searched; /* how much of `incoming` has no newline */
     struct descriptor_set received, unsent;
-    bool closed; /* nothing more will arrive, though whole lines may still be waiting */
+    bool lost_descriptors; /* some were sent that this process had no room for */
+    bool closed;           /* nothing more will arrive, though whole lines may still be waiting */
 };
 
 #define AUTO_CONNECTION __attribute__((cleanup(connection_close)))

@@ -91,8 +91,8 @@ int entry_claim(int registry, const char *name, struct error *error)
     AUTO_CLOSE int lock = folder_lock(registry, LOCK_EX);
     if (lock >= 0)
         remove_if_over(registry, name);
-    AUTO_CLOSE int entry =
-        lock >= 0 && mkdirat(registry, name, 0700) == 0 ? open_entry(registry, name) : -1;
+    bool made = lock >= 0 && mkdirat(registry, name, 0700) == 0;
+    AUTO_CLOSE int entry = made ? open_entry(registry, name) : -1;
     if (entry >= 0 && flock(entry, LOCK_EX | LOCK_NB) == 0) {
         reserve_room(entry);
         return descriptor_take(&entry);
@@ -102,12 +102,16 @@ int entry_claim(int registry, const char *name, struct error *error)
                   name, name);
     else
         error_set_errno(error, "cannot make a folder for the sandbox in the state folder");
+    if (made)
+        remove_tree(registry, name);
     return -1;
 }
 
-void entry_release(int registry, const char *name)
+void entry_release(int registry, const char *name, int *entry)
 {
     AUTO_CLOSE int lock = folder_lock(registry, LOCK_EX);
+    if (lock >= 0) /* that keeps others out now, and the removal may need the descriptor */
+        descriptor_close(entry);
     remove_tree(registry, name);
 }
 
@@ -128,15 +132,17 @@ bool entry_publish(int entry, json_t *fields, struct error *error)
 json_t *entry_read(int registry, const char *name)
 {
     AUTO_CLOSE int lock = folder_lock(registry, LOCK_SH);
-    AUTO_CLOSE int entry = open_entry(registry, name);
-    if (entry < 0)
+    AUTO_CLOSE int entry = lock < 0 ? -1 : open_entry(registry, name);
+    if (entry < 0) {
+        errno = errno == ENOTDIR || errno == ELOOP || errno == ENAMETOOLONG ? ENOENT : errno;
         return NULL;
+    }
     /* In this order: a supervisor publishes its result before it lets go. */
     bool alive = has_supervisor(entry);
     AUTO_BUFFER struct buffer text = {0};
-    json_auto_t *published = read_file(entry, ENTRY_FILE, ENTRY_FILE_MAX, &text)
-                                 ? json_loads(buffer_text(&text), 0, NULL)
-                                 : NULL;
+    if (!read_file(entry, ENTRY_FILE, ENTRY_FILE_MAX, &text) && errno != ENOENT && errno != EFBIG)
+        return NULL;
+    json_auto_t *published = json_loads(buffer_text(&text), 0, NULL);
     json_t *fields = json_pack("{si so ss}", "format", ENTRY_FORMAT, "name", json_text(name),
                                "state", "starting");
     json_object_update(fields, published);

@@ -21,11 +21,11 @@ char *registry_invent_name(const char *stem);
 int entry_claim(int registry, const char *name, struct error *error);
 /* Takes ownership of `fields`. */
 bool entry_publish(int entry, json_t *fields, struct error *error);
-/* Removes the caller's own. */
-void entry_release(int registry, const char *name);
+/* Removes the caller's own, and may close it. */
+void entry_release(int registry, const char *name, int *entry);
 
 /* What was published, with the `state` that is true now: `ended` with a `result`, or `gone`, if it
- * has no supervisor. NULL if there is no such sandbox. */
+ * has no supervisor. NULL with errno on failure: ENOENT if there is no such sandbox. */
 json_t *entry_read(int registry, const char *name);
 bool entry_is_over(const json_t *entry);
 /* Does nothing to one that has a supervisor. Returns whether it removed it. */

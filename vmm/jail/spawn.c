@@ -69,10 +69,10 @@ static int become_helper(void *argument)
     if (launch->namespaces & CLONE_NEWUSER && !map_ids(launch)) {
         launch->result = NO_NAMESPACES;
     } else {
-        int program = fcntl(launch->program, F_DUPFD_CLOEXEC, FDS_MAX);
         setsid();
         signals_reset();
-        if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+        int program = descriptor_copy_above(launch->program, launch->fd_count);
+        if (program >= 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
             arrange_descriptors(launch->fds, launch->fd_count))
             fexecve(program, (char *[]){(char *)launch->name, NULL},
                     (char *[]){testimony_wanted ? TESTIFY "=1" : NULL, NULL});

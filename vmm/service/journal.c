@@ -23,13 +23,6 @@ bool journal_open(struct journal *journal, int folder)
     return journal->file >= 0 && pipe2(journal->pipe, O_CLOEXEC | O_NONBLOCK) == 0;
 }
 
-void journal_close(struct journal *journal)
-{
-    descriptor_close(&journal->file);
-    descriptor_close(&journal->pipe[0]);
-    descriptor_close(&journal->pipe[1]);
-}
-
 void journal_add(void *context, const void *bytes, size_t size)
 {
     struct journal *journal = context;

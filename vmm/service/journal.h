@@ -12,7 +12,6 @@ struct journal {
 };
 
 bool journal_open(struct journal *journal, int folder);
-void journal_close(struct journal *journal);
 /* A journal that cannot be written loses text, and stops nothing. */
 void journal_add(void *journal, const void *bytes, size_t size);
 void journal_watch(const struct journal *journal, struct turn *turn);

@@ -121,8 +121,10 @@ static int supervise(const struct policy *policy, const struct start_options *op
         service_publish(&service, "stopping", json_incref(result), &ignored);
     run_close(run);
     /* One that ended by itself keeps its entry, so that its owner can learn how. */
-    if ((service_answer_stops(&service, result) || !ready) && service.entry >= 0)
-        entry_release(service.registry, options->name);
+    if ((service_answer_stops(&service, result) || !ready) && service.entry >= 0) {
+        descriptor_close(&service.listener);
+        entry_release(service.registry, options->name, &service.entry);
+    }
     return result_explain(result);
 }
 

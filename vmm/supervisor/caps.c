@@ -71,9 +71,8 @@ static struct outcome explain_death(const struct helper *helper, const char *pro
     }
 }
 
-struct outcome outcome_of_death(struct helper *helper, const char *program)
+struct outcome outcome_of_death(const struct helper *helper, const char *program, int status)
 {
-    int status = helper_end(helper);
     bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
     struct outcome outcome = explain_death(
         helper, program, status,

@@ -9,5 +9,5 @@
 struct caps caps_for_policy(const struct policy *policy);
 /* For the audit log. `why_not` counts if there is no cgroup. */
 json_t *caps_json(const struct cgroup *cgroup, const struct error *why_not);
-/* Waits for a helper that has ended with no report. */
-struct outcome outcome_of_death(struct helper *helper, const char *program);
+/* Of a helper that has ended with no report. `status` is from helper_end. */
+struct outcome outcome_of_death(const struct helper *helper, const char *program, int status);

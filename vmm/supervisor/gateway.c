@@ -138,6 +138,18 @@ static void hear(struct gateway *gateway, enum gateway_half half, struct gateway
     }
 }
 
+/* Each half leaves in good order once the other has gone, and it is the other's end that says why. */
+static void bury(struct gateway *gateway, enum gateway_half half)
+{
+    int status = helper_end(&gateway->halves[half]);
+    const struct helper *other = &gateway->halves[half == HALF_DIAL ? HALF_PACKETS : HALF_DIAL];
+    if (gateway->finishing || (status == 0 && other->pid > 0))
+        return;
+    struct outcome death = outcome_of_death(&gateway->halves[half], half_names[half], status);
+    error_prepend(&death.reason, "the sandbox has lost its gateway");
+    gateway_fail(gateway, death);
+}
+
 static void read_events(struct gateway *gateway, enum gateway_half half, int most)
 {
     struct helper *helper = &gateway->halves[half];
@@ -150,10 +162,7 @@ static void read_events(struct gateway *gateway, enum gateway_half half, int mos
         if (size < 0 && (errno == EAGAIN || errno == EINTR))
             return;
         if (size <= 0) {
-            struct outcome death = outcome_of_death(helper, half_names[half]);
-            error_prepend(&death.reason, "the sandbox has lost its gateway");
-            if (!gateway->finishing)
-                gateway_fail(gateway, death);
+            bury(gateway, half);
             return;
         }
         hear(gateway, half, &event);

@@ -138,7 +138,7 @@ static void read_report(struct vm *vm)
         hear_report(vm, &report);
         return;
     }
-    vm_end(vm, outcome_of_death(&vm->monitor, "cordon-monitor"));
+    vm_end(vm, outcome_of_death(&vm->monitor, "cordon-monitor", helper_end(&vm->monitor)));
 }
 
 void vm_advance(struct vm *vm, const struct turn *turn)
