@@ -138,7 +138,8 @@ static void hear(struct gateway *gateway, enum gateway_half half, struct gateway
     }
 }
 
-/* Each half leaves in good order once the other has gone, and it is the other's end that says why. */
+/* Each half leaves in good order once the other has gone, and it is the other's end that says why.
+ */
 static void bury(struct gateway *gateway, enum gateway_half half)
 {
     int status = helper_end(&gateway->halves[half]);
