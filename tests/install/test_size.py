@@ -29,5 +29,5 @@ class TestTheMonitor:
 
     def test_is_allowed_as_many_calls_by_the_kernel_as_are_counted(self, size, shared_space):
         found = shared_space.call([TOOLS / "probe-jail", "savable_monitor"]).ok().out
-        calls = set(re.sub(r":\w+", "", found).split()) - {"uretprobe", "uprobe"}
+        calls = set(re.sub(r":\S+", "", found).split()) - {"uretprobe", "uprobe"}
         assert len(calls) == len(size["filters"]["savable_monitor"])
