@@ -2,6 +2,7 @@
  * too, with the system's folders thrown away, and then runs commands as a sandbox's agent does. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
@@ -43,6 +44,27 @@ static bool load_modules(struct error *error)
     return chmod("/dev/kvm", 0666) == 0 || fail_errno(error, "there is no /dev/kvm");
 }
 
+static bool act_as_every_owner(bool whether)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    if (syscall(SYS_capget, &header, sets) < 0)
+        return false;
+    sets[0].effective = sets[0].permitted & ~(whether ? 0 : CAP_TO_MASK(CAP_FOWNER));
+    return syscall(SYS_capset, &header, sets) == 0;
+}
+
+/* An overlay opens its lower files with O_NOATIME if whoever mounted it may, and an ordinary user's
+ * virtiofsd is refused that for root's files. To it, those are nobody's. */
+static bool mount_overlay(const char *target, const char *options, struct error *error)
+{
+    struct stat lower;
+    if (stat(target, &lower) < 0 || !act_as_every_owner(lower.st_uid == 0))
+        return fail_errno(error, "cannot cover %s", target);
+    bool mounted = system_mount("overlay", target, "overlay", 0, options, error);
+    return act_as_every_owner(true) && mounted;
+}
+
 static bool cover(const char *folder, struct error *error)
 {
     AUTO_FREE char *target = heap_format(ROOT "%s", folder);
@@ -52,7 +74,7 @@ static bool cover(const char *folder, struct error *error)
         heap_format("lowerdir=%s,upperdir=%s,workdir=%s", target, upper, work);
     if (!make_folders(upper, 0755) || !make_folders(work, 0755))
         return fail_errno(error, "cannot make %s", upper);
-    return system_mount("overlay", target, "overlay", 0, options, error);
+    return mount_overlay(target, options, error);
 }
 
 static bool mount_root(struct error *error)

@@ -157,7 +157,7 @@ def test_it_has_an_uplink_when_asked_and_ends_once_nothing_runs(own_host):
     wait_for(lambda: not any(map(is_running, pids)))
 
 
-def test_an_ordinary_user_can_start_one():
+def test_an_ordinary_user_can_start_one_and_use_the_systems_files_there():
     identity = {"user": 4242, "group": 4242, "extra_groups": [4243]} if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory() as folder:
         theirs = Workspace(Path(folder))
@@ -166,7 +166,9 @@ def test_an_ordinary_user_can_start_one():
             shutil.copy(BUILD / name, folder)
         os.chown(folder, identity.get("user", -1), identity.get("group", -1))
         try:
-            theirs.call(["./cordon", "emulate", "--", "touch", "made"], **identity).ok()
+            script = "touch made; echo '# added' >>/etc/passwd; cat /etc/group; tail -1 /etc/passwd"
+            run = theirs.call(["./cordon", "emulate", "--", "sh", "-ec", script], **identity)
+            assert run.ok().out == Path("/etc/group").read_text() + "# added\n"
         finally:
             theirs.call(["./cordon", "emulate", "--stop"], **identity)
         assert (theirs.folder / "made").stat().st_uid == identity.get("user", os.geteuid())
