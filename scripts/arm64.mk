@@ -31,6 +31,6 @@ test-arm64: arm64
 
 check-arm64: arm64-root
 	@+$(OWN_EMULATOR)
-	@+$(FOR_ARM64) programs build/images/base/manifest.json build/emulated-host/initramfs.cpio
+	@+$(FOR_ARM64) programs test-tools build/images/base/manifest.json build/emulated-host/initramfs.cpio
 	@scripts/test-arm64 firmware
 endif
