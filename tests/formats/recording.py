@@ -38,7 +38,9 @@ def explain(space, samples):
 
 
 def record_store(space, samples):
-    layout(tar(file("etc/motd", "A stored image.\n")), settings=SETTINGS).write(space.folder / "app")
+    layout(tar(file("etc/motd", "A stored image.\n")), settings=SETTINGS).write(
+        space.folder / "app"
+    )
     space.cordon("image", "import", "app", "sample:1").ok()
     for part in ("names", "blobs"):
         shutil.copytree(space.folder / "home/images" / part, samples / "images" / part)

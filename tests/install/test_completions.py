@@ -13,7 +13,10 @@ from images.store import Store
 COMPLETIONS = ROOT / "configs/completions"
 SHELLS = {
     "bash": (["bash", "--norc"], f". '{COMPLETIONS}/cordon.bash'"),
-    "zsh": (["zsh", "-f"], f"fpath+=('{COMPLETIONS}'); autoload compinit; compinit -uD; bindkey -e"),
+    "zsh": (
+        ["zsh", "-f"],
+        f"fpath+=('{COMPLETIONS}'); autoload compinit; compinit -uD; bindkey -e",
+    ),
 }
 LINES = {
     "cordon snap": "cordon snapshot",

@@ -88,5 +88,7 @@ class TestManPages:
         assert re.search(r"memory\s+64M to 256G.*default: 512M", man("man5/cordon-policy.5"))
 
     def test_they_are_well_formed(self, man, shared_space):
-        run = shared_space.call(["mandoc", "-Tlint", "-Werror", *shared_space.folder.glob("man?/*")])
+        run = shared_space.call(
+            ["mandoc", "-Tlint", "-Werror", *shared_space.folder.glob("man?/*")]
+        )
         assert (run.status, run.out) == (0, "")

@@ -211,7 +211,9 @@ class Case:
         if found:
             added = "".join(f"+{line}" for line in self.made.splitlines(keepends=True))
             content = (self.folder / "out" / name).read_text()
-            assert content.endswith(f"@@\n{added}") if self.kind == "patch" else content == self.made
+            assert (
+                content.endswith(f"@@\n{added}") if self.kind == "patch" else content == self.made
+            )
 
     def check_ending(self, run, records, untouched):
         """It ends as if nothing had happened, or it names what did."""

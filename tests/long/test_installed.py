@@ -49,7 +49,9 @@ def test_the_package_names_its_kernels_source_and_licence(space, package):
     space.call(["dpkg-deb", "--extract", package, "root"]).ok()
     manifest = json.loads((space.folder / "root/usr/lib/cordon/kernel/manifest.json").read_text())
     notice = (space.folder / "root/usr/share/doc/cordon/copyright").read_text()
-    assert f"Linux {manifest['release']}, built from {manifest['source']}.\n  Licence: GPL" in notice
+    assert (
+        f"Linux {manifest['release']}, built from {manifest['source']}.\n  Licence: GPL" in notice
+    )
     sources = space.call(["dpkg-deb", "--field", package, "Built-Using"]).ok().out
     for source in ("busybox", "glibc", "openssl"):
         assert f"{source} (= " in sources

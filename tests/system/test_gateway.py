@@ -77,7 +77,9 @@ def test_when_a_half_dies_traffic_stops_and_the_outputs_come_back(space, sink, h
     script = "touch /out/kept; while :; do (echo x; sleep 9999) | nc sink.test 7; done"
     with space.start(script, f"{sink.policy}[output o]\npath = /out\nto = out") as process:
         wait_for(lambda: sink.received == [b"x\n"])
-        halves = {name: helper_of(process, f"cordon-gateway-{name}") for name in ("packets", "dial")}
+        halves = {
+            name: helper_of(process, f"cordon-gateway-{name}") for name in ("packets", "dial")
+        }
         # The other half leaves too, and the supervisor finds both gone.
         process.send_signal(signal.SIGSTOP)
         os.kill(halves[half], signal.SIGKILL)

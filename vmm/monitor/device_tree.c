@@ -7,33 +7,51 @@
 #include "monitor/arch.h"
 #include "monitor/virtio/mmio.h"
 
+/* The formatter would put each chain of `?:` on one line. */
+// clang-format off
 int device_tree_begin_device(void *tree, const char *name, const char *compatible,
                              struct guest_address address, uint64_t size)
 {
     char node[64];
     fdt64_t range[] = {cpu_to_fdt64(address.value), cpu_to_fdt64(size)};
     snprintf(node, sizeof node, "%s@%" PRIx64, name, address.value);
-    return fdt_begin_node(tree, node) ?: fdt_property(tree, "compatible", compatible, (int)strlen(compatible) + 1) ?: fdt_property(tree, "reg", range, sizeof range);
+    return fdt_begin_node(tree, node)
+        ?: fdt_property(tree, "compatible", compatible, (int)strlen(compatible) + 1)
+        ?: fdt_property(tree, "reg", range, sizeof range);
 }
 
 static int describe_devices(void *tree, const struct machine *machine)
 {
     int result = 0;
     for (uint32_t i = 0; i < machine->device_count && !result; i++)
-        result = device_tree_begin_device(tree, "virtio", "virtio,mmio", arch_device_address(i), VIRTIO_MMIO_WINDOW) ?: arch_describe_interrupt(tree, arch_device_interrupt(i)) ?: fdt_end_node(tree);
+        result = device_tree_begin_device(tree, "virtio", "virtio,mmio", arch_device_address(i),
+                                          VIRTIO_MMIO_WINDOW)
+            ?: arch_describe_interrupt(tree, arch_device_interrupt(i))
+            ?: fdt_end_node(tree);
     return result;
 }
 
 static int begin_root(void *tree)
 {
-    return fdt_begin_node(tree, "") ?: fdt_property_string(tree, "compatible", "cordon,microvm") ?: fdt_property_u32(tree, "#address-cells", 2) ?: fdt_property_u32(tree, "#size-cells", 2) ?: fdt_property_u32(tree, "interrupt-parent", INTERRUPT_CONTROLLER_PHANDLE);
+    return fdt_begin_node(tree, "")
+        ?: fdt_property_string(tree, "compatible", "cordon,microvm")
+        ?: fdt_property_u32(tree, "#address-cells", 2)
+        ?: fdt_property_u32(tree, "#size-cells", 2)
+        ?: fdt_property_u32(tree, "interrupt-parent", INTERRUPT_CONTROLLER_PHANDLE);
 }
 
 bool device_tree_build(void *tree, size_t *size, const struct machine *machine, struct error *error)
 {
-    int result = fdt_create(tree, (int)*size) ?: fdt_finish_reservemap(tree) ?: begin_root(tree) ?: arch_describe_platform(tree, machine) ?: describe_devices(tree, machine) ?: fdt_end_node(tree) ?: fdt_finish(tree);
+    int result = fdt_create(tree, (int)*size)
+        ?: fdt_finish_reservemap(tree)
+        ?: begin_root(tree)
+        ?: arch_describe_platform(tree, machine)
+        ?: describe_devices(tree, machine)
+        ?: fdt_end_node(tree)
+        ?: fdt_finish(tree);
     if (result)
         return fail(error, "cannot build the device tree: %s", fdt_strerror(result));
     *size = fdt_totalsize(tree);
     return true;
 }
+// clang-format on

@@ -66,7 +66,8 @@ static bool pack_all(struct sandbox *sandbox, struct error *error)
     if (file < 0)
         return false;
     __attribute__((cleanup(erofs_free))) struct erofs_writer disk = erofs_begin(file);
-    /* A distribution's kernel looks for partition tables there, which would count as reading files. */
+    /* A distribution's kernel looks for partition tables there, which would count as reading files.
+     */
     enum { PROBED_SIZE = 64 << 10 };
     if (sandbox->kernel.is_users)
         disk.next_block = PROBED_SIZE / EROFS_BLOCK;

@@ -90,7 +90,9 @@ def trees():
         return script(path, b"\n", is_info, piece(b"vermagic=6.1 SMP\n" * is_info + content))
 
     overlay = file(b"6.1/fs/overlay.ko", b"depends=a-b,c\nsoftdep=pre: x[a-b]* post: c\n")
-    others = file(b"6.1/a-b.ko", b"alias=x[a-b]*\nalias=xy\nalias=\x1b\ndepends=c") + file(b"6.1/c.ko", b"")
+    others = file(b"6.1/a-b.ko", b"alias=x[a-b]*\nalias=xy\nalias=\x1b\ndepends=c") + file(
+        b"6.1/c.ko", b""
+    )
     yield overlay + others + file(b"6.1/updates/c.ko", b"depends=a_b")
     yield overlay + file(b"6.1/modules.builtin", b"kernel/d.ko\ne.ko\n", 0)
     yield from (file(b"a.ko.xz", each, 0) for each in packings(module(b"vermagic=6.1")))

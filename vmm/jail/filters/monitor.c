@@ -44,8 +44,7 @@ static const struct rule running[] = {
 
 /* Reading the machine's state; and bringing a vCPU out of the guest, by a signal that any other
  * process would ignore. */
-#define SAVING \
-    GETTING_STATE, ALLOW_IF(tgkill, 2, UINT32_MAX, SIGURG), ALLOW(rt_sigreturn)
+#define SAVING GETTING_STATE, ALLOW_IF(tgkill, 2, UINT32_MAX, SIGURG), ALLOW(rt_sigreturn)
 
 static const struct rule saving[] = {SAVING, END};
 

@@ -58,26 +58,42 @@ bool arch_prepare_vm(const struct vm *vm, struct error *error)
            KVM_CALL(vm->fd, KVM_CREATE_IRQCHIP, 0, error) && hide_pic(vm, error);
 }
 
+/* The formatter would put each chain of `?:` on one line. */
+// clang-format off
 static int describe_cpus(void *tree, uint32_t count)
 {
-    int result = fdt_begin_node(tree, "cpus") ?: fdt_property_u32(tree, "#address-cells", 1) ?: fdt_property_u32(tree, "#size-cells", 0);
+    int result = fdt_begin_node(tree, "cpus")
+        ?: fdt_property_u32(tree, "#address-cells", 1)
+        ?: fdt_property_u32(tree, "#size-cells", 0);
     for (uint32_t i = 0; i < count && !result; i++) {
         char name[16];
         snprintf(name, sizeof name, "cpu@%x", i);
-        result = fdt_begin_node(tree, name) ?: fdt_property_string(tree, "device_type", "cpu") ?: fdt_property_u32(tree, "reg", i) ?: fdt_end_node(tree);
+        result = fdt_begin_node(tree, name)
+            ?: fdt_property_string(tree, "device_type", "cpu")
+            ?: fdt_property_u32(tree, "reg", i)
+            ?: fdt_end_node(tree);
     }
     return result ?: fdt_end_node(tree);
 }
 
 static int describe_lapic(void *tree)
 {
-    return device_tree_begin_device(tree, "lapic", "intel,ce4100-lapic", GUEST_ADDRESS(LAPIC_AT), APIC_WINDOW) ?: fdt_property(tree, "intel,virtual-wire-mode", "", 0) ?: fdt_end_node(tree);
+    return device_tree_begin_device(tree, "lapic", "intel,ce4100-lapic", GUEST_ADDRESS(LAPIC_AT),
+                                    APIC_WINDOW)
+        ?: fdt_property(tree, "intel,virtual-wire-mode", "", 0)
+        ?: fdt_end_node(tree);
 }
 
 static int describe_ioapic(void *tree)
 {
-    return device_tree_begin_device(tree, "ioapic", "intel,ce4100-ioapic", GUEST_ADDRESS(IOAPIC_AT), APIC_WINDOW) ?: fdt_property(tree, "interrupt-controller", "", 0) ?: fdt_property_u32(tree, "#interrupt-cells", 2) ?: fdt_property_u32(tree, "phandle", INTERRUPT_CONTROLLER_PHANDLE) ?: fdt_end_node(tree);
+    return device_tree_begin_device(tree, "ioapic", "intel,ce4100-ioapic",
+                                    GUEST_ADDRESS(IOAPIC_AT), APIC_WINDOW)
+        ?: fdt_property(tree, "interrupt-controller", "", 0)
+        ?: fdt_property_u32(tree, "#interrupt-cells", 2)
+        ?: fdt_property_u32(tree, "phandle", INTERRUPT_CONTROLLER_PHANDLE)
+        ?: fdt_end_node(tree);
 }
+// clang-format on
 
 int arch_describe_platform(void *tree, const struct machine *machine)
 {

@@ -11,7 +11,10 @@ from cordon_vm.trust import TaskRefused, Trust, visible
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}"
 
 # What `x-cordon` takes. A key that a later Cordon adds stays out until it has been weighed here.
-_PLAIN_KINDS = {"machine": ("disk", "sharing"), "limits": ("time", "output", "disk_rate", "disk_iops", "network_rate"),}
+_PLAIN_KINDS = {
+    "machine": ("disk", "sharing"),
+    "limits": ("time", "output", "disk_rate", "disk_iops", "network_rate"),
+}
 _NAMED_KINDS = {
     "egress": (
         *("host", "public", "port", "protocol", "address"),
