@@ -64,7 +64,9 @@ static size_t count_descriptors(void)
 
 static void on_time_spent(int number)
 {
-    property_broken("an input takes little CPU time", __LINE__); // NOLINT: it is the end anyway
+    static const char claim[] = "this does not hold: an input takes little CPU time\n";
+    (void)!write(STDERR_FILENO, claim, sizeof claim - 1);
+    abort();
 }
 
 /* A run's length is its limit on CPU time. At this signal libFuzzer ends after the present input.

@@ -105,10 +105,10 @@ size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room, unsigne
     uint8_t *line = memrchr(bytes, '\n', below(size + 1)) ?: bytes;
     uint8_t *start = below(4) > 0 ? memchr(line, '{', (size_t)(bytes + size - line)) : NULL;
     size_t rest = start ? (size_t)(bytes + size - start) : 0;
-    json_error_t end;
+    json_error_t end = {0};
     json_auto_t *document =
         start ? json_loadb((char *)start, rest, JSON_DISABLE_EOF_CHECK, &end) : NULL;
-    if (json_object_size(document) == 0)
+    if (!start || json_object_size(document) == 0)
         return LLVMFuzzerMutate(bytes, size, room);
     change(document);
     AUTO_FREE char *text = json_dumps(document, JSON_COMPACT);

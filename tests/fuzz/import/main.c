@@ -129,12 +129,13 @@ void fuzz_one(struct cursor input)
     INVARIANT(write_all_at(IMPORT_FD_SOURCE, buffer_bytes(&file.content), job.source_size, 0));
 
     struct error error = {""};
+    int first_free = dup(STDERR_FILENO);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){FILE_SIZE_MAX, RLIM_INFINITY});
     if (program_convert(&job, &error))
         judge_image();
     else
         PROPERTY(*error.message, "a refusal says why");
-    closefrom(IMPORT_FD_SETTINGS + 1);
+    closefrom(first_free);
     buffer_free(&file.content);
     buffer_free(&file.unfiltered);
     packed_free(&folder);
