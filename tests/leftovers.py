@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from harness import CORDON, PATIENCE
+from harness import CORDON, PATIENCE, status_of
 
 EMULATED = Path("/run/cordon-emulated")
 
@@ -45,8 +45,8 @@ def memory_held():
     """Bytes that the host could not take back, in the kernel and in processes other than this."""
     kinds = ("AnonPages", "Shmem", "SUnreclaim", "PageTables", "SecPageTables", "VmallocUsed")
     sizes = dict(line.split()[:2] for line in Path("/proc/meminfo").read_text().splitlines())
-    own = dict(line.split()[:2] for line in Path("/proc/self/status").open() if "RssAnon" in line)
-    return 1024 * (sum(int(sizes[f"{kind}:"]) for kind in kinds) - int(own["RssAnon:"]))
+    own = int(status_of("self")["RssAnon"].split()[0])
+    return 1024 * (sum(int(sizes[f"{kind}:"]) for kind in kinds) - own)
 
 
 def open_files():
