@@ -284,8 +284,9 @@ void fuzz_one(struct cursor input)
         leave(&scene.clients[i]);
     while (recv(doorbell[0], &(char){0}, 1, 0) > 0)
         ;
-    journal_close(&service.journal);
-    int *const ends[] = {&scene.agent, &scene.monitor, &scene.console, &scene.arriving};
+    struct journal *journal = &service.journal;
+    int *const ends[] = {&scene.agent,   &scene.monitor,    &scene.console,   &scene.arriving,
+                         &journal->file, &journal->pipe[0], &journal->pipe[1]};
     for (size_t i = 0; i < COUNT_OF(ends); i++)
         descriptor_close(ends[i]);
 }
