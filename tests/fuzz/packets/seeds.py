@@ -36,8 +36,8 @@ def send(size):
     return script(5, 0, u16(size))
 
 
-def segment(flags, window=65535):
-    return script(7, 0, flags, u16(window), u32(0, 0), u16(0), piece(b""))
+def segment(flags, window=65535, early=0, unacknowledged=0):
+    return script(7, 0, flags, u16(window), u32(early, unacknowledged), u16(0), piece(b""))
 
 
 def seeds():
@@ -64,4 +64,7 @@ def seeds():
     yield opened + send(31000) * 16 + read + send(31000) + segment(RESET)
     yield opened + segment(0x10, window=0) + write + WAIT + send(0) + script(11, 0, 3) + WAIT
     yield opened + DEAF + write * 20 + DEAF + WAIT + script(8, 0, 1)
+    # A guest shuts its window on the last byte, and later acknowledges that byte all the same.
+    shut = segment(0x10, window=0, early=1, unacknowledged=1)
+    yield opened + script(9, 0, u16(1)) + shut + WAIT + segment(0x10, window=0) + WAIT
     yield connect(OUTSIDE) + script(8, 0, 1)

@@ -133,9 +133,14 @@ void stack_start(uint32_t guest_address)
 
 void stack_tick(void)
 {
-    /* A guest that is silent has been paused, so lwIP may not give up on it. */
-    for (struct tcp_pcb *pcb = tcp_active_pcbs; pcb; pcb = pcb->next)
+    for (struct tcp_pcb *pcb = tcp_active_pcbs; pcb; pcb = pcb->next) {
+        /* A guest that is silent has been paused, so lwIP may not give up on it. */
         pcb->nrtx = MIN(pcb->nrtx, BACKOFFS_MAX);
+        /* lwIP aborts if its persist timer runs in any other state than the one that started it.
+         * Yet it leaves the timer running when a guest acknowledges what was waiting. */
+        if (!pcb->unsent || pcb->unacked)
+            pcb->persist_backoff = 0;
+    }
     tcp_fasttmr();
     tcp_slowtmr();
 }
