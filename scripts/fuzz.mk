@@ -19,7 +19,7 @@ dial_REPLACES = socket connect
 SUPERVISING = service supervisor explain control snapshot policy audit image jail
 supervisor_FOLDERS = $(SUPERVISING)
 supervisor_LIBRARIES = -ljansson -lcrypto
-supervisor_REPLACES = accept4 sigprocmask
+supervisor_REPLACES = accept4
 machine_FOLDERS = $(SUPERVISING) kernel monitor/$(ARCH)
 machine_FILES = $(addprefix vmm/monitor/,guest_memory.c loader.c device_tree.c arm64/image.c)
 machine_LIBRARIES = -ljansson -lcrypto -lfdt $(KERNEL_LIBRARIES)
@@ -54,7 +54,7 @@ build/fuzz/replay-$(1): $(call objects_in,sanitized,$(call harness,$(1)) tests/f
 build/fuzz/replayed/$(1).a: $(call objects_in,sanitized,$(filter $(TESTED),$(call fuzzed,$(1)))) \
 	$(call objects,$(filter-out $(TESTED),$(call fuzzed,$(1))))
 $(addprefix build/fuzz/,$(1) cover-$(1) replay-$(1)): private LIBRARIES = $($(1)_LIBRARIES) \
-	$(addprefix -Wl$(COMMA)--wrap=,clock_gettime ppoll $($(1)_REPLACES)) -lseccomp -ljansson
+	$(addprefix -Wl$(COMMA)--wrap=,clock_gettime ppoll sigprocmask $($(1)_REPLACES)) -lseccomp -ljansson
 endef
 COMMA = ,
 $(foreach name,$(FUZZERS),$(eval $(call fuzzer,$(name))))

@@ -38,6 +38,12 @@ STAND_IN(int, ppoll, struct pollfd *watched, nfds_t count, const struct timespec
     return poll(watched, count, 0);
 }
 
+/* Signals are for the fuzzer, and must not become a sandbox's. */
+STAND_IN(int, sigprocmask, int how, const sigset_t *signals, sigset_t *before)
+{
+    return real_sigprocmask(how, NULL, before);
+}
+
 void let_time_pass(int64_t time)
 {
     now += time;

@@ -1,7 +1,6 @@
 /* A supervisor's loop, between an agent, a monitor and clients of the control socket that all
  * follow the input. Each time that the loop would wait, one of them takes a step. */
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -33,12 +32,6 @@ STAND_IN(int, accept4, int listener, struct sockaddr *address, socklen_t *size, 
 {
     recv(listener, &(char){0}, 1, 0);
     return descriptor_take(&scene.arriving);
-}
-
-/* Signals are for the fuzzer, and must not become the sandbox's. */
-STAND_IN(int, sigprocmask, int how, const sigset_t *signals, sigset_t *before)
-{
-    return real_sigprocmask(how, NULL, before);
 }
 
 static struct client *draw_client(struct cursor *input)
