@@ -35,7 +35,7 @@ static int64_t charge(struct net *net, enum rate rate, size_t size)
 static void await_socket(struct net *net, short event)
 {
     net->device.awaited.fd = net->device.backend;
-    net->device.awaited.events |= event;
+    net->device.awaited.events = (short)(net->device.awaited.events | event);
 }
 
 /* Each of the two directions moves one frame, and says whether it did. */
