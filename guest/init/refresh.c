@@ -16,9 +16,15 @@ static int generator = -1;
 static int device = -1;
 static int64_t boot_time; /* as we last set it */
 
+/* A busy host can keep the vCPU waiting between the reads, which would look like a clock that the
+ * task has set. */
 static int64_t boot_time_now(void)
 {
-    return clock_read(CLOCK_REALTIME) - clock_now();
+    for (;;) {
+        int64_t before = clock_now(), wall_clock = clock_read(CLOCK_REALTIME);
+        if (clock_now() - before < WORTH_A_STEP)
+            return wall_clock - before;
+    }
 }
 
 static bool set_clock(int64_t wall_clock)

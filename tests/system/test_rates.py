@@ -21,7 +21,7 @@ def seconds_for(box, task):
 def test_a_disks_bytes_are_limited_in_a_fork_too(space):
     box = boxes.start(space, f"{SMALL}[limits]\ndisk_rate = 512K/s\n")
     (fork,) = boxes.fork(box, 1)
-    assert seconds_for(fork, "dd if=/dev/zero of=/file bs=1M count=3 conv=fsync") >= 5
+    assert seconds_for(fork, "dd if=/dev/zero of=/file bs=1M count=3; sync") >= 5
     assert fork.records("start")[0]["limits"]["disk_rate"] == 512 * 1024
 
 
