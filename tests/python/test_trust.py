@@ -186,7 +186,7 @@ def test_no_tag_or_inner_key_carries_a_path_past_the_check(task):
     ("extension", "policy"),
     [
         ("{machine: {kernel: file}}", "[machine]\nkernel = file"),
-        ("{machine: {modules: file}}", "[machine]\nmodules = file"),
+        ("{machine: {modules: file}}", "[machine]\nkernel = file\nmodules = ."),
         (
             "{tripwire: {a: {when: denied, do: log, notify: file}}}",
             "[tripwire a]\nwhen = denied\ndo = log\nnotify = file",
