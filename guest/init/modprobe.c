@@ -10,6 +10,7 @@
 
 #include "base/descriptor.h"
 #include "base/path.h"
+#include "protocol/modules.h"
 
 enum { INDEX_SIZE_MAX = 64 << 20, DEPTH_MAX = 8 };
 
@@ -26,22 +27,10 @@ bool modprobe_insert(int folder, const char *path)
     return file >= 0 && (syscall(SYS_finit_module, file, "", 0) == 0 || errno == EEXIST);
 }
 
-/* Dashes and underscores are alike, except between a pattern's brackets. */
-static char *normalise(char *word)
-{
-    bool in_brackets = false;
-    for (char *at = word; *at; at++) {
-        in_brackets = *at == '[' || (in_brackets && *at != ']');
-        if (*at == '-' && !in_brackets)
-            *at = '_';
-    }
-    return word;
-}
-
 static char *name_of(const char *path)
 {
     const char *file = path_name(path);
-    return normalise(heap_format("%.*s", (int)strcspn(file, "."), file));
+    return module_normalise(heap_format("%.*s", (int)strcspn(file, "."), file));
 }
 
 static char *read_index(int folder, const char *name, struct buffer *text)
@@ -60,7 +49,7 @@ static void load_wanted_by(int folder, const char *name, int depth)
          (line = strsep(&rest, "\n"));) {
         char *words = strncmp(line, start, strlen(start)) == 0 ? line + strlen(start) : NULL;
         for (char *word; (word = strsep(&words, " ")) && strcmp(word, "post:") != 0;)
-            load_any(folder, normalise(word), depth + 1);
+            load_any(folder, module_normalise(word), depth + 1);
     }
 }
 
@@ -106,7 +95,7 @@ static bool load_any(int folder, const char *name, int depth)
          (line = strsep(&rest, "\n"));) {
         strsep(&line, " ");
         char *pattern = strsep(&line, " ");
-        if (line && fnmatch(normalise(pattern), name, 0) == 0)
+        if (line && fnmatch(module_normalise(pattern), name, 0) == 0)
             loaded |= load_named(folder, line, depth);
     }
     return loaded;
@@ -118,5 +107,5 @@ int modprobe_main(int count, char **arguments)
         return 1;
     AUTO_FREE char *path = modprobe_folder();
     AUTO_CLOSE int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return folder >= 0 && load_any(folder, normalise(arguments[3]), 0) ? 0 : 1;
+    return folder >= 0 && load_any(folder, module_normalise(arguments[3]), 0) ? 0 : 1;
 }

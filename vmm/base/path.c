@@ -131,13 +131,16 @@ bool remove_tree(int folder, const char *name)
     if (unlinkat(folder, name, AT_REMOVEDIR) == 0)
         return true;
     AUTO_CLOSE int inner = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return inner >= 0 && empty_folder(inner) && unlinkat(folder, name, AT_REMOVEDIR) == 0;
+}
+
+bool empty_folder(int folder)
+{
     AUTO_STRINGS struct string_list names = {0};
-    if (inner < 0 || !list_folder(inner, &names))
-        return false;
-    for (size_t i = 0; i < names.count; i++)
-        if (!remove_tree(inner, names.items[i]))
-            return false;
-    return unlinkat(folder, name, AT_REMOVEDIR) == 0;
+    bool removed = list_folder(folder, &names);
+    for (size_t i = 0; removed && i < names.count; i++)
+        removed = remove_tree(folder, names.items[i]);
+    return removed;
 }
 
 char *read_link(int folder, const char *name)

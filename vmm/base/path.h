@@ -29,6 +29,8 @@ bool list_folder(int folder, struct string_list *names);
 bool list_path(int from, const char *path, struct string_list *names);
 /* rm -r, through no symlink. Leaves the cause in errno. */
 bool remove_tree(int folder, const char *name);
+/* The same, of all that an open folder holds. */
+bool empty_folder(int folder);
 /* A symlink's target, or NULL with errno. */
 char *read_link(int folder, const char *name);
 /* A file with no name in `folder`, which is made if it is missing. -1 with errno on failure. */

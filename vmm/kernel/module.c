@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "kernel/format.h"
+#include "protocol/modules.h"
 
 enum { INFO_SIZE_MAX = 4 << 20, DEPTH_MAX = 32 };
 
@@ -17,25 +18,13 @@ bool module_word_is_plain(const char *word)
     return length > 0 && length <= MODULE_WORD_MAX && !word[length];
 }
 
-/* An alias is a pattern, and a dash between its brackets is a range. */
-static char *normalise(char *word)
-{
-    bool in_brackets = false;
-    for (char *at = word; *at; at++) {
-        in_brackets = *at == '[' || (in_brackets && *at != ']');
-        if (*at == '-' && !in_brackets)
-            *at = '_';
-    }
-    return word;
-}
-
 char *module_name_of(const char *path)
 {
     static const char *const endings[] = {".ko", ".ko.xz", ".ko.zst", ".ko.gz"};
     const char *name = path_name(path), *ending = strstr(name, ".ko");
     for (size_t i = 0; ending && ending > name && i < COUNT_OF(endings); i++)
         if (strcmp(ending, endings[i]) == 0)
-            return normalise(heap_format("%.*s", (int)(ending - name), name));
+            return module_normalise(heap_format("%.*s", (int)(ending - name), name));
     return NULL;
 }
 
@@ -69,7 +58,7 @@ static struct cursor find_info(struct cursor file)
 static void add_word(struct string_list *list, char *word)
 {
     if (module_word_is_plain(word))
-        string_list_add(list, normalise(word));
+        string_list_add(list, module_normalise(word));
 }
 
 static void take_field(struct module *module, char *value)

@@ -115,11 +115,6 @@ bool template_publish(const struct template *template, int file)
 bool templates_remove_all(struct error *error)
 {
     AUTO_CLOSE int folder = open_folder(error);
-    AUTO_STRINGS struct string_list names = {0};
-    if (folder < 0)
-        return false;
-    bool removed = list_folder(folder, &names);
-    for (size_t i = 0; removed && i < names.count; i++)
-        removed = remove_tree(folder, names.items[i]);
-    return removed || fail_errno(error, "cannot remove the templates");
+    return folder >= 0 &&
+           (empty_folder(folder) || fail_errno(error, "cannot remove the templates"));
 }
