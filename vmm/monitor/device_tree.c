@@ -20,6 +20,25 @@ int device_tree_begin_device(void *tree, const char *name, const char *compatibl
         ?: fdt_property(tree, "reg", range, sizeof range);
 }
 
+int device_tree_begin_cpu(void *tree, uint32_t id)
+{
+    char node[16];
+    snprintf(node, sizeof node, "cpu@%x", id);
+    return fdt_begin_node(tree, node)
+        ?: fdt_property_string(tree, "device_type", "cpu")
+        ?: fdt_property_u32(tree, "reg", id);
+}
+
+int device_tree_add_cpus(void *tree, uint32_t count, int (*describe)(void *tree, uint32_t index))
+{
+    int result = fdt_begin_node(tree, "cpus")
+        ?: fdt_property_u32(tree, "#address-cells", 1)
+        ?: fdt_property_u32(tree, "#size-cells", 0);
+    for (uint32_t i = 0; i < count && !result; i++)
+        result = describe(tree, i);
+    return result ?: fdt_end_node(tree);
+}
+
 static int describe_devices(void *tree, const struct machine *machine)
 {
     int result = 0;

@@ -11,6 +11,8 @@ enum { INTERRUPT_CONTROLLER_PHANDLE = 1 };
 bool device_tree_build(void *tree, size_t *size, const struct machine *machine,
                        struct error *error);
 
-/* Begins a node for a device at an address. Returns 0 or a libfdt error. */
+/* These return 0 or a libfdt error. The caller ends a node that it has begun. */
+int device_tree_add_cpus(void *tree, uint32_t count, int (*describe)(void *tree, uint32_t index));
+int device_tree_begin_cpu(void *tree, uint32_t id);
 int device_tree_begin_device(void *tree, const char *name, const char *compatible,
                              struct guest_address address, uint64_t size);

@@ -8,6 +8,13 @@
 
 enum { SEGMENTS_MAX = 32 };
 
+void *boot_area(const struct guest_memory *memory, uint64_t address, size_t size)
+{
+    void *area = guest_memory_at(memory, GUEST_ADDRESS(address), size, GUEST_WRITE);
+    INVARIANT(area);
+    return area;
+}
+
 static bool load_segment(const struct guest_memory *memory, int file, const Elf64_Phdr *segment,
                          struct guest_address lowest, struct error *error)
 {

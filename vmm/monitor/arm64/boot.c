@@ -12,13 +12,6 @@
 
 enum { LARGEST_PAGE = 0x10000 };
 
-static void *boot_area(const struct guest_memory *memory, uint64_t address, size_t size)
-{
-    void *area = guest_memory_at(memory, GUEST_ADDRESS(address), size, GUEST_WRITE);
-    INVARIANT(area);
-    return area;
-}
-
 /* Linux comes as an Image, and firmware as ELF. */
 static bool load_kernel(const struct guest_memory *memory, int file, struct loaded_kernel *kernel,
                         struct error *error)

@@ -59,22 +59,12 @@ bool arch_prepare_vcpu(const struct vm *vm, int vcpu, uint32_t index, uint32_t c
 }
 
 /* clang-format off */
-static int describe_cpus(void *tree, uint32_t count)
+static int describe_cpu(void *tree, uint32_t index)
 {
-    int result = fdt_begin_node(tree, "cpus")
-        ?: fdt_property_u32(tree, "#address-cells", 1)
-        ?: fdt_property_u32(tree, "#size-cells", 0);
-    for (uint32_t i = 0; i < count && !result; i++) {
-        char name[16];
-        snprintf(name, sizeof name, "cpu@%x", affinity_of(i));
-        result = fdt_begin_node(tree, name)
-            ?: fdt_property_string(tree, "device_type", "cpu")
-            ?: fdt_property_string(tree, "compatible", "arm,armv8")
-            ?: fdt_property_string(tree, "enable-method", "psci")
-            ?: fdt_property_u32(tree, "reg", affinity_of(i))
-            ?: fdt_end_node(tree);
-    }
-    return result ?: fdt_end_node(tree);
+    return device_tree_begin_cpu(tree, affinity_of(index))
+        ?: fdt_property_string(tree, "compatible", "arm,armv8")
+        ?: fdt_property_string(tree, "enable-method", "psci")
+        ?: fdt_end_node(tree);
 }
 
 static int describe_psci(void *tree)
@@ -133,7 +123,7 @@ static int describe_timer(void *tree)
 int arch_describe_platform(void *tree, const struct machine *machine)
 {
     return fdt_property(tree, "dma-coherent", "", 0)
-        ?: describe_cpus(tree, machine->cpus)
+        ?: device_tree_add_cpus(tree, machine->cpus, describe_cpu)
         ?: describe_psci(tree)
         ?: describe_memory(tree, machine->memory)
         ?: describe_gic(tree, machine->cpus)

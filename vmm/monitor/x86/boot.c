@@ -16,13 +16,6 @@
 
 enum { PAGE = 4096, SEED_SIZE = 32, RNG_SEED_DATA = 9 /* SETUP_RNG_SEED, since Linux 6.0 */ };
 
-static void *boot_area(const struct guest_memory *memory, uint64_t address, size_t size)
-{
-    void *area = guest_memory_at(memory, GUEST_ADDRESS(address), size, GUEST_WRITE);
-    INVARIANT(area);
-    return area;
-}
-
 /* Maps the first 4 GiB to themselves, devices included. */
 static void write_page_tables(const struct guest_memory *memory)
 {

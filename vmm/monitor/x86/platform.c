@@ -2,7 +2,6 @@
  * PIT, RTC, PCI, ACPI hardware or serial port; time comes from kvmclock and the TSC deadline timer.
  */
 #include <libfdt.h>
-#include <stdio.h>
 #include <sys/param.h>
 
 #include "monitor/arch.h"
@@ -60,20 +59,9 @@ bool arch_prepare_vm(const struct vm *vm, struct error *error)
 
 /* The formatter would put each chain of `?:` on one line. */
 // clang-format off
-static int describe_cpus(void *tree, uint32_t count)
+static int describe_cpu(void *tree, uint32_t index)
 {
-    int result = fdt_begin_node(tree, "cpus")
-        ?: fdt_property_u32(tree, "#address-cells", 1)
-        ?: fdt_property_u32(tree, "#size-cells", 0);
-    for (uint32_t i = 0; i < count && !result; i++) {
-        char name[16];
-        snprintf(name, sizeof name, "cpu@%x", i);
-        result = fdt_begin_node(tree, name)
-            ?: fdt_property_string(tree, "device_type", "cpu")
-            ?: fdt_property_u32(tree, "reg", i)
-            ?: fdt_end_node(tree);
-    }
-    return result ?: fdt_end_node(tree);
+    return device_tree_begin_cpu(tree, index) ?: fdt_end_node(tree);
 }
 
 static int describe_lapic(void *tree)
@@ -97,7 +85,7 @@ static int describe_ioapic(void *tree)
 
 int arch_describe_platform(void *tree, const struct machine *machine)
 {
-    return describe_cpus(tree, machine->cpus) ?: describe_lapic(tree) ?: describe_ioapic(tree);
+    return device_tree_add_cpus(tree, machine->cpus, describe_cpu) ?: describe_lapic(tree) ?: describe_ioapic(tree);
 }
 
 int arch_describe_interrupt(void *tree, uint32_t interrupt)
