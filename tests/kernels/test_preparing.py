@@ -76,6 +76,8 @@ BAD_FILES = {
     "riscv": (made.vmlinux(made.strings(), 243), "it is for RISC-V"),
     "32-bit": (made.bzimage(made.strings(), is_64_bit=False), "it is for 32-bit x86"),
     "short vmlinux": (made.vmlinux(made.strings())[:-1], "cut short"),
+    "no table": (made.elf_header(2, made.MACHINE, 1), "damaged or cut short"),
+    "33 segments": (made.elf_header(2, made.MACHINE, 33) + bytes(4096), "damaged or cut short"),
     "short zboot": (made.zboot(made.image(made.strings()))[:-9], "cut short"),
     "bzip2": (bz2.compress(made.kernel()), "compressed with bzip2"),
     "old": (made.kernel(release="5.10.0-9"), "it is Linux 5.10.0-9; give 5.14 or later"),
@@ -100,6 +102,15 @@ def test_a_file_that_cannot_boot_is_refused_with_the_cause(space, case):
     said = refusal(space, KERNEL)
     assert f"the kernel {path}: " in said
     assert words in said
+    assert not list(space.folder.glob("home/cache/kernels/*"))
+
+
+def test_a_kernel_that_cannot_be_written_whole_is_not_kept(space):
+    space.write("vmlinuz", made.PACKINGS["gz"](made.kernel() + bytes(1 << 20)))
+    space.write("policy.ini", KERNEL)
+    command = [CORDON, "run", "-p", "policy.ini", *NEVER_BOOT, "--", "true"]
+    run = space.call(["prlimit", "--fsize=100000", *command])
+    assert (run.status, "cannot write it in the cache: File too large" in run.err) == (125, True)
     assert not list(space.folder.glob("home/cache/kernels/*"))
 
 
@@ -149,8 +160,21 @@ def test_a_compressed_kernel_is_unpacked(space, packing):
         ("kernel/a.ko.xz", made.PACKINGS["xz"](made.module())[:-9], "xz data is damaged"),
         ("my folder/a.ko", made.module(), "cannot take the path my folder/a.ko"),
         ("a/" * 40 + "a.ko", made.module(), "or 32 levels"),
+        ("modules.order", bytes((16 << 20) + 1), "modules.order is too long"),
+        (f"{'a' * 60}.ko", made.module(*["alias=a"] * 500_000), "index is too large"),
     ],
-    ids=["driver", "erofs", "dependency", "release", "short", "xz", "space", "deep"],
+    ids=[
+        "driver",
+        "erofs",
+        "dependency",
+        "release",
+        "short",
+        "xz",
+        "space",
+        "deep",
+        "list",
+        "index",
+    ],
 )
 def test_modules_that_cannot_serve_are_refused_with_the_cause(space, path, content, words):
     write_tree(space)

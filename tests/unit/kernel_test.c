@@ -76,6 +76,23 @@ Test(kernel, an_arm64_vmlinux_becomes_its_image)
     assert_boots_the_image(&vmlinux, sizeof vmlinux, true);
 }
 
+static void assert_refused(const struct vmlinux *vmlinux, const char *words)
+{
+    AUTO_KERNEL_FILE struct kernel_file kernel;
+    cr_assert(!kernel_file_read(&kernel, cursor_over(vmlinux, sizeof *vmlinux), EM_AARCH64, LIMIT,
+                                &facts, &error));
+    assert_contains(error.message, words);
+}
+
+Test(kernel, an_arm64_vmlinux_that_makes_no_image_is_refused)
+{
+    struct vmlinux overlapping = make_vmlinux(), unmarked = make_vmlinux();
+    overlapping.segments[1].p_paddr = overlapping.segments[0].p_paddr + 1;
+    assert_refused(&overlapping, "malformed segment");
+    unmarked.image.magic[0] = 0;
+    assert_refused(&unmarked, "does not begin as an Image does");
+}
+
 Test(kernel, a_damaged_vmlinux_never_grows_past_the_limit)
 {
     int refused = 0;
