@@ -11,7 +11,7 @@
 #define EGRESS .stage = STAGE_EGRESS, .backends = ALL_BACKENDS & ~ONLY(FIRECRACKER)
 #define TASK \
     .stage = STAGE_TASKS, .backends = ALL_BACKENDS, .size = {0, 1, 10}, .sample = sample_task, \
-    MILLISECONDS, ROUNDS(5, 1)
+    MILLISECONDS, ROUNDS(11, 1)
 #define TLS \
     .stage = STAGE_TLS, .sample = sample_tls, \
     .backends = ONLY(NATIVE) | ONLY(CORDON) | ONLY(CORDON_TLS_NAMED) | ONLY(CORDON_TLS_ENDED)
