@@ -93,6 +93,15 @@ def test_a_kill_during_the_copy_out_leaves_no_part_of_a_file(space, victim, task
     assert [record["complete"] for record in events(run.audit, "output")] == [False]
 
 
+def test_an_output_that_was_never_begun_names_the_kill_too(space):
+    later = "[output later]\npath = /later\nto = later\n"
+    with space.start(["stall"], EXERCISES + OUTPUT + later) as process:
+        wait_for(lambda: list(space.folder.glob("results/.cordon-partial-*/b-cut")))
+        os.kill(helper_of(process, "cordon-monitor"), signal.SIGKILL)
+        run = space.finish(process)
+    assert "cordon-monitor was ended by signal 9" in run.result["outputs"][1]["reason"]
+
+
 def test_a_full_disk_under_the_scratch_disk_is_the_hosts_failure(space):
     cache = cache_of(space)
     small = with_mounts(f"mkdir -p {cache}; mount -t tmpfs -o size=4m,mode=700 none {cache}")

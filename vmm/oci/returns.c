@@ -115,7 +115,7 @@ void returns_collect(struct run *run, const struct plan *plan)
         if (copy.guest_answers)
             bring_back(&copy);
         else
-            error_set(&copy.report.error, "the guest no longer answers");
+            outputs_explain_silence(sandbox, &copy.report.error);
         guest_answers = copy.guest_answers;
         if (record(run, &copy, &error))
             continue;

@@ -147,6 +147,16 @@ bool outputs_end_task(struct sandbox *sandbox)
     return !vm_has_ended(&sandbox->vm);
 }
 
+void outputs_explain_silence(struct sandbox *sandbox, struct error *error)
+{
+    if (sandbox->tripwires.fate >= FATE_KILL)
+        error_set(error, "a tripwire stopped the guest");
+    else if (vm_has_ended(&sandbox->vm))
+        error_set(error, "the guest no longer answers: %s", sandbox->vm.end.reason.message);
+    else
+        error_set(error, "the guest no longer answers");
+}
+
 bool outputs_collect(struct sandbox *sandbox, json_t *reports, struct error *error)
 {
     bool complete = true;
@@ -160,9 +170,7 @@ bool outputs_collect(struct sandbox *sandbox, json_t *reports, struct error *err
         if (guest_answers)
             guest_answers = copy_output(&copy);
         else
-            error_set(&copy.report.error, sandbox->tripwires.fate >= FATE_KILL
-                                              ? "a tripwire stopped the guest"
-                                              : "the guest no longer answers");
+            outputs_explain_silence(sandbox, &copy.report.error);
         json_t *report = outputs_describe(copy.output->name, copy.output->to, &copy.report);
         json_array_append(reports, report);
         if (!audit_log_write(&sandbox->audit, "output", report, error))

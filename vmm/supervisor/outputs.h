@@ -15,6 +15,8 @@ bool outputs_collect(struct sandbox *sandbox, json_t *reports, struct error *err
 
 /* Nothing may change the files while they are read. Returns whether the guest still answers. */
 bool outputs_end_task(struct sandbox *sandbox);
+/* The reason for what was not copied, once it does not. */
+void outputs_explain_silence(struct sandbox *sandbox, struct error *error);
 /* Waits for a job that sends a tree. Fails if the guest cannot be asked for anything more. */
 bool outputs_relay(struct sandbox *sandbox, struct remote_job *job, struct error *error);
 /* The fields of an `output` record. */
