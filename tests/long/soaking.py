@@ -19,6 +19,8 @@ MACHINE = "[machine]\nmemory = 96M\n[input task]\nfrom = ../../task\npath = /wor
 FOLDER = "[output o]\npath = /out\nto = out\n"
 PATCH = "[output o]\nchanges = task\nto = out\n"
 EGRESS = "[egress echo]\nhost = echo.test\nport = 7\naddress = 127.0.0.1:{}\n"
+# A task whose gateway has been killed says nothing more.
+TALK = "echo sent | nc echo.test 7 2>/dev/null | grep -x sent || sleep 9999"
 
 COMMON = ["supervisor", "supervisor", "monitor", "monitor"]
 VICTIMS = {
@@ -93,7 +95,7 @@ class Case:
     @property
     def script(self):
         folder = "/work" if self.kind == "patch" else "/out"
-        talk = "echo sent | nc echo.test 7" if self.kind == "egress" else "echo sent"
+        talk = TALK if self.kind == "egress" else "echo sent"
         return (
             f"read given </work/file; echo $given; seq {self.lines} | tee {folder}/made; {talk}; "
             f"printf err{self.number} >&2; printf out{self.number}; exit {self.status}"
@@ -172,6 +174,9 @@ class Case:
         self.started = self.call("start", "--name", name, *start)
         self.command = self.call("exec", name, *task) if self.started.status == 0 else None
         self.end = self.call("stop", name)
+        # Its client may have been killed before it had asked.
+        if self.end.status == -signal.SIGKILL and "stop" not in self.logged():
+            self.end = self.call("stop", name)
 
     def run(self, pace):
         """`pace` is how many seconds a case has lately taken."""
