@@ -7,6 +7,7 @@
 #define ARCHITECTURE_BASELINE "v1" /* the variant of an image that every CPU runs */
 #define ARCHITECTURE_ELF EM_X86_64
 #define ARCHITECTURE_ELF_32 EM_386
+#define ARCHITECTURE_HAS_GIC 0 /* an interrupt controller with a descriptor of its own */
 #define ARCHITECTURE_KERNEL_FILE "vmlinux"
 #define ARCHITECTURE_KERNEL_WORDS "reboot=t cpu_init_udelay=0 noreplace-smp tsc=reliable "
 #define ARCHITECTURE_QEMU "qemu-system-x86_64"
@@ -19,6 +20,7 @@
 #define ARCHITECTURE_BASELINE "v8"
 #define ARCHITECTURE_ELF EM_AARCH64
 #define ARCHITECTURE_ELF_32 EM_ARM
+#define ARCHITECTURE_HAS_GIC 1
 #define ARCHITECTURE_KERNEL_FILE "Image"
 #define ARCHITECTURE_KERNEL_WORDS ""
 #define ARCHITECTURE_QEMU "qemu-system-aarch64"

@@ -5,19 +5,20 @@
 #include <sys/sysmacros.h>
 #include <sys/xattr.h>
 
+#include "base/architecture.h"
 #include "base/descriptor.h"
 #include "base/path.h"
 #include "verify/jails.h"
 #include "verify/machine.h"
 
-enum kind { NOTHING, UNIX_SOCKET, PIPE, EVENT, POLLER, VM, VCPU, RING, DISK, KIND_COUNT };
+enum kind { NOTHING, UNIX_SOCKET, PIPE, EVENT, POLLER, VM, VCPU, GIC, RING, DISK, KIND_COUNT };
 
 static const char *const kind_names[] = {
     [NOTHING] = "/dev/null", [UNIX_SOCKET] = "Unix socket",
     [PIPE] = "pipe",         [EVENT] = "eventfd",
     [POLLER] = "epoll",      [VM] = "VM",
     [VCPU] = "vCPU",         [RING] = "io_uring",
-    [DISK] = "disk",
+    [DISK] = "disk",         [GIC] = "GIC",
 };
 
 static void set_allowances(const struct process *process, unsigned most[KIND_COUNT])
@@ -30,6 +31,7 @@ static void set_allowances(const struct process *process, unsigned most[KIND_COU
         most[PIPE] = 2;                                    /* the console, a saved machine */
         most[VM] = 1;
         most[VCPU] = policy->cpus;
+        most[GIC] = ARCHITECTURE_HAS_GIC;
         most[DISK] = most[RING] = 2U + declares_input_disk(policy);
         most[EVENT] = 2 * (4 + most[DISK] + declares_network(policy)); /* two for each device */
         most[DISK] += policy->modules != NULL; /* they follow the image on its device */
@@ -59,7 +61,8 @@ static enum kind kind_of_unnamed(const char *target)
                                                    [VM] = "anon_inode:kvm-vm",
                                                    [POLLER] = "anon_inode:[eventpoll]",
                                                    [RING] = "anon_inode:[io_uring]",
-                                                   [VCPU] = "anon_inode:kvm-vcpu:"};
+                                                   [VCPU] = "anon_inode:kvm-vcpu:",
+                                                   [GIC] = "anon_inode:kvm-arm-vgic-v3"};
     enum kind kind = 0;
     while (kind < KIND_COUNT &&
            !(starts[kind] && strncmp(target, starts[kind], strlen(starts[kind])) == 0))
