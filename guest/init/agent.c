@@ -234,8 +234,10 @@ void agent_serve(int fd, int jobs_cgroup, const struct agent_hooks *hooks)
         turn_wait(&turn);
 
         bool reaping = turn_ready(&turn, children, POLLIN) && signals_next(children);
-        if (reaping)
+        if (reaping) {
             reap(&agent);
+            cgroup_remove_emptied();
+        }
         if (hooks->report && !agent.frozen)
             hooks->report(&agent.channel, &turn, reaping);
         channel_advance(&agent.channel, &turn);

@@ -56,10 +56,33 @@ int cgroup_make_for_job(int jobs, uint32_t id)
     return make_and_open(jobs, name);
 }
 
+/* Those whose jobs have ended, but which still had a process. */
+static struct lingering {
+    int jobs;
+    uint32_t id;
+} * lingering;
+static size_t lingering_count;
+
+static bool lingers(struct lingering cgroup)
+{
+    AUTO_FREE char *name = heap_format("job-%u", cgroup.id);
+    return unlinkat(cgroup.jobs, name, AT_REMOVEDIR) < 0 && errno == EBUSY;
+}
+
 void cgroup_remove_for_job(int jobs, uint32_t id)
 {
-    AUTO_FREE char *name = heap_format("job-%u", id);
-    unlinkat(jobs, name, AT_REMOVEDIR);
+    struct lingering cgroup = {jobs, id};
+    if (lingers(cgroup))
+        *ARRAY_PUSH(lingering, lingering_count) = cgroup;
+}
+
+void cgroup_remove_emptied(void)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < lingering_count; i++)
+        if (lingers(lingering[i]))
+            lingering[kept++] = lingering[i];
+    lingering_count = kept;
 }
 
 pid_t cgroup_fork(int cgroup, uint64_t namespaces)

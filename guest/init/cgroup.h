@@ -12,8 +12,9 @@ int cgroup_make_for_jobs(void);
 bool cgroup_limit_jobs(int jobs);
 
 int cgroup_make_for_job(int jobs, uint32_t id);
-/* Does nothing while a process is left in it. */
+/* One that still has a process is left to the second, which is to be called after reaping. */
 void cgroup_remove_for_job(int jobs, uint32_t id);
+void cgroup_remove_emptied(void);
 /* As fork, with the child born in the cgroup: moving it there would wait out a grace period. */
 pid_t cgroup_fork(int cgroup, uint64_t namespaces);
 void cgroup_signal(int cgroup, int number);

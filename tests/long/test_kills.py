@@ -39,8 +39,11 @@ class Soak:
         self.failures = []
 
     def visit_neighbour(self, number):
-        with self.neighbour.spawn("setsid sleep 9999 & yes"):
+        with self.neighbour.spawn("setsid sleep 9999 & yes") as client:
             time.sleep(random.Random(f"{SEED} {number}").random() * self.pace / 2)
+            # If its reader went first, the command would end by itself, and its child live on.
+            client.kill()
+            client.wait()
 
     def run(self, number):
         if len(self.failures) >= FAILURES_MAX:

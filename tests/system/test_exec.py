@@ -85,6 +85,13 @@ class TestOneSandbox:
         assert box.out(f"{child} echo ok").replace("noise\n", "") == "ok\n"
         box.out("sleep 2; touch /asked; until [ -e /lived ]; do sleep 1; done")
 
+    def test_a_commands_cgroup_goes_with_its_last_child(self, box):
+        task = "sleep 6001 >/dev/null 2>&1 & echo $! $(cut -d : -f 3 /proc/self/cgroup)"
+        child, cgroup = box.out(task).split()
+        box.out(f"test -d /sys/fs/cgroup{cgroup} && kill {child}")
+        box.out(f"while [ -e /proc/{child} ]; do sleep 0.1; done")
+        assert box.exec(f"test -d /sys/fs/cgroup{cgroup}").status == 1
+
     def test_a_time_limit_ends_its_own_tree_and_no_other(self, box):
         box.out("setsid sleep 7001 &")
         with box.spawn(
