@@ -39,4 +39,4 @@ $(FLAWED):
 	@echo "  linking $@"
 	@$(CC) -s $(LINK) $(LDFLAGS) $(addprefix -Xlinker --wrap=,$(WRAPPED)) -o $@ $^ $(LIBRARIES)
 
-test-programs: $(FLAWED)
+test-tools: $(FLAWED)

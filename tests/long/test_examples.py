@@ -73,7 +73,9 @@ def test_policies_are_explained(space, shell):
 
 
 def test_policies_are_verified(shell):
-    assert shell(block("docs/verify.md", "cordon verify")).out.count("The sandbox is as declared") == 2
+    assert (
+        shell(block("docs/verify.md", "cordon verify")).out.count("The sandbox is as declared") == 2
+    )
 
 
 def test_a_group_starts(space, shell):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import boxes
-from harness import DEBIAN, EXERCISES, MIB, TOOLS, events, read_audit, tripwire, wait_for
+from harness import DEBIAN, EXERCISES, MIB, ON_ARM64, TOOLS, events, read_audit, tripwire, wait_for
 
 DECOY = "the answer is 4e2a91c7"
 CANARY = f"[canary answers]\npath = /srv/answers.json\ntext = {DECOY}\n"
@@ -47,6 +47,7 @@ def test_copying_it_out_counts(space):
     assert box.stop().result["outcome"] == "tripwire"
 
 
+@pytest.mark.skipif(ON_ARM64, reason="the task writes x86-64 registers and code")
 def test_it_fires_for_a_task_that_has_replaced_the_agent(space):
     run = space.run(["python3", "-Sc", USURP.read_text()], DEBIAN + CANARY, ["--timeout", "5m"])
     assert run.ending == (123, "tripwire", "host")

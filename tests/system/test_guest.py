@@ -65,7 +65,8 @@ def test_memory_past_4_gib_works_and_is_taken_only_as_it_is_touched(space):
         echo idle; read x
         head -c 100m /dev/zero >/dev/shm/touched; echo touched; read x
         awk '/MemTotal/ {print $2}' /proc/meminfo; nproc
-        grep -A 40 'zone *Normal' /proc/zoneinfo | awk '/pages free|managed/ {print $NF}'
+        awk '/^Node/ {zone = $NF} zone == "Normal" && /pages free|managed/ {print $NF}' \
+            /proc/zoneinfo
     """
     with space.start(script, "[machine]\ncpus = 4\nmemory = 6G", ["-i", "--cold"]) as process:
         read_until(process.stdout, b"idle\n")
