@@ -9,7 +9,7 @@ import socket
 import pytest
 from test_jail import deny, ordinary_user, with_ceiling  # noqa: F401
 
-from harness import BUILD, TOOLS, read_audit
+from harness import BUILD, ON_ARM64, TOOLS, read_audit
 
 SMALL = "[machine]\nmemory = 64M\n"
 NETWORKED = f"{SMALL}[egress web]\nhost = web.test\n"
@@ -209,7 +209,8 @@ class TestFlawedMachine:
         run = flawed.space.cordon("verify", "--cold", "policy.ini")
         table = " ".join(run.out.split())
         assert run.status == 1
-        assert "DIFFERENT unlisted devices found: rng at 0xd0006000 declared: none" in table
+        address = "0x10006000" if ON_ARM64 else "0xd0006000"
+        assert f"DIFFERENT unlisted devices found: rng at {address} declared: none" in table
         assert "The sandbox is NOT as declared" in table
 
     def test_more_cpus_and_memory_an_open_port_and_a_disk_that_only_says_it_is_read_only(
