@@ -81,12 +81,14 @@ static int describe_ioapic(void *tree)
         ?: fdt_property_u32(tree, "phandle", INTERRUPT_CONTROLLER_PHANDLE)
         ?: fdt_end_node(tree);
 }
-// clang-format on
 
 int arch_describe_platform(void *tree, const struct machine *machine)
 {
-    return device_tree_add_cpus(tree, machine->cpus, describe_cpu) ?: describe_lapic(tree) ?: describe_ioapic(tree);
+    return device_tree_add_cpus(tree, machine->cpus, describe_cpu)
+        ?: describe_lapic(tree)
+        ?: describe_ioapic(tree);
 }
+// clang-format on
 
 int arch_describe_interrupt(void *tree, uint32_t interrupt)
 {
