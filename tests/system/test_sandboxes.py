@@ -1,9 +1,11 @@
 """A sandbox that lasts, from its start to whatever ends it."""
 
+import fcntl
 import json
 import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -95,6 +97,21 @@ def test_a_start_that_is_killed_before_it_names_its_sandbox_leaves_none(space):
         wait_for(lambda: boxes.listed(space))
         assert [entry["state"] for entry in boxes.listed(space)] == ["starting"]
     wait_for(lambda: not boxes.listed(space))
+
+
+def test_stop_removes_a_sandbox_whose_supervisor_is_killed_after_its_answer(space):
+    box = boxes.start(space)
+    supervisor, registry = box.entry["pid"], os.open(box.folder.parent, os.O_RDONLY)
+    # The supervisor waits for this lock once it has answered.
+    fcntl.flock(registry, fcntl.LOCK_SH)
+    with space.spawn([space.program, "stop", box.name]) as process:
+        wait_for(
+            lambda: f"WRITE {supervisor} " in Path("/proc/locks").read_text().partition("->")[2]
+        )
+        os.kill(supervisor, signal.SIGKILL)
+        os.close(registry)
+        space.finish(process).ok()
+    assert boxes.listed(space) == []
 
 
 def test_after_its_supervisor_is_killed_every_command_tells_the_truth(space):

@@ -32,6 +32,18 @@ static json_t *collect_remains(const char *name, struct error *error)
     return result;
 }
 
+/* A supervisor that is killed just after it has answered leaves its entry. */
+static void remove_leftover(const char *name, const json_t *result)
+{
+    struct error ignored;
+    json_auto_t *entry = control_explain_absence(name, &ignored);
+    const json_t *id = json_object_get(entry, "id");
+    if (!entry_is_over(entry) || (id && !json_equal(id, json_object_get(result, "id"))))
+        return;
+    AUTO_CLOSE int registry = registry_open(&ignored);
+    entry_remove_if_over(registry, name);
+}
+
 static json_t *await_result(struct connection *connection, const char *name, struct error *error)
 {
     json_auto_t *answer = connection_await(connection);
@@ -40,7 +52,10 @@ static json_t *await_result(struct connection *connection, const char *name, str
     /* It closes when the supervisor has gone, and the name is free. */
     json_decref(connection_await(connection));
     json_auto_t *accepted = control_check(json_incref(answer), name, error);
-    return json_incref(json_object_get(accepted, "result"));
+    json_t *result = json_object_get(accepted, "result");
+    if (result)
+        remove_leftover(name, result);
+    return json_incref(result);
 }
 
 static bool has_lost_something(const json_t *result)
