@@ -15,6 +15,7 @@ from pathlib import Path
 
 from harness import CORDON, PATIENCE, Run, children_of, events, read_audit
 
+PAGE = os.sysconf("SC_PAGESIZE")
 MACHINE = "[machine]\nmemory = 96M\n[input task]\nfrom = ../../task\npath = /work\n"
 FOLDER = "[output o]\npath = /out\nto = out\n"
 PATCH = "[output o]\nchanges = task\nto = out\n"
@@ -194,7 +195,13 @@ class Case:
                 assert select.select([handle], [], [], PATIENCE)[0], "its supervisor lives on"
 
     def records(self):
-        return read_audit(self.folder / "log") if (self.folder / "log").exists() else []
+        log = self.folder / "log"
+        if not log.exists():
+            return []
+        # Linux gives up a killed process's write between two pages.
+        if self.killed_after and self.victim == "supervisor" and log.stat().st_size % PAGE == 0:
+            os.truncate(log, log.read_bytes().rfind(b"\n") + 1)
+        return read_audit(log)
 
     def check_command(self, run, records):
         assert self.stdout.startswith(run.out)
