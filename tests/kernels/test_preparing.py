@@ -106,10 +106,10 @@ def test_a_file_that_cannot_boot_is_refused_with_the_cause(space, case):
 
 
 def test_a_kernel_that_cannot_be_written_whole_is_not_kept(space):
-    space.write("vmlinuz", made.PACKINGS["gz"](made.kernel() + bytes(1 << 20)))
+    space.write("vmlinuz", made.PACKINGS["gz"](made.kernel() + bytes(8 << 20)))
     space.write("policy.ini", KERNEL)
     command = [CORDON, "run", "-p", "policy.ini", *NEVER_BOOT, "--", "true"]
-    run = space.call(["prlimit", "--fsize=100000", *command])
+    run = space.call(["prlimit", f"--fsize={4 << 20}", *command])
     assert (run.status, "cannot write it in the cache: File too large" in run.err) == (125, True)
     assert not list(space.folder.glob("home/cache/kernels/*"))
 
