@@ -107,9 +107,7 @@ def test_a_file_that_cannot_boot_is_refused_with_the_cause(space, case):
 
 def test_a_kernel_that_cannot_be_written_whole_is_not_kept(space):
     space.write("vmlinuz", made.PACKINGS["gz"](made.kernel() + bytes(8 << 20)))
-    space.write("policy.ini", KERNEL)
-    command = [CORDON, "run", "-p", "policy.ini", *NEVER_BOOT, "--", "true"]
-    run = space.call(["prlimit", f"--fsize={4 << 20}", *command])
+    run = space.run(["true"], KERNEL, NEVER_BOOT, wrapper=["prlimit", f"--fsize={4 << 20}"])
     assert (run.status, "cannot write it in the cache: File too large" in run.err) == (125, True)
     assert not list(space.folder.glob("home/cache/kernels/*"))
 
