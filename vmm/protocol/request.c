@@ -68,7 +68,7 @@ bool exec_request_decode(struct cursor *body, struct exec_request *request)
     request->size.rows = cursor_u32(body);
     request->size.columns = cursor_u32(body);
     uint32_t role = body->left ? cursor_u32(body) : CONTAINER_NONE;
-    if (role > CONTAINER_JOINS)
+    if (role > CONTAINER_SERVICE)
         return false;
     request->role = role;
     request->container = cursor_part(body, role ? body->left : 0);

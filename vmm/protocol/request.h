@@ -41,6 +41,7 @@ enum container_role {
     CONTAINER_NONE,
     CONTAINER_FIRST, /* STARTED says that it is ready, and SIGCONT lets it execute its program */
     CONTAINER_JOINS,
+    CONTAINER_SERVICE, /* a plain command but for being PID 1; see protocol/service.h */
 };
 
 /* For a container's command, SIGNAL may have a second u32: whether it is for all of the container.
@@ -55,9 +56,9 @@ struct exec_request {
     uint32_t terminal_streams;  /* a bit for each stream that is on the job's terminal */
     bool terminal_untranslated; /* the terminal at the far end turns LF into CR LF itself */
     struct terminal_size size;
-    /* These two are sent only with a role, which `user` then has no part in. */
+    /* These two are sent only with a role. `user` has no part in a container's command. */
     enum container_role role;
-    struct cursor container; /* protocol/container.h */
+    struct cursor container; /* protocol/container.h, or protocol/service.h */
 };
 
 /* The top entries of a tree that says what became of an input. The first is the input itself, less
