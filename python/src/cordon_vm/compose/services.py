@@ -4,13 +4,12 @@ import math
 import os
 import re
 from graphlib import CycleError, TopologicalSorter
-from pathlib import Path
 
 from cordon_vm.compose import mounts, networks
 from cordon_vm.compose.plan import Health, Plan, Service
 from cordon_vm.compose.policy import NAME, extension_sections
-from cordon_vm.compose.values import Value, suggestion
-from cordon_vm.images import Build, Reference, Source
+from cordon_vm.compose.sources import source_of
+from cordon_vm.compose.values import Value, suggestion, variables_of
 from cordon_vm.trust import TaskRefused, Trust
 
 SERVICES_MAX = 16
@@ -38,11 +37,6 @@ _ONLY_AS = {
     "scale": "1",
     "security_opt": "(seccomp|apparmor|systempaths)[=:]unconfined|label[=:]disable",
 }
-_OWN_PLATFORM, _PLATFORM = (
-    ("linux/arm64", "linux(/(arm64|aarch64)(/v8)?)?")
-    if os.uname().machine == "aarch64"
-    else ("linux/amd64", "linux(/(amd64|x86_64)(/v1)?)?")
-)
 
 
 def _unhonoured(written: Value) -> list[str]:
@@ -56,55 +50,6 @@ def _unhonoured(written: Value) -> list[str]:
             hint = suggestion(key, _TAKEN)
             refusals.append(value.refuse(f"Cordon cannot honour `{key}`{hint}"))
     return list(map(str, refusals))
-
-
-def _build(build: Value, trust: Trust) -> Build:
-    build.only(
-        *("context", "dockerfile", "dockerfile_inline", "args", "target", "platforms"),
-        *("no_cache", "pull", "labels", "tags", "cache_from"),
-    )
-    platforms = build["platforms"].texts()
-    if platforms and not any(re.fullmatch(_PLATFORM, platform) for platform in platforms):
-        raise build["platforms"].refuse(f"Cordon runs only {_OWN_PLATFORM} here")
-    context = (build["context"] or build["x-base"]).host_path()
-    dockerfile: Path | str | None = build["dockerfile_inline"].optional()
-    if dockerfile and build["dockerfile"]:
-        raise build.refuse("`dockerfile` cannot go with `dockerfile_inline`; keep one")
-    if not dockerfile:
-        # Only the person's own files can have put the context elsewhere.
-        within = trust if context.is_relative_to(trust.folder) else Trust(context)
-        name = build["dockerfile"].optional() or "Dockerfile"
-        dockerfile = within.confine(name, context, build["dockerfile"].place)
-    arguments = tuple(sorted(_variables(build["args"]).items()))
-    fresh = build["no_cache"].flag()
-    return Build(context, dockerfile, arguments, build["target"].optional(), fresh)
-
-
-def _source(written: Value, services: Value, trust: Trust) -> Source:
-    if written["platform"].optional():
-        written["platform"].matching(
-            _PLATFORM, f"{_OWN_PLATFORM}, which is all that Cordon runs here"
-        )
-    image = written["image"].optional()
-    namesakes = (other for _, other in services.items() if image and other["image"].raw == image)
-    for builder in (written, *namesakes):
-        if builder["build"]:
-            return _build(builder["build"], trust)
-    if not image:
-        raise written.refuse("give it an `image` or a `build`")
-    policy = written["pull_policy"].optional()
-    if policy:
-        written["pull_policy"].choice("always", "never", "missing", "if_not_present", "build")
-    if written["x-local"].flag() or policy == "never":
-        return Reference(image, "never")
-    return Reference(image, "always" if policy == "always" else "missing")
-
-
-def _variables(*sources: Value) -> dict[str, str]:
-    merged = {name: value for source in sources for name, value in source.items()}
-    for name, value in merged.items():
-        Value(name, value.place).matching("[^=]+", "a variable's name")
-    return {name: value.text() for name, value in merged.items() if value}
 
 
 def _health(written: Value) -> Health:
@@ -170,11 +115,11 @@ def _service(name: str, services: Value, trust: Trust) -> Service:
         raise written.refuse("name it with up to 64 letters, digits, dots, dashes and underscores")
     service = Service(
         name,
-        _source(written, services, trust),
+        source_of(written, services, trust),
         *_size(written),
         entrypoint=written["entrypoint"].words(),
         command=written["command"].words(),
-        env=_variables(written["env_file"], written["environment"]),
+        env=variables_of(written["env_file"], written["environment"]),
         user=written["user"].optional(),
         workdir=written["working_dir"].optional() and written["working_dir"].guest_path(),
         health=_health(written["healthcheck"]),

@@ -126,6 +126,13 @@ class Value:
         return {name: value if equals else None for name, equals, value in split}
 
 
+def variables_of(*sources: Value) -> dict[str, str]:
+    merged = {name: value for source in sources for name, value in source.items()}
+    for name, value in merged.items():
+        Value(name, value.place).matching("[^=]+", "a variable's name")
+    return {name: value.text() for name, value in merged.items() if value}
+
+
 def literal(text: str) -> str:
     """Text that interpolation leaves as it is."""
     return text.replace("$", "$$")
