@@ -155,7 +155,7 @@ int main(void)
     if (started)
         start_forgetting_files(setting("cordon_files"));
     int port = started ? open_agent_port(&error) : -1;
-    int jobs = port < 0 ? -1 : cgroup_make_for_jobs();
+    int jobs = port < 0 ? -1 : cgroup_make_for_jobs(false);
     /* So that a sandbox's cgroup, which goes beside its job's, can have all its caps. */
     if (jobs >= 0 && write_setting(jobs, "cgroup.subtree_control", "+cpu +pids"))
         agent_serve(port, jobs,

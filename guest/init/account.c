@@ -49,18 +49,20 @@ static bool find_user(const char *root, const char *user, struct account *accoun
     return numeric || strcmp(user, "root") == 0;
 }
 
-static bool find_group(const char *root, const char *group, struct account *account)
+static bool find_group(const char *root, const char *group, gid_t *gid, struct error *error)
 {
-    if (parse_id(group, &account->gid))
+    if (parse_id(group, gid))
         return true;
     AUTO_FILE FILE *file = open_beneath(root, "/etc/group");
     for (const struct group *entry; file && (entry = fgetgrent(file));) {
         if (strcmp(entry->gr_name, group) == 0) {
-            account->gid = entry->gr_gid;
+            *gid = entry->gr_gid;
             return true;
         }
     }
-    return false;
+    return fail(error,
+                "the image has no group named %s; name one in its /etc/group, or give a number",
+                group);
 }
 
 static void add_memberships(const char *root, const char *name, struct account *account)
@@ -85,12 +87,19 @@ bool account_find(const char *root, const char *spelling, struct account *accoun
         return fail(error,
                     "the image has no user named %s; name one in its /etc/passwd, or give a number",
                     user);
-    if (group && !find_group(root, group, account))
-        return fail(error,
-                    "the image has no group named %s; name one in its /etc/group, or give a number",
-                    group);
+    if (group && !find_group(root, group, &account->gid, error))
+        return false;
     account->groups[account->group_count++] = account->gid;
     if (name && !group)
         add_memberships(root, name, account);
     return true;
+}
+
+bool account_add_group(const char *root, const char *group, struct account *account,
+                       struct error *error)
+{
+    if (account->group_count == COUNT_OF(account->groups))
+        return fail(error, "the user is in more than %zu groups; give it fewer",
+                    COUNT_OF(account->groups));
+    return find_group(root, group, &account->groups[account->group_count++], error);
 }

@@ -18,3 +18,6 @@ struct account {
  * number needs no entry in the files beneath `root`. */
 bool account_find(const char *root, const char *spelling, struct account *account,
                   struct error *error);
+/* One more, by name or number. */
+bool account_add_group(const char *root, const char *group, struct account *account,
+                       struct error *error);

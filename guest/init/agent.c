@@ -56,6 +56,7 @@ static void begin_job(struct agent *agent, struct frame *frame)
                                 frame->job,
                                 agent->earlier_serials + frame->job,
                                 frame->message == MESSAGE_UNPACK,
+                                is_command,
                                 is_command ? agent->jobs_cgroup : agent->unlimited_cgroup,
                                 &launch.exec,
                                 is_command ? run_command : run_transfer,
@@ -171,7 +172,7 @@ static void reap(struct agent *agent)
             return;
         for (struct job *job = agent->jobs; job; job = job->next)
             if (job->pid == pid)
-                job_exited(job, status);
+                (WIFSTOPPED(status) ? job_stopped : job_exited)(job, status);
     }
     raise(SIGCHLD);
 }

@@ -3,12 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/sched.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <sys/param.h>
+#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
@@ -22,21 +26,34 @@ static int make_and_open(int parent, const char *name)
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-int cgroup_make_for_jobs(void)
+/* A cgroup namespace has its root where its first process is. The agent must not be there. */
+static bool make_root(int cgroup)
+{
+    pid_t first = cgroup_fork(cgroup, CLONE_NEWCGROUP);
+    while (first == 0)
+        pause();
+    AUTO_CLOSE int handle = first > 0 ? pidfd_open(first, 0) : -1;
+    return handle >= 0 && setns(handle, CLONE_NEWCGROUP) == 0 && kill(first, SIGKILL) == 0 &&
+           waitpid(first, NULL, 0) == first && umount2(CGROUP_ROOT, MNT_DETACH) == 0 &&
+           mount("cgroup", CGROUP_ROOT, "cgroup2", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0;
+}
+
+int cgroup_make_for_jobs(bool as_root)
 {
     if (!write_setting(AT_FDCWD, CGROUP_ROOT "/cgroup.subtree_control", "+cpu +memory +pids"))
         return -1;
     AUTO_CLOSE int jobs = make_and_open(AT_FDCWD, CGROUP_ROOT "/cordon");
+    if (jobs < 0 || (as_root && !make_root(jobs)))
+        return -1;
     /* Each job counts its own out-of-memory kills. */
-    return jobs >= 0 && write_setting(jobs, "cgroup.subtree_control", "+memory")
-               ? descriptor_take(&jobs)
-               : -1;
+    return write_setting(jobs, "cgroup.subtree_control", "+memory") ? descriptor_take(&jobs) : -1;
 }
 
 bool cgroup_limit_jobs(int jobs)
 {
     enum { KERNEL_USE = 8 << 20, KERNEL_USE_PER_CPU = 512 << 10 };
     enum { AGENT_RESERVE = 8 << 20, MEMORY_PER_PROCESS = 512 << 10, PROCESSES_MAX = 30000 };
+    enum { CPU_PERIOD = 100000 };
     struct sysinfo machine;
     if (sysinfo(&machine) < 0)
         return false;
@@ -47,6 +64,11 @@ bool cgroup_limit_jobs(int jobs)
         total - MIN(KERNEL_USE + KERNEL_USE_PER_CPU * (unsigned long)get_nprocs(), total / 2);
     AUTO_FREE char *memory = heap_format("%lu", spare - MIN(AGENT_RESERVE + spare / 64, spare / 2));
     AUTO_FREE char *processes = heap_format("%lu", MIN(spare / MEMORY_PER_PROCESS, PROCESSES_MAX));
+    /* These only tell programs what the machine has. With the burst, rounding throttles nothing. */
+    AUTO_FREE char *quota = heap_format("%d", get_nprocs() * CPU_PERIOD);
+    write_setting(jobs, "cpu.max", quota);
+    write_setting(jobs, "cpu.max.burst", quota);
+    write_setting(jobs, "../cgroup.subtree_control", "+cpuset");
     return write_setting(jobs, "memory.max", memory) && write_setting(jobs, "pids.max", processes);
 }
 
@@ -91,6 +113,16 @@ pid_t cgroup_fork(int cgroup, uint64_t namespaces)
                                    .exit_signal = SIGCHLD,
                                    .cgroup = (unsigned)cgroup};
     return (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
+}
+
+pid_t cgroup_fork_among(int cgroup, int processes)
+{
+    AUTO_CLOSE int agent = pidfd_open(getpid(), 0);
+    if (agent < 0 || setns(processes, CLONE_NEWPID) < 0)
+        return -1;
+    pid_t pid = cgroup_fork(cgroup, 0);
+    INVARIANT(pid == 0 || setns(agent, CLONE_NEWPID) == 0);
+    return pid;
 }
 
 void cgroup_kill(int cgroup)

@@ -6,8 +6,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Makes that cgroup under /sys/fs/cgroup, and opens it. */
-int cgroup_make_for_jobs(void);
+/* Makes that cgroup and opens it. With `as_root`, /sys/fs/cgroup then shows it, as in a container,
+ * and the rest of the tree is reached only from the descriptor. */
+int cgroup_make_for_jobs(bool as_root);
 /* Caps its memory and processes by what the machine has. */
 bool cgroup_limit_jobs(int jobs);
 
@@ -17,6 +18,8 @@ void cgroup_remove_for_job(int jobs, uint32_t id);
 void cgroup_remove_emptied(void);
 /* As fork, with the child born in the cgroup: moving it there would wait out a grace period. */
 pid_t cgroup_fork(int cgroup, uint64_t namespaces);
+/* The same, into the PID namespace that a pidfd or a namespace's descriptor stands for. */
+pid_t cgroup_fork_among(int cgroup, int processes);
 void cgroup_signal(int cgroup, int number);
 void cgroup_kill(int cgroup);
 /* Freezing waits a few seconds at most for the processes to stop. */

@@ -4,11 +4,14 @@
 #include <grp.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/path.h"
 #include "init/account.h"
 #include "init/container.h"
+#include "init/credentials.h"
+#include "init/service.h"
 
 /* A folder that the command is first to name is made for it, as Docker does, but as its user's. */
 static bool enter_folder(const char *folder, const struct account *account, struct error *error)
@@ -32,9 +35,15 @@ bool command_own_streams(uid_t uid, struct error *error)
     return true;
 }
 
-static bool become(const struct account *account, struct error *error)
+static bool become(struct account *account, struct error *error)
 {
-    if (!command_own_streams(account->uid, error))
+    const struct service_settings *service = service_settings();
+    for (size_t i = 0; i < service->groups.count; i++)
+        if (!account_add_group("/", service->groups.items[i], account, error))
+            return false;
+    if (!credentials_set_limits(service->limits, error) ||
+        !credentials_give_up(service->dropped_capabilities, service->no_new_privileges, error) ||
+        !command_own_streams(account->uid, error))
         return false;
     if (setgroups(account->group_count, account->groups) < 0 || setgid(account->gid) < 0 ||
         setuid(account->uid) < 0)
@@ -59,19 +68,26 @@ void command_explain_failure(const char *program, struct job_result *failure)
 void command_execute(const struct exec_request *request, struct job_result *failure)
 {
     struct account account;
-    if (request->role != CONTAINER_NONE) {
+    struct utsname system = {0};
+    bool is_service = request->role == CONTAINER_SERVICE;
+    if (role_is_containers(request->role)) {
         container_execute(request, failure);
         return;
     }
-    if (!account_find("/", request->user, &account, &failure->reason) ||
+    if ((is_service && !service_enter(&failure->reason)) ||
+        !account_find("/", request->user, &account, &failure->reason) ||
         !enter_folder(request->folder, &account, &failure->reason) ||
         !become(&account, &failure->reason))
         return;
     umask(request->umask);
     clearenv();
+    uname(&system);
+    setenv("HOSTNAME", system.nodename, true);
     setenv("HOME", account.home, true);
     for (size_t i = 0; i < request->environment.count; i++)
         putenv(request->environment.items[i]);
+    if (is_service && !service_start_init(&failure->reason))
+        return;
     execvp(request->arguments.items[0], request->arguments.items);
     command_explain_failure(request->arguments.items[0], failure);
 }

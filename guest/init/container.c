@@ -39,20 +39,10 @@ static pid_t fork_first(int cgroup)
     return pid;
 }
 
-static pid_t fork_joining(int cgroup)
-{
-    AUTO_CLOSE int agent = pidfd_open(getpid(), 0);
-    if (agent < 0 || setns(first_process, CLONE_NEWPID) < 0)
-        return -1;
-    pid_t pid = cgroup_fork(cgroup, 0);
-    INVARIANT(pid == 0 || setns(agent, CLONE_NEWPID) == 0);
-    return pid;
-}
-
 pid_t container_fork(enum container_role role, int cgroup, int report_pipe)
 {
     report = report_pipe;
-    return role == CONTAINER_FIRST ? fork_first(cgroup) : fork_joining(cgroup);
+    return role == CONTAINER_FIRST ? fork_first(cgroup) : cgroup_fork_among(cgroup, first_process);
 }
 
 static bool is_runnable(const char *path)

@@ -27,15 +27,22 @@ static void make_room_for_files(struct rlimit *limit)
     write_setting(AT_FDCWD, "/proc/sys/fs/nr_open", cap);
 }
 
-bool credentials_apply_limits(const struct credentials *credentials, struct error *error)
+bool credentials_set_limits(const struct resource_limit *limits, struct error *error)
 {
     for (int kind = 0; kind < CONTAINER_LIMIT_KINDS; kind++) {
-        struct rlimit limit = {credentials->limits[kind].soft, credentials->limits[kind].hard};
+        struct rlimit limit = {limits[kind].soft, limits[kind].hard};
         if (kind == RLIMIT_NOFILE)
             make_room_for_files(&limit);
-        if (credentials->limits[kind].is_set && setrlimit((__rlimit_resource_t)kind, &limit) < 0)
+        if (limits[kind].is_set && setrlimit((__rlimit_resource_t)kind, &limit) < 0)
             return fail_errno(error, "cannot set the resource limit %d", kind);
     }
+    return true;
+}
+
+bool credentials_apply_limits(const struct credentials *credentials, struct error *error)
+{
+    if (!credentials_set_limits(credentials->limits, error))
+        return false;
     if (!credentials->oom_adjustment)
         return true;
     AUTO_FREE char *score = heap_format("%" PRId32, credentials->oom_adjustment);
@@ -61,18 +68,24 @@ static bool set_capabilities(const uint64_t sets[CAPABILITY_SET_COUNT])
     return true;
 }
 
-bool credentials_assume(const struct credentials *credentials, struct error *error)
+bool credentials_give_up(uint64_t capabilities, bool new_privileges, struct error *error)
 {
     for (unsigned long number = 0; number <= CAP_LAST_CAP; number++)
-        if (!(credentials->capabilities[CAPABILITIES_BOUNDING] >> number & 1) &&
-            prctl(PR_CAPBSET_DROP, number) < 0 && errno != EINVAL)
+        if (capabilities >> number & 1 && prctl(PR_CAPBSET_DROP, number) < 0 && errno != EINVAL)
             return fail_errno(error, "cannot drop a capability");
+    return !new_privileges || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 ||
+           fail_errno(error, "cannot give up new privileges");
+}
+
+bool credentials_assume(const struct credentials *credentials, struct error *error)
+{
+    if (!credentials_give_up(~credentials->capabilities[CAPABILITIES_BOUNDING],
+                             credentials->no_new_privileges, error))
+        return false;
     if (prctl(PR_SET_KEEPCAPS, 1) < 0 ||
         setgroups(credentials->group_count, credentials->groups) < 0 ||
         setgid(credentials->gid) < 0 || setuid(credentials->uid) < 0)
         return fail_errno(error, "cannot become user %u", credentials->uid);
-    if (!set_capabilities(credentials->capabilities))
-        return fail_errno(error, "cannot take the process's capabilities");
-    return !credentials->no_new_privileges || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 ||
-           fail_errno(error, "cannot give up new privileges");
+    return set_capabilities(credentials->capabilities) ||
+           fail_errno(error, "cannot take the process's capabilities");
 }

@@ -1,5 +1,6 @@
 #include "init/job.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ioctl.h>
@@ -10,7 +11,9 @@
 #include "base/status.h"
 #include "init/cgroup.h"
 #include "init/container.h"
+#include "init/fatal_signals.h"
 #include "init/job_streams.h"
+#include "init/service.h"
 
 void job_send_result(struct channel *channel, uint32_t id, const struct job_result *result)
 {
@@ -31,6 +34,15 @@ static _Noreturn void become_job(const struct job_plan *plan, const struct job_s
     _exit(STATUS_FAILED);
 }
 
+static pid_t fork_job(const struct job *job, const struct job_plan *plan, int failure_pipe)
+{
+    if (role_is_containers(job->role))
+        return container_fork(job->role, job->cgroup, failure_pipe);
+    if (job->role == CONTAINER_SERVICE)
+        return service_fork(plan->streams->container, job->cgroup);
+    return plan->is_command ? service_fork_beside(job->cgroup) : cgroup_fork(job->cgroup, 0);
+}
+
 static bool start_process(struct job *job, const struct job_plan *plan, struct job_streams *streams,
                           struct error *error)
 {
@@ -46,11 +58,11 @@ static bool start_process(struct job *job, const struct job_plan *plan, struct j
     } else {
         job->cgroup = cgroup_make_for_job(plan->parent_cgroup, job->serial);
     }
-    job->pid = job->cgroup < 0 ? -1
-               : job->role     ? container_fork(job->role, job->cgroup, failure_writer)
-                               : cgroup_fork(job->cgroup, 0);
+    job->pid = job->cgroup < 0 ? -1 : fork_job(job, plan, failure_writer);
     if (job->pid == 0)
         become_job(plan, streams, failure_writer);
+    if (job->pid < 0 && errno == EEXIST)
+        return fail(error, "the sandbox has a PID 1 already; wait for that command to end");
     return job->pid > 0 || fail_errno(error, "cannot start a process in the guest");
 }
 
@@ -63,14 +75,21 @@ static void announce(struct job *job)
 /* Returns whether the process has said why it failed, now or before. */
 static bool take_reports(struct job *job)
 {
+    ssize_t size;
     for (struct job_result report;
-         read(job->failure_pipe, &report, sizeof report) == sizeof report;) {
+         (size = read(job->failure_pipe, &report, sizeof report)) == sizeof report;) {
         if (report.end != JOB_EXITED)
             job->result = report;
         else if (!job->reported)
             announce(job);
     }
-    return job->result.end != JOB_EXITED;
+    bool failed = job->result.end != JOB_EXITED;
+    /* A service closes the pipe by executing its program. One that cannot is not restarted. */
+    if (job->role == CONTAINER_SERVICE && failed)
+        cgroup_kill(job->cgroup);
+    else if (job->role == CONTAINER_SERVICE && size == 0 && !job->started && !job->reported)
+        announce(job);
+    return failed;
 }
 
 struct job *job_begin(const struct job_plan *plan, struct error *error)
@@ -117,11 +136,19 @@ void job_watch(struct job *job, struct turn *turn)
         sender_watch(&job->outputs[i], turn);
 }
 
+static void expect_signal(const struct job *job)
+{
+    if (job->role == CONTAINER_SERVICE)
+        fatal_signals_watch(job->pid);
+}
+
 /* The signals that a terminal sends go to the whole process group, as a terminal's would. A
  * container's command gets them alone. */
 static void send_signal(const struct job *job, uint32_t number)
 {
-    bool to_group = !job->role && (number == SIGINT || number == SIGQUIT || number == SIGHUP);
+    bool to_group = !role_is_containers(job->role) &&
+                    (number == SIGINT || number == SIGQUIT || number == SIGHUP);
+    expect_signal(job);
     if (job->pid > 0 && number < NSIG && (!to_group || kill(-job->pid, (int)number) < 0))
         kill(job->pid, (int)number);
 }
@@ -146,6 +173,8 @@ static void resize(const struct job *job, struct cursor *body)
 
 static void take_input(struct job *job, const struct frame *frame)
 {
+    if (job->stdin_is_terminal)
+        expect_signal(job);
     /* A terminal has no end of file, but for Ctrl-D: one to end a partial line, one more for EOF.
      */
     if (frame->message == MESSAGE_END && job->stdin_is_terminal)
@@ -182,6 +211,8 @@ void job_handle(struct job *job, struct frame *frame)
         break;
     case MESSAGE_CREDIT:
     case MESSAGE_REFUSE:
+        if (frame->message == MESSAGE_REFUSE)
+            expect_signal(job);
         if (frame->stream != STREAM_STDIN)
             sender_handle(&job->outputs[frame->stream - STREAM_STDOUT], frame);
         /* Nobody is watching the terminal any more: hang it up. */
@@ -193,9 +224,16 @@ void job_handle(struct job *job, struct frame *frame)
     }
 }
 
+void job_stopped(struct job *job, int wait_status)
+{
+    job->fatal_signal = fatal_signals_take_stop(job->pid, wait_status);
+}
+
 void job_exited(struct job *job, int wait_status)
 {
     job->pid = 0;
+    if (job->fatal_signal)
+        wait_status = W_EXITCODE(0, job->fatal_signal);
     if (!take_reports(job)) {
         bool signaled = WIFSIGNALED(wait_status);
         job->result = (struct job_result){
@@ -203,6 +241,8 @@ void job_exited(struct job *job, int wait_status)
             .code = (uint32_t)(signaled ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status)),
         };
     }
+    if (job->role == CONTAINER_SERVICE)
+        service_ended(job->started);
     job->result.oom_kills = cgroup_oom_kills(job->cgroup) - job->earlier_oom_kills;
     receiver_close(&job->input);
     for (size_t i = 0; i < COUNT_OF(job->outputs); i++)

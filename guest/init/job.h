@@ -10,6 +10,7 @@ struct job_plan {
     uint32_t id;
     uint32_t serial; /* names the cgroup: a restored guest is given the same ids again */
     bool is_spared;  /* in place of being killed it has its stdin closed, and cleans up */
+    bool is_command;
     int parent_cgroup;
     const struct exec_request *streams; /* only what it says of stdin, the terminal and its role */
     /* Runs in the new process. It returns only to say why the job failed. */
@@ -27,7 +28,8 @@ struct job {
     uint32_t serial;
     bool is_spared;
     enum container_role role;
-    bool started; /* a container's command has once it is about to execute its program */
+    bool started;     /* one with a role has only as it executes its program */
+    int fatal_signal; /* see fatal_signals.h */
     uint32_t earlier_oom_kills;
     int failure_pipe;
     int terminal;
@@ -42,6 +44,7 @@ struct job {
 struct job *job_begin(const struct job_plan *plan, struct error *error);
 void job_watch(struct job *job, struct turn *turn);
 void job_handle(struct job *job, struct frame *frame);
+void job_stopped(struct job *job, int wait_status);
 void job_exited(struct job *job, int wait_status);
 /* Its stdin ends, its output is dropped, and the host hears no more of it. */
 void job_disown(struct job *job);

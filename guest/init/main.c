@@ -1,7 +1,4 @@
 /* cordon-init: PID 1 in a sandbox. The host never believes it; it is here to serve the task. */
-#include <fcntl.h>
-
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -11,7 +8,8 @@
 #include "init/agent.h"
 #include "init/attempts.h"
 #include "init/cgroup.h"
-#include "init/modprobe.h"
+#include "init/errands.h"
+#include "init/likeness.h"
 #include "init/modules.h"
 #include "init/network.h"
 #include "init/pack.h"
@@ -21,15 +19,6 @@
 #include "init/system.h"
 #include "init/unpack.h"
 
-/* What a task would find in a container. There, too, asking for more memory than its limit
- * succeeds, and using it gets the task killed, which is how the host learns that it ran out. */
-static const char *const settings[][2] = {
-    {"/proc/sys/vm/overcommit_memory", "1"},
-    {"/proc/sys/vm/compaction_proactiveness", "0"}, /* it would wake an idle guest twice a second */
-    {"/proc/sys/net/ipv4/ping_group_range", "0 2147483647"},
-    {"/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"},
-};
-
 static int jobs_cgroup = -1;
 
 static bool set_up(const struct setup_request *request, struct error *error)
@@ -37,7 +26,7 @@ static bool set_up(const struct setup_request *request, struct error *error)
     if (request->address)
         attempts_give_up();
     return refresh_guest(request, error) && root_assemble(request, error) &&
-           network_set_up(request, error);
+           likeness_make_room_for_engines(error) && network_set_up(request, error);
 }
 
 static bool transfer(enum message message, struct cursor *body, struct error *error)
@@ -55,17 +44,12 @@ static bool transfer(enum message message, struct cursor *body, struct error *er
 
 static bool start_system(struct error *error)
 {
-    enum { FILES_SOFT = 1024 * 64, FILES_HARD = 1024 * 1024 };
-    if (!system_mount_kernel_folders(error) || !modules_load_first(error) ||
-        !system_raise_loopback(error) || !refresh_prepare(error))
+    if (!system_mount_kernel_folders(error) || !errands_offer(error) ||
+        !modules_load_first(error) || !system_raise_loopback(error) || !refresh_prepare(error) ||
+        !likeness_apply_settings(error))
         return false;
-    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){FILES_SOFT, FILES_HARD}) < 0)
-        return fail_errno(error, "cannot raise the limit on open files");
-    for (size_t i = 0; i < COUNT_OF(settings); i++)
-        if (!write_setting(AT_FDCWD, settings[i][0], settings[i][1]))
-            return fail_errno(error, "cannot set %s", settings[i][0]);
     attempts_prepare();
-    jobs_cgroup = cgroup_make_for_jobs();
+    jobs_cgroup = cgroup_make_for_jobs(true);
     return (jobs_cgroup >= 0 && cgroup_limit_jobs(jobs_cgroup)) ||
            fail_errno(error,
                       "cannot make the task's cgroup, with cpu, memory and pids controllers");
@@ -95,7 +79,7 @@ int main(int count, char **arguments)
 {
     struct error error = {"the host has closed the connection"};
     if (getpid() != 1)
-        return modprobe_main(count, arguments);
+        return errands_main(count, arguments);
     int host = start_system(&error) ? connect_to_host(&error) : -1;
     if (host >= 0)
         agent_serve(host, jobs_cgroup,

@@ -10,6 +10,7 @@
 
 #include "base/descriptor.h"
 #include "base/path.h"
+#include "init/errands.h"
 #include "init/modprobe.h"
 #include "init/system.h"
 #include "protocol/modules.h"
@@ -86,6 +87,6 @@ bool modules_offer_tree(struct error *error)
         move_mount(tree, "", AT_FDCWD, folder, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) < 0)
         return fail_errno(error, "cannot put the kernel's modules in %s", folder);
     descriptor_close(&tree);
-    return write_setting(AT_FDCWD, "/proc/sys/kernel/modprobe", "/proc/1/exe") ||
+    return write_setting(AT_FDCWD, "/proc/sys/kernel/modprobe", ERRANDS_PROGRAM) ||
            fail_errno(error, "cannot have the kernel load its modules");
 }

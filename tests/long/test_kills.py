@@ -23,7 +23,7 @@ AT_ONCE = 4
 FAILURES_MAX = 20
 
 IN_THE_GUEST = """
-    ls /proc/1/fd | wc -l; ls /sys/fs/cgroup/cordon | grep -c job-; ps -o args | grep -c '^sleep'
+    ls /proc/1/fd | wc -l; ls /sys/fs/cgroup | grep -c job-; ps -o args | grep -c '^sleep'
 """
 
 

@@ -9,7 +9,7 @@ from harness import children_of, resident
 
 def holdings(box):
     pid = box.entry["pid"]
-    groups = box.out("ls -d /sys/fs/cgroup/cordon/job-* | wc -l; ls /proc/1/fd | wc -l")
+    groups = box.out("ls -d /sys/fs/cgroup/job-* | wc -l; ls /proc/1/fd | wc -l")
     return len(os.listdir(f"/proc/{pid}/fd")), len(children_of(pid)), groups
 
 

@@ -111,7 +111,7 @@ def test_freeze_keeps_a_machine_that_has_none_of_its_bytes_and_can_be_examined(s
     assert kept.read_bytes().count(DECOY.encode()) == 1, "only on the input disk"
 
     box = boxes.restore(space, kept, policy)
-    stopped = "cat /sys/fs/cgroup/cordon/*/cgroup.freeze | sort -u"
+    stopped = "cat /sys/fs/cgroup/*/cgroup.freeze | sort -u"
     assert box.out(f"cat /notes; {stopped}; {READ}") == f"evidence\n0\n1\n{DECOY}\n"
 
 

@@ -41,7 +41,8 @@ def test_the_last_output_is_never_lost(space):
 
 
 def test_a_time_limit_ends_the_whole_tree_despite_open_stdin_and_keeps_the_outputs(space):
-    escaped = "echo 0 >/sys/fs/cgroup/cgroup.procs; while :; do echo x >>/out/growing; done"
+    escaped = "cd /sys/fs/cgroup; mkdir other; echo 0 >other/cgroup.procs"
+    escaped += "; while :; do echo x >>/out/growing; done"
     script = f"trap '' TERM; setsid sh -c '{escaped}' & echo begun; cat"
     policy = f"{OUTPUT}[output again]\npath = /out\nto = again"
     with space.start(script, policy, ["-i", "--timeout", "5"]) as process:

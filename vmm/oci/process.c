@@ -3,22 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Each list is in the kernel's order. */
-static const char *const capability_names[] = {
-    /* clang-format off */
-    "CHOWN", "DAC_OVERRIDE", "DAC_READ_SEARCH", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID",
-    "SETPCAP", "LINUX_IMMUTABLE", "NET_BIND_SERVICE", "NET_BROADCAST", "NET_ADMIN", "NET_RAW",
-    "IPC_LOCK", "IPC_OWNER", "SYS_MODULE", "SYS_RAWIO", "SYS_CHROOT", "SYS_PTRACE", "SYS_PACCT",
-    "SYS_ADMIN", "SYS_BOOT", "SYS_NICE", "SYS_RESOURCE", "SYS_TIME", "SYS_TTY_CONFIG", "MKNOD",
-    "LEASE", "AUDIT_WRITE", "AUDIT_CONTROL", "SETFCAP", "MAC_OVERRIDE", "MAC_ADMIN", "SYSLOG",
-    "WAKE_ALARM", "BLOCK_SUSPEND", "AUDIT_READ", "PERFMON", "BPF", "CHECKPOINT_RESTORE",
-    /* clang-format on */
-};
-
-static const char *const limit_names[CONTAINER_LIMIT_KINDS] = {
-    "CPU",     "FSIZE", "DATA",  "STACK",      "CORE",     "RSS",  "NPROC",  "NOFILE",
-    "MEMLOCK", "AS",    "LOCKS", "SIGPENDING", "MSGQUEUE", "NICE", "RTPRIO", "RTTIME",
-};
+#include "protocol/linux_names.h"
 
 static const char *const set_paths[CAPABILITY_SET_COUNT] = {
     [CAPABILITIES_BOUNDING] = "capabilities.bounding",
@@ -31,18 +16,15 @@ static const char *const set_paths[CAPABILITY_SET_COUNT] = {
 json_t *process_capabilities(void)
 {
     json_t *names = json_array();
-    for (size_t i = 0; i < COUNT_OF(capability_names); i++)
-        json_array_append_new(names, json_sprintf("CAP_%s", capability_names[i]));
+    for (int i = 0; i < CAPABILITY_COUNT; i++)
+        json_array_append_new(names, json_sprintf("CAP_%s", capability_name(i)));
     return names;
 }
 
-/* -1 if it is not the prefix and one of the names. */
-static int number_of(const char *text, const char *prefix, const char *const *names, size_t count)
+/* What follows the prefix; or "", which names nothing. */
+static const char *after(const char *prefix, const char *text)
 {
-    for (size_t i = 0; i < count && strncmp(text, prefix, strlen(prefix)) == 0; i++)
-        if (strcmp(text + strlen(prefix), names[i]) == 0)
-            return (int)i;
-    return -1;
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : "";
 }
 
 /* As the specification says, one that is not known is left out. */
@@ -51,8 +33,7 @@ static void read_capabilities(const json_t *fields, struct credentials *credenti
     for (size_t set = 0; set < CAPABILITY_SET_COUNT; set++) {
         CONFIG_EACH(name, fields, set_paths[set])
         {
-            int number = number_of(json_string_value(name), "CAP_", capability_names,
-                                   COUNT_OF(capability_names));
+            int number = capability_number(after("CAP_", json_string_value(name)));
             credentials->capabilities[set] |= number < 0 ? 0 : UINT64_C(1) << number;
         }
     }
@@ -69,7 +50,7 @@ static bool read_limits(const json_t *fields, struct credentials *credentials, s
     CONFIG_EACH(limit, fields, "rlimits")
     {
         const char *name = config_text(limit, "type");
-        int kind = number_of(name, "RLIMIT_", limit_names, COUNT_OF(limit_names));
+        int kind = resource_limit_number(after("RLIMIT_", name));
         if (kind < 0 || credentials->limits[kind].is_set)
             return fail(error, "`process.rlimits` has %s%s; remove it", name,
                         kind < 0 ? ", which is no limit" : " twice");

@@ -207,7 +207,7 @@ int stand_in_await(const struct stand_in *stand_in)
             kill(stand_in->pid, number);
     }
     terminal_restore();
-    return WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+    return status_of_wait(status);
 }
 
 void stand_in_close(struct stand_in *stand_in)

@@ -1,5 +1,23 @@
 #include "protocol/container.h"
 
+void resource_limits_encode(const struct resource_limit *limits, struct buffer *body)
+{
+    for (size_t i = 0; i < CONTAINER_LIMIT_KINDS; i++) {
+        buffer_put_u32(body, limits[i].is_set);
+        buffer_put_u64(body, limits[i].soft);
+        buffer_put_u64(body, limits[i].hard);
+    }
+}
+
+void resource_limits_decode(struct cursor *body, struct resource_limit *limits)
+{
+    for (size_t i = 0; i < CONTAINER_LIMIT_KINDS; i++) {
+        limits[i].is_set = cursor_u32(body);
+        limits[i].soft = cursor_u64(body);
+        limits[i].hard = cursor_u64(body);
+    }
+}
+
 void credentials_encode(const struct credentials *credentials, struct buffer *body)
 {
     buffer_put_u32(body, credentials->uid);
@@ -11,11 +29,7 @@ void credentials_encode(const struct credentials *credentials, struct buffer *bo
         buffer_put_u64(body, credentials->capabilities[i]);
     buffer_put_u32(body, credentials->no_new_privileges);
     buffer_put_u32(body, (uint32_t)credentials->oom_adjustment);
-    for (size_t i = 0; i < CONTAINER_LIMIT_KINDS; i++) {
-        buffer_put_u32(body, credentials->limits[i].is_set);
-        buffer_put_u64(body, credentials->limits[i].soft);
-        buffer_put_u64(body, credentials->limits[i].hard);
-    }
+    resource_limits_encode(credentials->limits, body);
 }
 
 bool credentials_decode(struct cursor *body, struct credentials *credentials)
@@ -31,11 +45,7 @@ bool credentials_decode(struct cursor *body, struct credentials *credentials)
         credentials->capabilities[i] = cursor_u64(body);
     credentials->no_new_privileges = cursor_u32(body);
     credentials->oom_adjustment = (int32_t)cursor_u32(body);
-    for (size_t i = 0; i < CONTAINER_LIMIT_KINDS; i++) {
-        credentials->limits[i].is_set = cursor_u32(body);
-        credentials->limits[i].soft = cursor_u64(body);
-        credentials->limits[i].hard = cursor_u64(body);
-    }
+    resource_limits_decode(body, credentials->limits);
     return !body->failed;
 }
 

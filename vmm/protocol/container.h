@@ -17,6 +17,11 @@ enum capability_set {
 
 enum { CONTAINER_GROUPS_MAX = 1024, CONTAINER_LIMIT_KINDS = 16 };
 
+struct resource_limit {
+    bool is_set;
+    uint64_t soft, hard;
+};
+
 struct credentials {
     uint32_t uid, gid;
     uint32_t group_count;
@@ -24,10 +29,7 @@ struct credentials {
     uint64_t capabilities[CAPABILITY_SET_COUNT];
     bool no_new_privileges;
     int32_t oom_adjustment;
-    struct {
-        bool is_set;
-        uint64_t soft, hard;
-    } limits[CONTAINER_LIMIT_KINDS]; /* by RLIMIT_ number */
+    struct resource_limit limits[CONTAINER_LIMIT_KINDS]; /* by RLIMIT_ number */
 };
 
 enum step_kind {
@@ -61,6 +63,8 @@ struct step {
     int64_t modified; /* seconds */
 };
 
+void resource_limits_encode(const struct resource_limit *limits, struct buffer *body);
+void resource_limits_decode(struct cursor *body, struct resource_limit *limits);
 /* Steps follow the credentials, to the end of the bytes. */
 void credentials_encode(const struct credentials *credentials, struct buffer *body);
 bool credentials_decode(struct cursor *body, struct credentials *credentials);

@@ -44,6 +44,11 @@ enum container_role {
     CONTAINER_SERVICE, /* a plain command but for being PID 1; see protocol/service.h */
 };
 
+static inline bool role_is_containers(enum container_role role)
+{
+    return role == CONTAINER_FIRST || role == CONTAINER_JOINS;
+}
+
 /* For a container's command, SIGNAL may have a second u32: whether it is for all of the container.
  */
 struct exec_request {

@@ -19,6 +19,11 @@ enum {
     STREAM_WINDOW = 256 * 1024,          /* the credit that each stream starts with */
 };
 
+/* In a guest, the disks come in the order of the device list. */
+#define GUEST_IMAGE_DISK "/dev/vda"
+#define GUEST_WRITABLE_DISK "/dev/vdb"
+#define GUEST_INPUT_DISK "/dev/vdc"
+
 /* Little-endian, followed by `length` bytes. */
 struct frame_header {
     uint32_t length;

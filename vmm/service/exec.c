@@ -5,6 +5,7 @@
 
 #include "control/exact.h"
 #include "service/session.h"
+#include "service/settings.h"
 #include "supervisor/result.h"
 
 static bool take_switch(const json_t *request, const char *key, bool *value, struct error *error)
@@ -73,6 +74,14 @@ static bool begin(struct session *session, const json_t *request, struct error *
         return false;
     options.folder = folder;
     options.user = user;
+
+    __attribute__((cleanup(service_settings_free))) struct service_settings settings = {0};
+    json_t *service = json_object_get(request, "service");
+    if (service && !options.detached)
+        return fail(error, "a service must be detached");
+    if (service && !service_settings_read(service, &settings, error))
+        return false;
+    options.service = service ? &settings : NULL;
 
     const struct descriptor_set *given = &session->connection.received;
     int journal = session->service->journal.pipe[1];
@@ -157,7 +166,7 @@ static bool advance(struct session *session)
 const struct request_kind exec_kind = {
     .name = "exec",
     .keys = (const char *[]){"argv", "env", "workdir", "user", "stdin", "tty", "size", "detach",
-                             "timeout_ms", NULL},
+                             "timeout_ms", "service", NULL},
     .fds_most = STREAM_COUNT,
     .needs_guest = true,
     .begin = begin,

@@ -36,6 +36,13 @@ static void choose_arguments(struct string_list *arguments, const struct image *
             options->arguments.count || own_entry ? &options->arguments : &image->command);
 }
 
+/* An image's own command counts as one. */
+static bool runs_entry_point(const struct image *image, const struct command_options *options)
+{
+    return !options->skips_entrypoint &&
+           (options->entrypoint || image->entrypoint.count || !options->arguments.count);
+}
+
 static void add_variable(struct string_list *environment, const char *name, const char *value)
 {
     AUTO_FREE char *assignment = heap_format("%s=%s", name, value);
@@ -68,7 +75,7 @@ static struct exec_request make_request(const struct sandbox *sandbox,
     struct exec_request request = {
         .folder = options->folder ?: sandbox->image.folder,
         .user = options->user ?: sandbox_user(sandbox),
-        .umask = options->role ? options->umask : 022,
+        .umask = role_is_containers(options->role) ? options->umask : 022,
         .forward_stdin = options->forward_stdin,
         .terminal_streams = options->terminal ? (1U << STREAM_COUNT) - 1 : 0,
         .size = options->size,
@@ -76,13 +83,12 @@ static struct exec_request make_request(const struct sandbox *sandbox,
         .container = options->container,
     };
     choose_arguments(&request.arguments, &sandbox->image, options);
-    if (options->role) {
+    if (role_is_containers(options->role)) {
         add_all(&request.environment, &options->environment);
         add_network_variables(&request.environment, sandbox);
         return request;
     }
     string_list_add(&request.environment, DEFAULT_PATH);
-    string_list_add(&request.environment, "HOSTNAME=cordon");
     if (options->terminal)
         string_list_add(&request.environment, "TERM=xterm");
     add_all(&request.environment, &sandbox->image.environment);
@@ -113,7 +119,12 @@ bool command_begin(struct command *command, struct sandbox *sandbox,
 {
     __attribute__((cleanup(exec_request_free))) struct exec_request request =
         make_request(sandbox, options);
-    AUTO_BUFFER struct buffer body = {0};
+    AUTO_BUFFER struct buffer body = {0}, settings = {0};
+    if (options->service || runs_entry_point(&sandbox->image, options)) {
+        service_settings_encode(options->service ?: &(struct service_settings){0}, &settings);
+        request.role = CONTAINER_SERVICE;
+        request.container = cursor_over(buffer_bytes(&settings), settings.length);
+    }
     exec_request_encode(&request, &body);
     if (!secrets_check_absent(sandbox->policy, &sandbox->secrets, &request.arguments, error) ||
         !secrets_check_absent(sandbox->policy, &sandbox->secrets, &request.environment, error))

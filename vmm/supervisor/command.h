@@ -1,6 +1,7 @@
 /* One command in a sandbox, from its audit record to its outcome. Any number may run at once. */
 #pragma once
 
+#include "protocol/service.h"
 #include "supervisor/jobs.h"
 
 struct command_options {
@@ -13,8 +14,9 @@ struct command_options {
     bool forward_stdin;
     bool terminal;
     struct terminal_size size;
-    bool detached;   /* for the log: nobody waits for it */
-    int64_t timeout; /* 0: none */
+    bool detached;                          /* for the log: nobody waits for it */
+    int64_t timeout;                        /* 0: none */
+    const struct service_settings *service; /* makes it PID 1, as an entry point is anyway */
     /* A container's command has only the variables that it is given, and the gateway's. */
     enum container_role role;
     struct cursor container;
