@@ -37,7 +37,7 @@ define archive
 build/objects/$(1).a: $$(call objects,$$(filter-out $$(ENTRY_POINTS),$$(call sources,$(2))))
 endef
 FOLDERS = base protocol jail policy audit image snapshot control supervisor service emulate copyout \
-	import explain report verify bench
+	import build explain report verify bench
 $(foreach folder,$(FOLDERS),$(eval $(call archive,$(folder),vmm/$(folder))))
 $(eval $(call archive,init,guest/init))
 $(eval $(call archive,monitor,vmm/monitor $(addprefix vmm/monitor/,kvm virtio $(ARCH))))
@@ -49,7 +49,7 @@ GUEST_PROGRAMS = build/guest/cordon-init build/emulated-host/cordon-init
 FIRMWARE = build/firmware/inventory.elf build/firmware/exercises.elf
 
 CORDON_PARTS = $(call objects,$(call sources,vmm/cli)) \
-	$(call archives,bench verify service supervisor explain report control snapshot emulate import policy \
+	$(call archives,bench build verify service supervisor explain report control snapshot emulate import policy \
 		audit image jail protocol base)
 build/cordon: $(CORDON_PARTS)
 build/cordon-monitor: $(call objects,vmm/monitor/main.c) $(call archives,monitor jail protocol base)
@@ -98,7 +98,7 @@ build/filters.c: build/compile-filters
 	@$< >$@
 
 # Each of these may add to ALSO_TESTED and TEST_LIBRARIES.
-include $(patsubst %,scripts/%.mk,import kernel packets dial report verify oci bench)
+include $(patsubst %,scripts/%.mk,import build kernel packets dial report verify oci bench)
 
 # Firmware
 

@@ -63,6 +63,7 @@ def status_of_job(box, answer):
 
 UNTIL_TOLD = "while [ ! -e /end ]; do sleep 0.1; done; rm /end; exit 3"
 FIRST = "cat /proc/1/comm"
+LOOK = f"{FIRST}; ps -o args | grep -E '^(/bin/sleep 400|.kthreadd)' || :"
 
 
 class TestServices:
@@ -72,16 +73,16 @@ class TestServices:
 
     def test_later_commands_see_its_processes_which_end_with_it(self, box):
         answer = serve(box, "sh", "-c", f"/bin/sleep 4001 & {UNTIL_TOLD}")
-        assert box.out(f"{FIRST}; pgrep -f '^/bin/sleep 4001'; pgrep kthreadd || :") == "sh\n2\n"
+        assert box.out(LOOK) == "sh\n/bin/sleep 4001\n"
         assert "has a PID 1 already" in serve(box, "true")["error"]
         box.exec("touch /end")
         assert status_of_job(box, answer) == 3
-        assert box.out(f"{FIRST}; pgrep -f '^/bin/sleep 4001' || :") == "init\n"
+        assert box.out(LOOK) == "init\n[kthreadd]\n"
 
     def test_a_time_limit_ends_a_later_commands_tree_alone(self, box):
         answer = serve(box, "sh", "-c", UNTIL_TOLD)
         assert box.exec("setsid /bin/sleep 4002 & sleep 999", "--timeout", "2").status == 124
-        assert box.out(f"{FIRST}; pgrep -f '^/bin/sleep 4002' || :") == "sh\n"
+        assert box.out(LOOK) == "sh\n"
         box.exec("touch /end")
         assert status_of_job(box, answer) == 3
 

@@ -4,6 +4,7 @@
 #if defined(__x86_64__)
 #define ARCHITECTURE_NAME "x86-64"
 #define ARCHITECTURE_IN_IMAGES "amd64"
+#define ARCHITECTURE_IN_KERNELS "x86_64"
 #define ARCHITECTURE_BASELINE "v1" /* the variant of an image that every CPU runs */
 #define ARCHITECTURE_ELF EM_X86_64
 #define ARCHITECTURE_ELF_32 EM_386
@@ -17,6 +18,7 @@
 #elif defined(__aarch64__)
 #define ARCHITECTURE_NAME "arm64"
 #define ARCHITECTURE_IN_IMAGES "arm64"
+#define ARCHITECTURE_IN_KERNELS "aarch64"
 #define ARCHITECTURE_BASELINE "v8"
 #define ARCHITECTURE_ELF EM_AARCH64
 #define ARCHITECTURE_ELF_32 EM_ARM

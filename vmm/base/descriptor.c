@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -104,6 +105,15 @@ bool read_file(int folder, const char *path, size_t limit, struct buffer *conten
 {
     AUTO_CLOSE int fd = openat(folder, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     return fd >= 0 && read_to_end(fd, limit, content);
+}
+
+bool copy_file_content(int from, int to)
+{
+    enum { STEP = 1 << 30 };
+    ssize_t done;
+    for (off_t at = 0; (done = sendfile(to, from, &at, STEP)) > 0;)
+        ;
+    return done == 0;
 }
 
 bool write_setting(int folder, const char *path, const char *text)

@@ -31,6 +31,8 @@ bool read_exact_at(int fd, void *bytes, size_t size, uint64_t offset);
 /* Appends all that is left to read. More than `limit` bytes is EFBIG. */
 bool read_to_end(int fd, size_t limit, struct buffer *content);
 bool read_file(int folder, const char *path, size_t limit, struct buffer *content);
+/* Writes all of a file, from its start, at the position of `to`. */
+bool copy_file_content(int from, int to);
 /* Writes to an existing file, such as a setting under /proc or /sys. */
 bool write_setting(int folder, const char *path, const char *text);
 /* A file in memory that holds these bytes, to be read from its start. -1 on failure. */

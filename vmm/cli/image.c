@@ -1,13 +1,15 @@
-/* None of these needs KVM, so they run where they are given, even with --emulate. */
+/* These run where they are given, even with --emulate: only a build's sandboxes need KVM. */
+#include "build/build.h"
 #include "cli/cli.h"
 #include "cli/image_list.h"
 #include "image/name.h"
-#include "import/sources.h"
+#include "import/stored.h"
 
 struct values {
     bool json, quiet;
     const char *ref;
     struct build_options build;
+    struct sandboxed_build sandboxed;
 };
 
 #define AT(field) offsetof(struct values, field)
@@ -21,6 +23,7 @@ struct values {
     }
 
 static const struct flag report_flags[] = {JSON_FLAG, {0}};
+static const struct flag export_flags[] = {QUIET_FLAG, {0}};
 static const struct flag pull_flags[] = {JSON_FLAG, QUIET_FLAG, {0}};
 
 static const struct flag import_flags[] = {
@@ -31,12 +34,19 @@ static const struct flag import_flags[] = {
 };
 
 static const struct flag build_flags[] = {
+    {'p', "policy", "FILE", "All that the steps are given (default: the empty policy)", FLAG_VALUE,
+     AT(sandboxed.policy)},
     {'f', "file", "FILE", "In place of DIR's Dockerfile", FLAG_VALUE, AT(build.file)},
     {0, "build-arg", "NAME[=VALUE]", "Set an ARG; repeatable", FLAG_LIST, AT(build.arguments)},
     {0, "target", "STAGE", "Build this stage", FLAG_VALUE, AT(build.target)},
     {0, "no-cache", NULL, "Run every step afresh", FLAG_SWITCH, AT(build.no_cache)},
-    {0, "engine", "NAME", "buildah, podman or docker; default: the first there is", FLAG_VALUE,
-     AT(build.engine)},
+    {0, "allow", "PATTERN", "Let these files in though they look like credentials; repeatable",
+     FLAG_LIST, AT(sandboxed.allowed)},
+    {0, "ceiling", "FILE", "Refuse a policy that is above this one too", FLAG_LIST,
+     AT(sandboxed.ceilings)},
+    {0, "label", "KEY=VALUE", "Mark each stage's audit log", FLAG_LIST, AT(sandboxed.labels)},
+    {0, "engine", "NAME", "Build on the host, in no sandbox, with buildah, podman or docker",
+     FLAG_VALUE, AT(build.engine)},
     JSON_FLAG,
     QUIET_FLAG,
     {0},
@@ -68,11 +78,32 @@ static bool pull_image(const struct values *values, char **operands, struct erro
 
 static bool build_image(const struct values *values, char **operands, struct error *error)
 {
+    const struct sandboxed_build *sandboxed = &values->sandboxed;
+    if (values->build.engine && (sandboxed->policy || sandboxed->ceilings.count))
+        return fail(error, "no policy or ceiling holds a build on the host; leave out --engine");
     IMPORT(import);
     import.quiet = values->quiet;
     return import_begin(&import, operands[1], false, error) &&
-           import_from_build(&import, operands[0], &values->build, error) &&
+           (values->build.engine ? import_from_build(&import, operands[0], &values->build, error)
+                                 : import_from_sandboxed_build(&import, operands[0], &values->build,
+                                                               sandboxed, error)) &&
            report_stored(&import, values, error);
+}
+
+static bool tag_image(const struct values *values, char **operands, struct error *error)
+{
+    IMPORT(import);
+    import.quiet = true;
+    return import_begin(&import, operands[1], false, error) &&
+           import_from_image(&import, operands[0], error) && report_stored(&import, values, error);
+}
+
+static bool write_image(const struct values *values, char **operands, struct error *error)
+{
+    IMPORT(import);
+    import.quiet = values->quiet;
+    return import_begin_work(&import, error) &&
+           export_image(&import, operands[0], operands[1], error);
 }
 
 static bool list_images(const struct values *values, char **operands, struct error *error)
@@ -80,7 +111,7 @@ static bool list_images(const struct values *values, char **operands, struct err
     if (operands && operands[1])
         return fail(error, "`cordon image ls` takes at most one name");
     AUTO_FREE char *only = operands ? image_name_canonical(operands[0], error) : NULL;
-    return (only || !operands) && image_print_list(only, values->json, error);
+    return (only || !operands) && image_print_list(only ? operands[0] : NULL, values->json, error);
 }
 
 static bool remove_one(const char *name, json_t *removed, struct error *error)
@@ -89,7 +120,7 @@ static bool remove_one(const char *name, json_t *removed, struct error *error)
     if (canonical && image_name_is_reserved(canonical))
         return fail(error, "names under cordon/ are kept for built-in images, which cannot be "
                            "removed");
-    return canonical && store_remove(canonical, error) &&
+    return canonical && store_remove(name, error) &&
            json_array_append_new(removed, json_string(canonical)) == 0;
 }
 
@@ -116,12 +147,15 @@ static bool remove_images(const struct values *values, char **operands, struct e
 static int run_action(bool (*action)(const struct values *, char **operands, struct error *),
                       const struct invocation *invocation)
 {
-    struct values values = {0};
+    struct values values = {.sandboxed.emulate = invocation->emulate};
     AUTO_STRINGS struct string_list operands = {0};
     struct error error;
     bool done = flags_parse(invocation->command, invocation, &values, &operands, &error) &&
                 action(&values, operands.items, &error);
     string_list_free(&values.build.arguments);
+    string_list_free(&values.sandboxed.allowed);
+    string_list_free(&values.sandboxed.ceilings);
+    string_list_free(&values.sandboxed.labels);
     return done ? 0 : refuse(&error);
 }
 
@@ -161,10 +195,38 @@ static int build_main(const struct invocation *invocation)
 static const struct command_spec build_spec = {
     .name = "image build",
     .usage = "[FLAGS] DIR IMAGE",
-    .summary = "Store what a Dockerfile builds; its steps run on the host, outside any sandbox",
+    .summary = "Store what a Dockerfile builds; its steps run in a sandbox",
     .flags = build_flags,
     .operands = {2, 2},
     .run = build_main,
+};
+
+static int tag_main(const struct invocation *invocation)
+{
+    return run_action(tag_image, invocation);
+}
+
+static const struct command_spec tag_spec = {
+    .name = "image tag",
+    .usage = "[--json] IMAGE IMAGE",
+    .summary = "Give the first image the second name too",
+    .flags = report_flags,
+    .operands = {2, 2},
+    .run = tag_main,
+};
+
+static int export_main(const struct invocation *invocation)
+{
+    return run_action(write_image, invocation);
+}
+
+static const struct command_spec export_spec = {
+    .name = "image export",
+    .usage = "[FLAGS] IMAGE FILE",
+    .summary = "Write an image as an archive that Docker, Podman and `image import` take",
+    .flags = export_flags,
+    .operands = {2, 2},
+    .run = export_main,
 };
 
 static int ls_main(const struct invocation *invocation)
@@ -194,12 +256,12 @@ static const struct command_spec rm_spec = {
     .run = rm_main,
 };
 
-static const struct command_spec *const subcommands[] = {&import_spec, &pull_spec, &build_spec,
-                                                         &ls_spec,     &rm_spec,   NULL};
+static const struct command_spec *const subcommands[] = {
+    &import_spec, &pull_spec, &build_spec, &tag_spec, &export_spec, &ls_spec, &rm_spec, NULL};
 
 const struct command_spec image_command = {
     .name = "image",
-    .usage = "import SOURCE IMAGE | pull REF | build DIR IMAGE | ls [IMAGE] | rm IMAGE...",
-    .summary = "Import, pull, build, list and remove images",
+    .usage = "import | pull | build | tag | export | ls | rm ...",
+    .summary = "Import, pull, build, tag, export, list and remove images",
     .subcommands = subcommands,
 };

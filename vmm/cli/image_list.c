@@ -70,10 +70,15 @@ static bool print_table(const json_t *images, struct error *error)
     return true;
 }
 
-static bool has_name(const json_t *record, const char *canonical)
+static bool has_name(const char *store, const json_t *record, const char *name)
 {
-    AUTO_FREE char *own = image_name_canonical(record_text(record, "name"), &(struct error){""});
-    return own && strcmp(own, canonical) == 0;
+    const char *own = record_text(record, "name");
+    AUTO_FREE char *canonical = image_name_canonical(name, &(struct error){""});
+    AUTO_FREE char *built_in = heap_format("%s:latest", own);
+    AUTO_FREE char *path = store_record_path(store, own);
+    AUTO_FREE char *wanted = store_find_record(store, name);
+    return image_name_is_reserved(own) ? strcmp(built_in, canonical) == 0
+                                       : strcmp(path, wanted) == 0;
 }
 
 bool image_print_list(const char *only, bool json, struct error *error)
@@ -83,7 +88,7 @@ bool image_print_list(const char *only, bool json, struct error *error)
     bool complete = store && store_list(store, records, error);
     image_list_builtin(records);
     for (size_t i = json_array_size(records); only && i-- > 0;)
-        if (!has_name(json_array_get(records, i), only))
+        if (!has_name(store ?: "", json_array_get(records, i), only))
             json_array_remove(records, i);
     json_auto_t *images = describe_in_order(records);
     return (json ? print_json(json_incref(images), error) : print_table(images, error)) && complete;

@@ -1,6 +1,7 @@
 #include "base/descriptor.h"
 #include "base/path.h"
 #include "base/places.h"
+#include "build/cache.h"
 #include "cli/cli.h"
 #include "control/registry.h"
 #include "image/store_writer.h"
@@ -9,13 +10,15 @@
 #include "supervisor/kernel_cache.h"
 
 struct values {
-    bool templates, json;
+    bool templates, builds, json;
 };
 
 static const struct flag flags[] = {
     {0, "templates", NULL,
      "Also drop the templates and prepared kernels, which are made again when needed", FLAG_SWITCH,
      offsetof(struct values, templates)},
+    {0, "builds", NULL, "Also drop the cached steps of builds", FLAG_SWITCH,
+     offsetof(struct values, builds)},
     {0, "json", NULL, "Print one JSON object", FLAG_SWITCH, offsetof(struct values, json)},
     {0},
 };
@@ -54,6 +57,8 @@ static int prune_main(const struct invocation *invocation)
     uint64_t freed = 0;
     if (!in_emulated_host() && !image_prune(&freed, &error))
         return refuse(&error);
+    if (values.builds && !cache_remove_all(&error))
+        return refuse(&error);
     if (invocation->emulate)
         return run_in_emulated_host(invocation);
     return prune(&values, &error) ? 0 : refuse(&error);
@@ -61,7 +66,7 @@ static int prune_main(const struct invocation *invocation)
 
 const struct command_spec prune_command = {
     .name = "prune",
-    .usage = "[--templates] [--json]",
+    .usage = "[--templates] [--builds] [--json]",
     .summary = "Remove what is left of sandboxes that have ended; audit logs are kept",
     .flags = flags,
     .run = prune_main,

@@ -72,20 +72,21 @@ static json_t *open_builtin_image(const char *name, int *fd, struct error *error
     return NULL;
 }
 
-static json_t *open_record(const char *name, int *fd, struct error *error)
+json_t *image_open_record(const char *name, int *fd, struct error *error)
 {
     AUTO_FREE char *canonical = image_name_canonical(name, error);
-    if (!canonical)
-        return NULL;
-    if (image_name_is_reserved(canonical))
-        return open_builtin_image(canonical, fd, error);
-    AUTO_FREE char *store = store_place(error);
-    json_t *record = store ? store_open(store, canonical, fd, error) : NULL;
-    if (store && !record && errno == ENOENT)
+    bool is_stored = canonical && !image_name_is_reserved(canonical);
+    AUTO_FREE char *store = is_stored ? store_place(error) : NULL;
+    json_t *record = store                     ? store_open(store, name, fd, error)
+                     : canonical && !is_stored ? open_builtin_image(canonical, fd, error)
+                                               : NULL;
+    bool is_missing = store && !record && errno == ENOENT;
+    if (is_missing)
         error_set(error,
                   "there is no image named %s; get it with `cordon image pull %s`, or see `cordon "
                   "image ls`",
                   name, name);
+    errno = is_missing ? ENOENT : EINVAL;
     return record;
 }
 
@@ -103,7 +104,7 @@ static void add_texts(const json_t *record, const char *key, struct string_list 
 
 bool image_open(struct image *image, const char *name, struct error *error)
 {
-    json_auto_t *record = open_record(name, &image->fd, error);
+    json_auto_t *record = image_open_record(name, &image->fd, error);
     if (!record)
         return false;
     digest_parse(record_text(record, "sha256"), &image->digest);
@@ -120,7 +121,7 @@ void image_list_builtin(json_t *records)
 {
     for (size_t i = 0; i < COUNT_OF(builtin_images); i++) {
         AUTO_CLOSE int fd = -1;
-        json_auto_t *record = open_record(builtin_images[i].name, &fd, &(struct error){0});
+        json_auto_t *record = image_open_record(builtin_images[i].name, &fd, &(struct error){0});
         struct stat status;
         if (!record || fstat(fd, &status) < 0)
             continue;

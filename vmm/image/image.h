@@ -35,6 +35,9 @@ struct kernel {
 /* A built-in image, or one from the store. Its content is neither read nor copied. */
 bool image_open(struct image *image, const char *name, struct error *error);
 void image_close(struct image *image);
+/* Its record (store.h) and its file. On failure NULL, and errno is ENOENT only if a pull may help.
+ */
+json_t *image_open_record(const char *name, int *fd, struct error *error);
 /* Appends a record, like those of store.h, for each built-in image that has been built. */
 void image_list_builtin(json_t *records);
 

@@ -11,6 +11,11 @@
 #define LOWER DIGITS "abcdefghijklmnopqrstuvwxyz"
 #define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
+#define LIBRARY "library/"
+#define DEFAULT_REGISTRY "docker.io/"
+
+static const char *const default_hosts[] = {DEFAULT_REGISTRY, "index." DEFAULT_REGISTRY};
+
 enum { REPOSITORY_LENGTH_MAX = 255, TAG_LENGTH_MAX = 128 };
 
 static bool consists_of(const char *text, const char *characters)
@@ -70,6 +75,14 @@ static const char *find_fault(const char *repository, const char *tag, const cha
     return NULL;
 }
 
+/* The default registry keeps the images of one word under library/. */
+static const char *without_library(const char *path)
+{
+    return strncmp(path, LIBRARY, strlen(LIBRARY)) == 0 && !strchr(path + strlen(LIBRARY), '/')
+               ? path + strlen(LIBRARY)
+               : path;
+}
+
 char *image_name_repository(const char *name)
 {
     char *repository = heap_format("%.*s", (int)strcspn(name, "@"), name);
@@ -77,7 +90,8 @@ char *image_name_repository(const char *name)
     return repository;
 }
 
-char *image_name_canonical(const char *name, struct error *error)
+/* As it is written, but for its tag, and for library/ where it has no host. */
+static char *spell_out(const char *name, struct error *error)
 {
     AUTO_FREE char *repository = image_name_repository(name);
     const char *rest = name + strlen(repository);
@@ -89,10 +103,47 @@ char *image_name_canonical(const char *name, struct error *error)
         error_set(error, "%.400s is not an image's name; %s", name, fault);
         return NULL;
     }
-    /* The default registry keeps the images of one word under library/. */
-    bool in_library = strncmp(repository, "library/", 8) == 0 && !strchr(repository + 8, '/');
-    const char *shortest = in_library ? repository + 8 : repository;
+    const char *shortest = without_library(repository);
     return at ? heap_format("%s%s", shortest, at) : heap_format("%s:%s", shortest, tag);
+}
+
+char *image_name_canonical(const char *name, struct error *error)
+{
+    AUTO_FREE char *spelled = spell_out(name, error);
+    for (size_t i = 0; spelled && i < COUNT_OF(default_hosts); i++) {
+        if (strncmp(spelled, default_hosts[i], strlen(default_hosts[i])) != 0)
+            continue;
+        /* The host stays where the rest would be another image's name. */
+        const char *path = spelled + strlen(default_hosts[i]);
+        if (!host_length(path) && !image_name_is_reserved(path))
+            return heap_string(without_library(path));
+    }
+    return spelled ? heap_string(spelled) : NULL;
+}
+
+char *image_name_in_full(const char *name)
+{
+    return heap_format("%s%s%s", host_length(name) ? "" : DEFAULT_REGISTRY,
+                       strchr(name, '/') ? "" : LIBRARY, name);
+}
+
+bool image_name_spellings(const char *name, struct string_list *spellings, struct error *error)
+{
+    AUTO_FREE char *written = spell_out(name, error);
+    AUTO_FREE char *canonical = image_name_canonical(name, error);
+    if (!canonical)
+        return false;
+    string_list_add(spellings, written);
+    string_list_add(spellings, canonical);
+    bool has_others = !host_length(canonical) && !image_name_is_reserved(canonical);
+    for (size_t i = 0; has_others && i < COUNT_OF(default_hosts); i++) {
+        AUTO_FREE char *plain = heap_format("%s%s", default_hosts[i], canonical);
+        AUTO_FREE char *in_library = heap_format("%s" LIBRARY "%s", default_hosts[i], canonical);
+        if (!strchr(canonical, '/'))
+            string_list_add(spellings, in_library);
+        string_list_add(spellings, plain);
+    }
+    return true;
 }
 
 bool image_name_is_reserved(const char *name)

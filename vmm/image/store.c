@@ -4,10 +4,12 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/descriptor.h"
 #include "base/path.h"
 #include "base/places.h"
+#include "image/name.h"
 
 enum { RECORD_SIZE_MAX = 4 * 1024 * 1024, OPEN_ATTEMPTS = 8 };
 
@@ -71,9 +73,21 @@ bool store_open_blob(const char *store, const json_t *record, int *blob, struct 
     return fail_remedy(error, "import or pull %s again", record_text(record, "name"));
 }
 
+char *store_find_record(const char *store, const char *name)
+{
+    AUTO_STRINGS struct string_list spellings = {0};
+    image_name_spellings(name, &spellings, &(struct error){""});
+    for (size_t i = 0; i < spellings.count; i++) {
+        AUTO_FREE char *path = store_record_path(store, spellings.items[i]);
+        if (access(path, F_OK) == 0)
+            return heap_string(path);
+    }
+    return store_record_path(store, name);
+}
+
 json_t *store_open(const char *store, const char *name, int *blob, struct error *error)
 {
-    AUTO_FREE char *path = store_record_path(store, name);
+    AUTO_FREE char *path = store_find_record(store, name);
     /* Between the two steps, a writer may give the name another blob and remove this one. */
     for (int attempt = 0; attempt < OPEN_ATTEMPTS; attempt++) {
         json_t *record = read_record(path, error);

@@ -1,5 +1,5 @@
 /* Reading the image store, whose format docs/images.md gives. Readers take no lock: a record
- * appears whole, after its blob, and a blob never changes. Names here are canonical (name.h). */
+ * appears whole, after its blob, and a blob never changes. */
 #pragma once
 
 #include <jansson.h>
@@ -12,6 +12,8 @@ enum { STORE_FORMAT = 1 };
 /* The store's folder, which need not exist. NULL on failure. */
 char *store_place(struct error *error);
 char *store_record_path(const char *store, const char *name);
+/* The path of the record that a name stands for, however either is spelled (name.h). */
+char *store_find_record(const char *store, const char *name);
 char *store_blob_path(const char *store, const json_t *record);
 
 /* A record's text under `key`; "" if it has none. */

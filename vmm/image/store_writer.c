@@ -10,6 +10,7 @@
 
 #include "base/descriptor.h"
 #include "base/path.h"
+#include "image/name.h"
 
 #define NEW_BLOB "root.squashfs"
 #define NEW_RECORD "record.json"
@@ -143,6 +144,19 @@ static bool move_into_place(const struct store_work *work, const char *name, cha
     return renameat(work->folder, name, AT_FDCWD, target) == 0 && sync_file(AT_FDCWD, parent);
 }
 
+/* Else the name, spelled in full, would go on standing for what it has replaced. */
+static bool remove_longer_spellings(const char *store, const char *name)
+{
+    AUTO_STRINGS struct string_list spellings = {0};
+    image_name_spellings(name, &spellings, &(struct error){""});
+    for (size_t i = 0; i < spellings.count; i++) {
+        AUTO_FREE char *path = store_record_path(store, spellings.items[i]);
+        if (strcmp(spellings.items[i], name) != 0 && unlink(path) < 0 && errno != ENOENT)
+            return false;
+    }
+    return true;
+}
+
 static bool publish_record(const struct store_work *work, const json_t *record)
 {
     AUTO_FREE char *text = json_dumps(record, JSON_INDENT(2) | JSON_ENSURE_ASCII);
@@ -150,7 +164,8 @@ static bool publish_record(const struct store_work *work, const json_t *record)
     return file >= 0 && write_all(file, text, strlen(text)) && write_all(file, "\n", 1) &&
            fsync(file) == 0 &&
            move_into_place(work, NEW_RECORD,
-                           store_record_path(work->store, record_text(record, "name")));
+                           store_record_path(work->store, record_text(record, "name"))) &&
+           remove_longer_spellings(work->store, record_text(record, "name"));
 }
 
 bool store_commit(const struct store_work *work, const json_t *record, struct error *error)
@@ -196,7 +211,7 @@ bool store_remove(const char *name, struct error *error)
     AUTO_FREE char *store = store_place(error);
     if (!store)
         return false;
-    AUTO_FREE char *path = store_record_path(store, name);
+    AUTO_FREE char *path = store_find_record(store, name);
     AUTO_CLOSE int lock = lock_folder(AT_FDCWD, store, LOCK_EX);
     if (lock < 0 || unlink(path) < 0 || !sync_file(lock, "names"))
         return errno == ENOENT

@@ -11,42 +11,32 @@
 #define IMAGE_ID "ID"
 #define EXPORTED "exported"
 
-/* In the order of preference. Docker's format is the one in which SHELL and HEALTHCHECK work,
+/* Docker's format is the one in which SHELL and HEALTHCHECK work,
  * and `dir:` exports an image without converting it. */
 static const struct engine {
     const char *name;
-    const char *build[4];
+    const char *build[5];
     const char *export[5];
 } engines[] = {
     {"buildah",
-     {"build", "--layers", "--format=docker"},
+     {"build", "--layers", "--force-rm", "--format=docker"},
      {"push", "--disable-compression", IMAGE_ID, "dir:" EXPORTED}},
-    {"podman", {"build", "--format=docker"}, {"save", "--output=" EXPORTED, IMAGE_ID}},
+    {"podman",
+     {"build", "--force-rm", "--format=docker"},
+     {"save", "--output=" EXPORTED, IMAGE_ID}},
     {"docker", {"build"}, {"save", "--output=" EXPORTED, IMAGE_ID}},
 };
 
 static const struct engine *find_engine(const char *wanted, char **program, struct error *error)
 {
-    bool known = false;
     for (const struct engine *engine = engines; engine < engines + COUNT_OF(engines); engine++) {
-        if (wanted && strcmp(wanted, engine->name) != 0)
+        if (strcmp(wanted, engine->name) != 0)
             continue;
-        known = true;
-        if ((*program = tool_find(engine->name)))
-            return engine;
+        error_set(error, "building needs %s; install it, or leave out --engine", wanted);
+        return (*program = tool_find(engine->name)) ? engine : NULL;
     }
-    if (known)
-        error_set(error, "building needs %s; install it", wanted ?: "Buildah, Podman or Docker");
-    else
-        error_set(error, "there is no engine %s; write buildah, podman or docker", wanted);
+    error_set(error, "there is no engine %s; write buildah, podman or docker", wanted);
     return NULL;
-}
-
-static void add_flag(struct string_list *words, const char *name, const char *value)
-{
-    AUTO_FREE char *word = value ? heap_format("--%s=%s", name, value) : NULL;
-    if (word)
-        string_list_add(words, word);
 }
 
 static bool build(struct import *import, const struct engine *engine, const char *program,
@@ -58,14 +48,14 @@ static bool build(struct import *import, const struct engine *engine, const char
     string_list_add(&words, program);
     for (const char *const *word = engine->build; *word; word++)
         string_list_add(&words, *word);
-    add_flag(&words, "iidfile", id_path);
-    add_flag(&words, "file", options->file);
-    add_flag(&words, "target", options->target);
-    add_flag(&words, "no-cache", options->no_cache ? "true" : NULL);
+    external_add_flag(&words, "iidfile", id_path);
+    external_add_flag(&words, "file", options->file);
+    external_add_flag(&words, "target", options->target);
+    external_add_flag(&words, "no-cache", options->no_cache ? "true" : NULL);
     for (size_t i = 0; i < options->arguments.count; i++)
-        add_flag(&words, "build-arg", options->arguments.items[i]);
+        external_add_flag(&words, "build-arg", options->arguments.items[i]);
     string_list_add(&words, folder);
-    if (!external_run(import, &(struct external){words.items, false, -1}, error))
+    if (!external_run(import, &(struct external){words.items, .output = -1}, error))
         return false;
 
     AUTO_BUFFER struct buffer content = {0};
@@ -83,19 +73,27 @@ static bool export(struct import *import, const struct engine *engine, const cha
     string_list_add(&words, program);
     for (const char *const *word = engine->export; *word; word++)
         string_list_add(&words, strcmp(*word, IMAGE_ID) == 0 ? id->hex : *word);
-    return external_run(import, &(struct external){words.items, true, -1}, error);
+    return external_run(import, &(struct external){words.items, true, .output = -1}, error);
+}
+
+char *build_context_path(const char *folder, struct error *error)
+{
+    AUTO_FREE char *resolved = realpath(folder, NULL);
+    struct stat status;
+    if (resolved && stat(resolved, &status) == 0 && S_ISDIR(status.st_mode))
+        return heap_string(resolved);
+    error_set(error, "%s is not a folder; give the build's context, and its Dockerfile with -f",
+              folder);
+    return NULL;
 }
 
 bool import_from_build(struct import *import, const char *folder,
                        const struct build_options *options, struct error *error)
 {
     /* An absolute path cannot be taken for a flag or a URL. */
-    AUTO_FREE char *resolved = realpath(folder, NULL);
-    struct stat status;
-    if (!resolved || stat(resolved, &status) < 0 || !S_ISDIR(status.st_mode))
-        return fail(error,
-                    "%s is not a folder; give the build's context, and its Dockerfile with -f",
-                    folder);
+    AUTO_FREE char *resolved = build_context_path(folder, error);
+    if (!resolved)
+        return false;
     AUTO_FREE char *program = NULL;
     const struct engine *engine = find_engine(options->engine, &program, error);
     struct digest id;
@@ -106,5 +104,5 @@ bool import_from_build(struct import *import, const char *folder,
     bool found;
     return import_identify(import, source, identity, &found, error) &&
            (found || (export(import, engine, program, &id, error) &&
-                      import_from_work_folder(import, EXPORTED, error)));
+                      import_from_work_folder(import, EXPORTED, -1, error)));
 }

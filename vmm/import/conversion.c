@@ -31,7 +31,8 @@ bool import_hash(struct import *import, int file, const char *step, struct diges
     struct hasher hasher = hasher_start();
     for (uint64_t at = 0, total = size_of(file); at < total; at += sizeof block) {
         size_t size = MIN(sizeof block, total - at);
-        import_show_progress(import, step, at, total);
+        if (step)
+            import_show_progress(import, step, at, total);
         if (!import_await(import, -1, error))
             return false;
         if (!read_exact_at(file, block, size, at))
@@ -102,7 +103,7 @@ static json_t *read_health_check(struct cursor *cursor)
 
 static bool read_settings(int file, json_t *record, struct error *error)
 {
-    static const char *const lists[] = {"env", "entrypoint", "cmd"};
+    static const char *const lists[] = {"env", "entrypoint", "cmd", "shell", "onbuild"};
     static const char *const texts[] = {"user", "workdir"};
     size_t size = MIN(size_of(file), IMPORT_SETTINGS_MAX);
     AUTO_FREE void *bytes = heap_zeroed(size);
@@ -122,15 +123,18 @@ static bool read_settings(int file, json_t *record, struct error *error)
            fail(error, PROGRAM " gave a malformed answer");
 }
 
+/* With no file for the settings, it exports. */
 static bool run_helper(struct import *import, const struct source *source, int blob, int settings,
                        struct error *error)
 {
     struct import_job job = {.is_folder = source->folder >= 0,
                              .is_root = import->is_root,
+                             .has_base = source->base >= 0,
+                             .is_export = settings < 0,
                              .source_size = size_of(source->file)};
     snprintf(job.ref, sizeof job.ref, "%s", source->ref ?: "");
     AUTO_CLOSE int spool = import_scratch_file(import, error);
-    const int fds[] = {source->file, spool, blob, settings};
+    const int fds[] = {source->file, spool, blob, settings, source->base};
     struct helper helper = NO_HELPER;
     bool done = spool >= 0 &&
                 helper_start(&helper,
@@ -140,6 +144,12 @@ static bool run_helper(struct import *import, const struct source *source, int b
                 serve(import, &helper, source->folder, error);
     helper_end(&helper);
     return done;
+}
+
+bool conversion_export(struct import *import, const struct source *source, int output,
+                       struct error *error)
+{
+    return run_helper(import, source, output, -1, error);
 }
 
 bool conversion_run(struct import *import, const struct source *source, struct error *error)

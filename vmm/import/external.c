@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,8 +18,9 @@
 
 /* For an interrupted engine to remove its containers and mounts. */
 #define GRACE_TIME (10 * SECOND)
+#define SIZE_CHECK_INTERVAL (100 * MILLISECOND)
 
-enum { KEPT_OUTPUT = 3, KEPT_FOLDER };
+enum { KEPT_OUTPUT = 3, KEPT_FOLDER, KEPT_INPUT };
 
 struct relay {
     int pipe;
@@ -28,13 +30,20 @@ struct relay {
     char last_line[700];
 };
 
+void external_add_flag(struct string_list *words, const char *name, const char *value)
+{
+    AUTO_FREE char *word = value ? heap_format("--%s=%s", name, value) : NULL;
+    if (word)
+        string_list_add(words, word);
+}
+
 static void prepare_child(void)
 {
     if (dup2(KEPT_OUTPUT, STDOUT_FILENO) < 0 ||
-        (fcntl(KEPT_FOLDER, F_GETFD) >= 0 && fchdir(KEPT_FOLDER) < 0))
+        (fcntl(KEPT_FOLDER, F_GETFD) >= 0 && fchdir(KEPT_FOLDER) < 0) ||
+        (fcntl(KEPT_INPUT, F_GETFD) >= 0 && dup2(KEPT_INPUT, STDIN_FILENO) < 0))
         _exit(STATUS_FAILED);
-    close(KEPT_OUTPUT);
-    close(KEPT_FOLDER);
+    close_range(KEPT_OUTPUT, KEPT_INPUT, 0);
 }
 
 static void end_line(struct relay *relay)
@@ -65,16 +74,26 @@ static bool relay_some(struct relay *relay)
     return size > 0;
 }
 
+static bool has_written_too_much(const struct external *external)
+{
+    struct stat status;
+    return external->output_max && fstat(external->output, &status) == 0 &&
+           (uint64_t)status.st_size >= external->output_max;
+}
+
 /* The pipe's end is no sign of the child's: a rootless engine leaves a process behind. */
-static void relay_until_exit(struct import *import, struct relay *relay, pid_t child)
+static void relay_until_exit(struct import *import, const struct external *external,
+                             struct relay *relay, pid_t child)
 {
     AUTO_CLOSE int exit_notice = (int)syscall(SYS_pidfd_open, child, 0);
-    for (int64_t deadline = NEVER; exit_notice >= 0 && clock_now() < deadline;) {
+    for (int64_t deadline = NEVER;
+         exit_notice >= 0 && clock_now() < deadline && !has_written_too_much(external);) {
         TURN(turn);
         turn_watch(&turn, relay->pipe, POLLIN);
         turn_watch(&turn, exit_notice, POLLIN);
         turn_watch(&turn, deadline == NEVER ? import->signals : -1, POLLIN);
         turn_wake_at(&turn, deadline);
+        turn_wake_at(&turn, external->output_max ? deadline_after(SIZE_CHECK_INTERVAL) : NEVER);
         turn_wait(&turn);
         if (turn_ready(&turn, import->signals, POLLIN)) {
             kill(-child, SIGTERM);
@@ -92,10 +111,11 @@ bool external_run(struct import *import, const struct external *external, struct
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(error, "cannot start %s", program);
-    struct relay relay = {.pipe = ends[0], .quiet = import->quiet};
+    struct relay relay = {.pipe = ends[0], .quiet = import->quiet || external->is_quiet};
     AUTO_CLOSE int writer = ends[1];
     const int kept[] = {external->output < 0 ? writer : external->output,
-                        external->in_work_folder ? import->work.folder : -1};
+                        external->in_work_folder ? import->work.folder : -1,
+                        external->input ? *external->input : -1};
     import_clear_progress(import);
     pid_t child = descriptor_set_nonblocking(relay.pipe)
                       ? tool_start(external->arguments, writer, kept, COUNT_OF(kept), prepare_child)
@@ -103,10 +123,11 @@ bool external_run(struct import *import, const struct external *external, struct
     bool started = child > 0 || fail_errno(error, "cannot start %s", program);
     descriptor_close(&writer);
     if (started)
-        relay_until_exit(import, &relay, child);
+        relay_until_exit(import, external, &relay, child);
     descriptor_close(&relay.pipe);
     int status = child_end(&child);
-    return started && import_await(import, -1, error) &&
-           (status == 0 || fail(error, "%s failed: %s", program,
-                                *relay.last_line ? relay.last_line : "it gave no reason"));
+    if (!started || !import_await(import, -1, error))
+        return false;
+    error_set(error, "%s", *relay.last_line ? relay.last_line : "it gave no reason");
+    return status == 0 || (!external->is_unnamed && fail_within(error, "%s failed", program));
 }

@@ -25,6 +25,12 @@ bool import_begin(struct import *import, const char *name, bool pulled, struct e
         return fail(error, "names under cordon/ are kept for built-in images; choose another");
     if (!pulled && strchr(import->name, '@'))
         return fail(error, "only a pulled image can be named by a digest; write NAME or NAME:TAG");
+    return import_begin_work(import, error);
+}
+
+bool import_begin_work(struct import *import, struct error *error)
+{
+    sigprocmask(SIG_BLOCK, NULL, &import->earlier_mask);
     import->signals = signals_open(stopping_signals);
     return ceiling_read(CEILING_PATH, &import->waivers, error) &&
            store_work_begin(&import->work, error);
@@ -36,12 +42,9 @@ void import_end(struct import *import)
     store_work_end(&import->work);
     json_decref(import->record);
     free(import->name);
+    if (import->signals >= 0)
+        sigprocmask(SIG_SETMASK, &import->earlier_mask, NULL);
     descriptor_close(&import->signals);
-    sigset_t held;
-    sigemptyset(&held);
-    for (const int *number = stopping_signals; *number; number++)
-        sigaddset(&held, *number);
-    sigprocmask(SIG_UNBLOCK, &held, NULL);
 }
 
 bool import_await(struct import *import, int fd, struct error *error)

@@ -2,6 +2,8 @@
  * signals that cut it short. Those are held back until the work folder is gone. */
 #pragma once
 
+#include <signal.h>
+
 #include "base/text.h"
 #include "image/store_writer.h"
 #include "jail/spawn.h"
@@ -14,6 +16,7 @@ struct import {
     struct store_work work;
     json_t *record; /* complete once the image is stored */
     int signals;
+    sigset_t earlier_mask; /* a build pulls its bases in imports of their own */
     int64_t next_progress;
     char step[128];
     bool line_is_open;
@@ -24,6 +27,8 @@ struct import {
 
 /* Only what is pulled may have a digest in its name. */
 bool import_begin(struct import *import, const char *name, bool pulled, struct error *error);
+/* The same with no name, for what stores nothing. */
+bool import_begin_work(struct import *import, struct error *error);
 /* If a signal has come, this is where it ends the process. */
 void import_end(struct import *import);
 

@@ -24,14 +24,17 @@ enum {
     IMPORT_FD_SOURCE = 4, /* a file: an archive, or a folder's entries as entry.h encodes them */
     IMPORT_FD_SPOOL,      /* an empty file, for what is decompressed */
     IMPORT_FD_IMAGE,      /* an empty file, for the SquashFS */
-    IMPORT_FD_SETTINGS,   /* an empty file, for ENV, ENTRYPOINT and CMD as lists of strings, and
-                           * then USER and WORKDIR as strings; then HEALTHCHECK's test as a list, and
-                           * its interval, timeout and start period in ms and its retries as u32 */
+    IMPORT_FD_SETTINGS, /* an empty file, for ENV, ENTRYPOINT, CMD, SHELL and ONBUILD as lists, and
+                         * then USER and WORKDIR as strings; then HEALTHCHECK's test as a list, and
+                         * its interval, timeout and start period in ms and its retries as u32 */
+    IMPORT_FD_BASE,     /* a stored image, if the job has one */
 };
 
 struct import_job {
     bool is_folder;
     bool is_root;
+    bool has_base;
+    bool is_export; /* of the base, as `ref`: the source is its config, and the image an archive */
     uint64_t source_size;
     char ref[512]; /* which of several images to take; may be empty */
 };

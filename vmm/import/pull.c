@@ -24,7 +24,7 @@ static bool run_skopeo(struct import *import, char *skopeo, const char *referenc
     /* A conversion to OCI's format would lose the HEALTHCHECK. */
     if (copy)
         string_list_add(&words, "dir:layout");
-    if (external_run(import, &(struct external){words.items, copy, manifest}, error))
+    if (external_run(import, &(struct external){words.items, copy, .output = manifest}, error))
         return true;
     error_prepend(error, "cannot pull %s", import->name);
     return copy ? false
@@ -58,5 +58,5 @@ bool import_from_registry(struct import *import, struct error *error)
     bool found;
     return import_identify(import, source, pinned, &found, error) &&
            (found || (run_skopeo(import, skopeo, pinned, -1, error) &&
-                      import_from_work_folder(import, "layout", error)));
+                      import_from_work_folder(import, "layout", -1, error)));
 }

@@ -15,7 +15,8 @@
 #include "import/job.h"
 
 #define SOURCE(name) \
-    __attribute__((cleanup(source_close))) struct source name = {.file = -1, .folder = -1}
+    __attribute__((cleanup(source_close))) struct source name = { \
+        .file = -1, .folder = -1, .base = -1}
 
 static void source_close(struct source *source)
 {
@@ -144,9 +145,10 @@ bool import_from_path(struct import *import, const char *path, const char *ref, 
            fail_within(error, "cannot import %s", strcmp(path, "-") == 0 ? "stdin" : path);
 }
 
-bool import_from_work_folder(struct import *import, const char *name, struct error *error)
+bool import_from_work_folder(struct import *import, const char *name, int base, struct error *error)
 {
     SOURCE(source);
+    source.base = base;
     AUTO_FREE char *path = path_join(import->work.path, name);
     return (source_open(import, path, &source, NULL, error) &&
             conversion_run(import, &source, error) &&

@@ -16,7 +16,9 @@ struct build_options {
     bool no_cache;
 };
 
-/* From a Dockerfile, through Buildah, Podman or Docker. */
+/* A new string: the real path of a folder. NULL on failure. */
+char *build_context_path(const char *folder, struct error *error);
+/* From a Dockerfile, on the host, through the engine that the options name. */
 bool import_from_build(struct import *import, const char *folder,
                        const struct build_options *options, struct error *error);
 
@@ -26,5 +28,6 @@ bool import_from_build(struct import *import, const char *folder,
  * same, that one gets the new name too, and `*found` is set. */
 bool import_identify(struct import *import, const char *source, const char *identity, bool *found,
                      struct error *error);
-/* Stores what a tool has left in the work folder. */
-bool import_from_work_folder(struct import *import, const char *name, struct error *error);
+/* Stores what a tool has left in the work folder, on top of the image `base` unless that is -1. */
+bool import_from_work_folder(struct import *import, const char *name, int base,
+                             struct error *error);

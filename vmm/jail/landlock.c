@@ -34,18 +34,13 @@ int landlock_version(void)
     return (int)syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
 }
 
-static bool allow_writing(int ruleset, int folder)
+static bool allow(int ruleset, int folder, uint64_t access)
 {
-    struct landlock_path_beneath_attr rule = {
-        .parent_fd = folder,
-        .allowed_access = LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_REMOVE_FILE |
-                          LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_MAKE_DIR |
-                          LANDLOCK_ACCESS_FS_MAKE_SYM,
-    };
+    struct landlock_path_beneath_attr rule = {.parent_fd = folder, .allowed_access = access};
     return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
 }
 
-static bool restrict_self(int writable_folder, uint64_t kept_network, struct error *error)
+static bool restrict_self(int folder, uint64_t access, uint64_t kept_network, struct error *error)
 {
     int version = landlock_version();
     if (version <= 0) {
@@ -58,7 +53,7 @@ static bool restrict_self(int writable_folder, uint64_t kept_network, struct err
     struct ruleset rights = rights_by_version[(size_t)version < newest ? (size_t)version : newest];
     rights.network &= ~kept_network;
     AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset, &rights, sizeof rights, 0);
-    if (ruleset < 0 || (writable_folder >= 0 && !allow_writing(ruleset, writable_folder)) ||
+    if (ruleset < 0 || (folder >= 0 && !allow(ruleset, folder, access)) ||
         syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
         return fail_errno(error, "cannot apply Landlock");
     return true;
@@ -66,12 +61,22 @@ static bool restrict_self(int writable_folder, uint64_t kept_network, struct err
 
 bool landlock_restrict(int writable_folder, struct error *error)
 {
-    return restrict_self(writable_folder, 0, error);
+    return restrict_self(writable_folder,
+                         LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_REMOVE_FILE |
+                             LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_MAKE_DIR |
+                             LANDLOCK_ACCESS_FS_MAKE_SYM,
+                         0, error);
+}
+
+bool landlock_restrict_to_reading(int folder, struct error *error)
+{
+    return restrict_self(folder, LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR, 0,
+                         error);
 }
 
 bool landlock_restrict_on_network(struct error *error)
 {
-    return restrict_self(-1, TCP_CONNECT, error);
+    return restrict_self(-1, 0, TCP_CONNECT, error);
 }
 
 struct landlock_testimony landlock_try(void)

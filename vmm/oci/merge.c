@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -110,17 +109,13 @@ static bool take_changes(const struct merge *merge, int changed, int target, con
 /* A file that is bound by itself must stay the same file, as others may have it mounted. */
 static bool rewrite(int staging, int target, struct error *error)
 {
-    enum { STEP = 1 << 30 };
     struct stat status;
     AUTO_CLOSE int from = openat(staging, TREE_CHANGED, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     if (from < 0 || fstat(from, &status) < 0 || !S_ISREG(status.st_mode))
         return true;
     AUTO_FREE char *path = heap_format("/proc/self/fd/%d", target);
     AUTO_CLOSE int to = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
-    ssize_t done = to;
-    while (done >= 0 && (done = sendfile(to, from, NULL, STEP)) > 0)
-        ;
-    return done == 0 || fail_errno(error, "cannot write it");
+    return (to >= 0 && copy_file_content(from, to)) || fail_errno(error, "cannot write it");
 }
 
 bool merge_changes(const struct merge *merge, int staging, int target, bool is_whole,

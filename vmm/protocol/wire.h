@@ -19,6 +19,9 @@ enum {
     STREAM_WINDOW = 256 * 1024,          /* the credit that each stream starts with */
 };
 
+/* How the value of a variable begins that stands for a secret. */
+#define PLACEHOLDER_PREFIX "cordon-secret-"
+
 /* In a guest, the disks come in the order of the device list. */
 #define GUEST_IMAGE_DISK "/dev/vda"
 #define GUEST_WRITABLE_DISK "/dev/vdb"

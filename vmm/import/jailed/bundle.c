@@ -77,7 +77,7 @@ static json_t *read_document(const struct blob *blob, const char *label, struct 
         return NULL;
     }
     json_error_t fault;
-    json_t *document = json_loadb(text, size, JSON_REJECT_DUPLICATES, &fault);
+    json_t *document = json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &fault);
     if (!document)
         error_set(error, "%s is not valid JSON (%s)" AGAIN, label, fault.text);
     return document;

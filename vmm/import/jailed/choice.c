@@ -43,9 +43,11 @@ static bool list_refs(const json_t *item, struct string_list *refs)
 static bool has_ref(const struct string_list *refs, const char *ref)
 {
     AUTO_FREE char *canonical = image_name_canonical(ref, &(struct error){""});
-    for (size_t i = 0; i < refs->count; i++)
-        if (strcmp(refs->items[i], ref) == 0 || strcmp(refs->items[i], canonical ?: ref) == 0)
+    for (size_t i = 0; i < refs->count; i++) {
+        AUTO_FREE char *own = image_name_canonical(refs->items[i], &(struct error){""});
+        if (strcmp(refs->items[i], ref) == 0 || (own && canonical && strcmp(own, canonical) == 0))
             return true;
+    }
     return false;
 }
 

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "import/jailed/stream.h"
 #include "import/jailed/supervisor.h"
+#include "import/jailed/unsquash.h"
 
 enum { TAR_BLOCK = 512 };
 
@@ -202,4 +203,29 @@ bool layer_add_listing(struct tree *tree, struct content *listing, struct error 
                 (struct content){.fd = -1, .size = entry.size, .path = heap_string(entry.path)};
     }
     return true;
+}
+
+struct base {
+    struct tree *tree;
+    struct error *error;
+};
+
+static bool add_stored(struct unsquasher *from, const struct layer_entry *entry, void *context)
+{
+    const struct base *base = context;
+    struct node *node = tree_add(base->tree, entry, base->error);
+    if (!node || !S_ISREG(entry->mode) || *entry->hard_link)
+        return node;
+    const void *bytes;
+    ssize_t size;
+    for (node->content = spool_begin(); (size = unsquash_read(from, &bytes)) > 0;)
+        if (!spool_add(&node->content, bytes, (size_t)size, base->error))
+            return false;
+    return size == 0;
+}
+
+bool layer_add_stored(struct tree *tree, struct error *error)
+{
+    tree->layer++;
+    return unsquash(add_stored, &(struct base){tree, error}, error);
 }

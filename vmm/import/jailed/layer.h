@@ -19,3 +19,5 @@ bool layer_add_listing(struct tree *tree, struct content *listing, struct error 
 
 /* Fails unless `expected` is NULL or the same. */
 bool digest_check(const struct digest *actual, const struct digest *expected, struct error *error);
+/* The image at IMPORT_FD_BASE. */
+bool layer_add_stored(struct tree *tree, struct error *error);

@@ -14,6 +14,7 @@
 #include "image/store_writer.h"
 #include "import/jailed/bundle.h"
 #include "import/jailed/choice.h"
+#include "import/jailed/export.h"
 #include "import/jailed/layer.h"
 #include "import/jailed/squash.h"
 #include "import/jailed/supervisor.h"
@@ -60,15 +61,34 @@ static void put_health_check(struct buffer *to, const json_t *check)
     put_count(to, json_integer_value(json_object_get(check, "Retries")));
 }
 
+static bool has_nul(json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (has_nul(json_array_get(value, i)))
+            return true;
+    return json_is_object(value)
+               ? has_nul(json_object_get(value, "Test"))
+               : strlen(json_string_value(value) ?: "") != json_string_length(value);
+}
+
 /* NULL stands for none. */
 static bool write_settings(const json_t *settings, struct error *error)
 {
+    static const char *const used[] = {"Env",  "Entrypoint", "Cmd",        "Shell",
+                                       "User", "OnBuild",    "WorkingDir", "Healthcheck"};
+    for (size_t i = 0; i < COUNT_OF(used); i++)
+        if (has_nul(json_object_get(settings, used[i])))
+            return fail(error,
+                        "its %s has a NUL, which no program can be given; make the image again",
+                        used[i]);
     AUTO_BUFFER struct buffer encoded = {0};
     const char *folder = record_text(settings, "WorkingDir");
     AUTO_FREE char *absolute = *folder ? path_clean(folder) : NULL;
     put_variables(&encoded, json_object_get(settings, "Env"));
     put_words(&encoded, json_object_get(settings, "Entrypoint"));
     put_words(&encoded, json_object_get(settings, "Cmd"));
+    put_words(&encoded, json_object_get(settings, "Shell"));
+    put_words(&encoded, json_object_get(settings, "OnBuild"));
     buffer_put_string(&encoded, record_text(settings, "User"));
     buffer_put_string(&encoded, absolute);
     put_health_check(&encoded, json_object_get(settings, "Healthcheck"));
@@ -79,10 +99,10 @@ static bool write_settings(const json_t *settings, struct error *error)
            store_cannot_write(error);
 }
 
-static bool convert_bundle(struct tree *files, const char *ref, struct error *error)
+static bool convert_bundle(struct tree *files, const struct import_job *job, struct error *error)
 {
     static struct bundle bundle;
-    if (!bundle_open(&bundle, files, ref, error) ||
+    if (!bundle_open(&bundle, files, job->ref, error) ||
         !write_settings(json_object_get(bundle.config, "config"), error))
         return false;
     const json_t *rootfs = json_object_get(bundle.config, "rootfs");
@@ -90,6 +110,8 @@ static bool convert_bundle(struct tree *files, const char *ref, struct error *er
     if (!rootfs || json_array_size(digests) != bundle.layer_count)
         return fail(error, "its config does not list its layers; give a container image");
     struct tree *root = tree_new();
+    if (job->has_base && !layer_add_stored(root, error))
+        return false;
     for (size_t i = 0; i < bundle.layer_count; i++) {
         const struct blob *blob = &bundle.layers[i];
         AUTO_FREE char *label = heap_format("layer %zu of %zu", i + 1, bundle.layer_count);
@@ -125,7 +147,7 @@ static bool convert(const struct import_job *job, struct error *error)
               : layer_add(files, &(struct layer){.content = &source}, "the archive", error)))
         return false;
     if (!job->is_root && is_bundle(files))
-        return convert_bundle(files, job->ref, error);
+        return convert_bundle(files, job, error);
     if (!job->is_root && !files->root.names)
         return fail(error, "it is empty; give an image, or the files of a root");
     if (*job->ref)
@@ -159,6 +181,6 @@ int main(void)
     limit_memory();
     bool converted = helper_receive_job(&job, sizeof job, &waivers, &error) &&
                      jail_enter(waivers, -1, &error) && jail_seal(&import_filter, &error) &&
-                     convert(&job, &error);
+                     (job.is_export ? export_write : convert)(&job, &error);
     supervisor_finish(converted ? NULL : &error);
 }

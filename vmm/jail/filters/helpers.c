@@ -44,6 +44,19 @@ static const struct rule import[] = {
     END,
 };
 
+static const struct rule dockerfile[] = {
+    ALLOW(openat2), /* always beneath the context, and Landlock holds it to that */
+    ALLOW(lseek),
+    ALLOW(getdents64),
+    ALLOW(fstat),
+    ALLOW(newfstatat),
+    ALLOW(readlinkat),
+    ALLOW(futex),                      /* the C library's one-time set-ups */
+    ALLOW(sysinfo),                    /* qsort asks how much memory there is */
+    ALLOW_IF(write, 0, UINT64_MAX, 2), /* its last words when memory runs out, to /dev/null */
+    END,
+};
+
 static const struct rule kernel[] = {
     ALLOW(lseek),                      /* how much of the kernel to map */
     ALLOW(recvmsg),                    /* the modules, which the supervisor opens */
@@ -56,9 +69,6 @@ static const struct rule kernel[] = {
 };
 
 const struct filter helper_filters[] = {
-    {"copyout", copyout, helper},
-    {"patch", patch, helper},
-    {"import", import, helper},
-    {"kernel", kernel, helper},
-    {0},
+    {"copyout", copyout, helper},       {"patch", patch, helper},   {"import", import, helper},
+    {"dockerfile", dockerfile, helper}, {"kernel", kernel, helper}, {0},
 };

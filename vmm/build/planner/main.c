@@ -1,0 +1,62 @@
+/* cordon-dockerfile reads a Dockerfile, or a part of its context, from inside a jail. */
+#include <sys/resource.h>
+#include <time.h>
+
+#include "audit/json.h"
+#include "base/descriptor.h"
+#include "base/text.h"
+#include "build/planner/context.h"
+#include "build/planner/stages.h"
+#include "jail/jail.h"
+
+enum { MEMORY_MAX = 1 << 30, PLANNING_SECONDS_MAX = 20 };
+
+static void lower_limit(__rlimit_resource_t kind, rlim_t most)
+{
+    struct rlimit limit;
+    if (getrlimit(kind, &limit) == 0 && limit.rlim_cur > most)
+        setrlimit(kind, &(struct rlimit){most, most});
+}
+
+static bool confine(enum planner_job *job, struct error *error)
+{
+    struct waivers waivers;
+    if (!helper_receive_job(job, sizeof *job, &waivers, error))
+        return false;
+    json_use_checked_heap();
+    json_object_seed(0);
+    tzset();
+    lower_limit(RLIMIT_AS, MEMORY_MAX);
+    if (*job == PLANNER_PLAN)
+        lower_limit(RLIMIT_CPU, PLANNING_SECONDS_MAX);
+    return jail_enter_to_read(waivers, *job == PLANNER_PACK ? PLANNER_FD_CONTEXT : -1, error) &&
+           jail_seal(&dockerfile_filter, error);
+}
+
+static bool work(enum planner_job job, struct build_plan *plan, char **needed, struct error *error)
+{
+    AUTO_BUFFER struct buffer encoded = {0}, text = {0};
+    if (!read_to_end(PLANNER_FD_REQUEST, SIZE_MAX, &encoded) ||
+        !read_to_end(PLANNER_FD_TEXT, SIZE_MAX, &text))
+        return fail_errno(error, "cannot read the request");
+    json_auto_t *request = json_loads(buffer_text(&encoded), 0, NULL);
+    return job == PLANNER_PLAN ? plan_dockerfile(&text, request, plan, needed, error)
+                               : context_pack(&text, request, error);
+}
+
+int main(void)
+{
+    enum planner_job job;
+    struct build_plan plan = {0};
+    struct buffer answer = {0};
+    struct error error = {""};
+    char *needed = NULL;
+    if (confine(&job, &error) && work(job, &plan, &needed, &error)) {
+        buffer_put_u32(&answer, PLANNER_DONE);
+        build_plan_encode(&plan, &answer);
+    } else {
+        buffer_put_u32(&answer, needed ? PLANNER_NEEDS_IMAGE : PLANNER_FAILED);
+        buffer_put_string(&answer, needed ?: error.message);
+    }
+    _Exit(!write_all(PLANNER_FD_ANSWER, buffer_bytes(&answer), answer.length));
+}
