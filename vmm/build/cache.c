@@ -13,6 +13,7 @@
 
 #define STEPS "steps"
 #define NEW_STEP "step"
+#define NEW_LAYER NEW_STEP "/layer"
 
 enum { SECONDS_KEPT = 14 * 24 * 3600 };
 
@@ -55,6 +56,17 @@ bool cache_find(const struct import *import, const struct digest *key, struct di
            digest_parse(names.items[0], layer) && link_for_use(import, step, layer);
 }
 
+int cache_create_layer(const struct import *import, struct error *error)
+{
+    const int work = import->work.folder;
+    int file = remove_tree(work, NEW_STEP) && mkdirat(work, NEW_STEP, 0700) == 0
+                   ? openat(work, NEW_LAYER, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
+                   : -1;
+    if (file < 0)
+        store_cannot_write(error);
+    return file;
+}
+
 /* If another build gets there first, its layer stays. The next step's key has this one's digest. */
 bool cache_add(struct import *import, const struct digest *key, int file, struct digest *layer,
                struct error *error)
@@ -64,8 +76,8 @@ bool cache_add(struct import *import, const struct digest *key, int file, struct
         return false;
     AUTO_FREE char *step = path_of_step(import, key);
     AUTO_FREE char *own = path_join(NEW_STEP, layer->hex);
-    if (!remove_tree(work, NEW_STEP) || mkdirat(work, NEW_STEP, 0700) < 0 || fsync(file) < 0 ||
-        !link_unnamed_file(file, work, own) || !link_for_use(import, NEW_STEP, layer))
+    if (fsync(file) < 0 || renameat(work, NEW_LAYER, work, own) < 0 ||
+        !link_for_use(import, NEW_STEP, layer))
         return store_cannot_write(error);
     remove_tree(AT_FDCWD, step);
     renameat(work, NEW_STEP, AT_FDCWD, step);

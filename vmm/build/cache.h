@@ -10,7 +10,8 @@
 /* Also removes the steps that no build has used for two weeks. */
 bool cache_open(const struct import *import, struct error *error);
 bool cache_find(const struct import *import, const struct digest *key, struct digest *layer);
-/* `file` is one from import_scratch_file. */
+/* The file for a new layer, or -1; and putting that in the cache. */
+int cache_create_layer(const struct import *import, struct error *error);
 bool cache_add(struct import *import, const struct digest *key, int file, struct digest *layer,
                struct error *error);
 /* -1 on failure. */

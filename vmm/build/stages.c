@@ -96,7 +96,7 @@ static bool run_step_program(struct run *run, struct stage_box *box, const char 
 {
     AUTO_FREE char *logged = heap_format("%.*s", LOGGED_TEXT_MAX, text);
     char *words[] = {STEP_PROGRAM, (char *)verb, box->has_image ? "image" : "scratch", logged};
-    return check_for_secrets(run->build, input) && lseek(input, 0, SEEK_SET) == 0 &&
+    return lseek(input, 0, SEEK_SET) == 0 &&
            stage_box_run(run->build, box, &(struct string_list){words, COUNT_OF(words)}, input,
                          output);
 }
@@ -174,7 +174,7 @@ static bool take_step(struct run *run, uint32_t index, const struct build_step *
 {
     struct build *build = run->build;
     AUTO_CLOSE int input = import_scratch_file(build->import, build->error);
-    AUTO_CLOSE int output = import_scratch_file(build->import, build->error);
+    AUTO_CLOSE int output = cache_create_layer(build->import, build->error);
     if (input < 0 || output < 0 || !add_text_part(build, input, step->order))
         return false;
     for (size_t i = 0; i < sources->count; i++) {
@@ -184,7 +184,7 @@ static bool take_step(struct run *run, uint32_t index, const struct build_step *
             !add_part(build, input, packed->times) || !add_part(build, input, packed->content))
             return false;
     }
-    return bring_up(run, &run->own, index) &&
+    return check_for_secrets(build, input) && bring_up(run, &run->own, index) &&
            run_step_program(run, &run->own, "take", step->text, input, output) &&
            cache_add(build->import, key, output, layer, build->error);
 }
