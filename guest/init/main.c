@@ -1,4 +1,5 @@
 /* cordon-init: PID 1 in a sandbox. The host never believes it; it is here to serve the task. */
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -78,7 +79,7 @@ static int reconnect(void)
 int main(int count, char **arguments)
 {
     struct error error = {"the host has closed the connection"};
-    if (getpid() != 1)
+    if (getpid() != 1 || strcmp(arguments[0], ERRANDS_PROGRAM) == 0)
         return errands_main(count, arguments);
     int host = start_system(&error) ? connect_to_host(&error) : -1;
     if (host >= 0)

@@ -17,7 +17,9 @@
 #include "protocol/wire.h"
 
 static struct service_settings settings;
-static bool is_running;
+/* Not a bool: a comparison stored straight to a page that faults, as any does after a fork, may be
+ * repeated by QEMU's software CPU with the wrong flags. */
+static pid_t running;
 
 const struct service_settings *service_settings(void)
 {
@@ -27,7 +29,7 @@ const struct service_settings *service_settings(void)
 pid_t service_fork(struct cursor encoded, int cgroup)
 {
     errno = EEXIST;
-    if (is_running)
+    if (running > 0)
         return -1;
     service_settings_free(&settings);
     errno = EINVAL;
@@ -36,15 +38,14 @@ pid_t service_fork(struct cursor encoded, int cgroup)
     AUTO_FREE char *processes = heap_format("%u", settings.processes + (settings.restart ? 1 : 0));
     if (settings.processes && !write_setting(cgroup, "../pids.max", processes))
         return -1;
-    pid_t pid = cgroup_fork(cgroup, settings.restart ? 0 : CLONE_NEWPID);
-    is_running = pid > 0;
-    return pid;
+    running = cgroup_fork(cgroup, settings.restart ? 0 : CLONE_NEWPID);
+    return running;
 }
 
 /* While the service is ending, or between two of its lives, there is nothing to join. */
 pid_t service_fork_beside(int cgroup)
 {
-    AUTO_CLOSE int space = is_running ? open("/proc/1/ns/pid", O_RDONLY | O_CLOEXEC) : -1;
+    AUTO_CLOSE int space = running > 0 ? open("/proc/1/ns/pid", O_RDONLY | O_CLOEXEC) : -1;
     pid_t pid = space < 0 ? -1 : cgroup_fork_among(cgroup, space);
     return pid < 0 ? cgroup_fork(cgroup, 0) : pid;
 }
@@ -61,7 +62,7 @@ void service_ended(bool had_started)
         service_settings_free(&settings);
         settings = (struct service_settings){0};
     }
-    is_running = false;
+    running = 0;
     uncover_proc();
 }
 
