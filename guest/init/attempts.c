@@ -11,6 +11,7 @@
 #include <arpa/nameser.h>
 
 #include "base/descriptor.h"
+#include "init/own_name.h"
 
 /* <linux/icmp.h> has these too, but clashes with the C library's headers. */
 enum { RAW_ICMP_FILTER = 1 };
@@ -92,7 +93,7 @@ static void report_lookups(struct channel *channel)
         ssize_t size = recv(refusals, packet, sizeof packet, 0);
         if (size < 0)
             return;
-        if (!read_refused_name(cursor_over(packet, (size_t)size), name) ||
+        if (!read_refused_name(cursor_over(packet, (size_t)size), name) || own_name_covers(name) ||
             (strcmp(name, last) == 0 && clock_now() < last_until))
             continue;
         memcpy(last, name, sizeof last);

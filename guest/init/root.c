@@ -12,6 +12,7 @@
 #include "base/path.h"
 #include "init/account.h"
 #include "init/modules.h"
+#include "init/own_name.h"
 #include "init/owner_map.h"
 #include "init/system.h"
 
@@ -196,26 +197,18 @@ static bool make_output_folders(const struct setup_request *request, struct erro
     return true;
 }
 
-/* Container images leave this file to the engine, and `localhost` needs it. */
-static void provide_hosts_file(void)
-{
-    static const char hosts[] =
-        "127.0.0.1 localhost cordon\n::1 localhost ip6-localhost ip6-loopback\n";
-    struct stat status;
-    if (lstat("/etc/hosts", &status) == 0 && status.st_size > 0)
-        return;
-    AUTO_CLOSE int file =
-        open("/etc/hosts", O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0644);
-    write_all(file, hosts, strlen(hosts));
-}
-
 bool root_assemble(const struct setup_request *request, struct error *error)
 {
-    if (image < 0) {
-        if (!mount_overlay(request, error) || !system_switch_root("/sandbox", error) ||
-            !modules_offer_tree(error) || !place_inputs(request, error))
-            return false;
-        provide_hosts_file();
+    if (image >= 0) {
+        own_name_renew(request);
+        return make_output_folders(request, error);
     }
+    if (!mount_overlay(request, error) || !system_switch_root("/sandbox", error) ||
+        !modules_offer_tree(error))
+        return false;
+    own_name_provide(request);
+    if (!place_inputs(request, error))
+        return false;
+    own_name_yield_to_inputs();
     return make_output_folders(request, error);
 }

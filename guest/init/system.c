@@ -111,22 +111,54 @@ static struct sockaddr address_of(uint32_t number)
     return address;
 }
 
-bool system_raise_ethernet(uint32_t address, uint32_t mask, uint32_t router, uint32_t resolver,
-                           struct error *error)
+static struct ifreq request_about(size_t place)
+{
+    struct ifreq request = {0};
+    snprintf(request.ifr_name, sizeof request.ifr_name, place ? "eth0:%u" : "eth0", (uint8_t)place);
+    return request;
+}
+
+bool system_add_address(size_t place, uint32_t address, uint32_t mask, struct error *error)
 {
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    struct ifreq own = {.ifr_name = "eth0", .ifr_addr = address_of(address)};
-    struct ifreq subnet = {.ifr_name = "eth0", .ifr_netmask = address_of(mask)};
+    struct ifreq own = request_about(place), subnet = own;
+    own.ifr_addr = address_of(address);
+    subnet.ifr_netmask = address_of(mask);
+    return (ioctl(fd, SIOCSIFADDR, &own) == 0 && ioctl(fd, SIOCSIFNETMASK, &subnet) == 0) ||
+           fail_errno(error, "cannot give eth0 the address %s", ipv4_text(address).text);
+}
+
+void system_remove_address(size_t place)
+{
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq down = request_about(place);
+    ioctl(fd, SIOCSIFFLAGS, &down);
+}
+
+bool system_route_through(uint32_t router, struct error *error)
+{
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq up = {.ifr_name = "eth0", .ifr_flags = IFF_UP | IFF_MULTICAST};
     struct rtentry route = {.rt_dst = address_of(0),
                             .rt_genmask = address_of(0),
                             .rt_gateway = address_of(router),
                             .rt_flags = RTF_UP | RTF_GATEWAY};
-    if (ioctl(fd, SIOCSIFADDR, &own) < 0 || ioctl(fd, SIOCSIFNETMASK, &subnet) < 0 ||
-        ioctl(fd, SIOCSIFFLAGS, &up) < 0 || (ioctl(fd, SIOCADDRT, &route) < 0 && errno != EEXIST))
-        return fail_errno(error, "cannot bring up eth0");
+    return (ioctl(fd, SIOCSIFFLAGS, &up) == 0 &&
+            (ioctl(fd, SIOCADDRT, &route) == 0 || errno == EEXIST)) ||
+           fail_errno(error, "cannot bring up eth0");
+}
+
+bool system_use_resolver(uint32_t resolver, struct error *error)
+{
     AUTO_FREE char *settings = heap_format("nameserver %s\n", ipv4_text(resolver).text);
     return system_write_file("/etc/resolv.conf", settings, error);
+}
+
+bool system_raise_ethernet(uint32_t address, uint32_t mask, uint32_t router, uint32_t resolver,
+                           struct error *error)
+{
+    return system_add_address(0, address, mask, error) && system_route_through(router, error) &&
+           system_use_resolver(resolver, error);
 }
 
 void system_give_up(const struct error *error)

@@ -15,7 +15,14 @@ bool system_mount(const char *source, const char *target, const char *type, unsi
 /* Makes the file system mounted at `root` the root, and takes those folders along. */
 bool system_switch_root(const char *root, struct error *error);
 bool system_raise_loopback(struct error *error);
-/* Gives eth0 its address, a default route and a resolver, all in host byte order. */
+/* Addresses are in host byte order. The one in place 0 is eth0's own, and can only be replaced; the
+ * others are its aliases. */
+bool system_add_address(size_t place, uint32_t address, uint32_t mask, struct error *error);
+void system_remove_address(size_t place);
+/* Brings eth0 up, with a default route. */
+bool system_route_through(uint32_t router, struct error *error);
+bool system_use_resolver(uint32_t resolver, struct error *error);
+/* Gives eth0 one address, a default route and a resolver. */
 bool system_raise_ethernet(uint32_t address, uint32_t mask, uint32_t router, uint32_t resolver,
                            struct error *error);
 /* Replaces whatever is there, a link too, and makes the folders above it. */

@@ -6,7 +6,7 @@
 int main(int argc, char **argv)
 {
     struct error error;
-    if (!survey_machine(&error)) {
+    if (!survey_machine(&error) || !survey_addresses(&error)) {
         printf("error %s\n", error.message);
         return 1;
     }

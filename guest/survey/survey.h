@@ -5,5 +5,6 @@
 #include "base/error.h"
 
 bool survey_machine(struct error *error);
+bool survey_addresses(struct error *error);
 /* Tries to send the bytes that `hex` spells to a name or an address, and prints how that went. */
 void survey_attempt(const char *host, const char *port, const char *hex);

@@ -30,6 +30,8 @@ ca = ca.pem
 send = 1M
 start = closed
 [link db]
+pool = apps
+address = 192.0.2.5/30
 name = app
 alias = api
 [expose site]
@@ -88,7 +90,16 @@ def test_all_that_a_policy_asks_of_the_host_is_listed_though_none_of_it_exists(s
     [tripwire] = sandbox["tripwires"]
     assert (tripwire["when"], tripwire["count"]) == ("read:repo", 3)
     assert tripwire["do"] == ["close:model", "log"]
-    assert sandbox["links"] == [{"name": "db", "host_name": "app", "aliases": ["api"]}]
+    assert sandbox["links"] == [
+        {
+            "name": "db",
+            "host_name": "app",
+            "aliases": ["api"],
+            "pools": ["apps"],
+            "address": "192.0.2.5/30",
+        }
+    ]
+    assert sandbox["hostname"] == "app"
     assert sandbox["devices"][-1] == {"kind": "net"}
     assert (sandbox["inputs"][0]["keys"], sandbox["shared_pages"]) == (None, "template")
     assert not (here / "home").exists()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from socket import inet_aton, inet_ntoa
 
 GATEWAY, GUEST, PEER, OTHER_PEER = (f"198.18.0.{last}" for last in (1, 2, 3, 4))
+FIXED_GUEST, FIXED_PEER = "203.0.113.5", "203.0.113.6"
 OUTSIDE = "192.0.2.7"
 GUEST_HARDWARE, GATEWAY_HARDWARE = (b"\x02CRDN" + last for last in (b"\2", b"\1"))
 MTU = 32000

@@ -13,6 +13,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from encoding import several, string, u32
 from packets_frames import (
     ACK,
+    FIXED_GUEST,
+    FIXED_PEER,
     GATEWAY,
     GUEST,
     ICMP,
@@ -34,7 +36,13 @@ from packets_frames import (
 from harness import BUILD, children_of, status_of, wait_for
 
 PATIENCE = 60
-CONNECTIONS_MAX = 2048
+CONNECTIONS_MAX, PEERS_MAX, FIXED_ADDRESSES_MAX = 2048, 63, 8
+POOL = [f"198.18.0.{last}" for last in range(100, 160)]
+NAMES = [
+    *zip(("app", "db", "cache.test", "fixed"), (GUEST, PEER, OTHER_PEER, FIXED_PEER), strict=True),
+    ("localhost", "127.0.0.1"),
+    *(("pool", address) for address in POOL),
+]
 NAMESPACES = ["unshare", "--map-root-user", "--mount", "--net", "--pid", "--kill-child"]
 
 # As in vmm/protocol/gateway.h.
@@ -66,7 +74,19 @@ def rule(host):
 
 def plan(hosts, names):
     policy = several([rule(host) for host in hosts]) + several([]) + several([])
-    return policy + b"".join(several([string(name)]) for name in names)
+    known = [string(name) + u32(number(address)) for name, address in names]
+    return policy + string("corp.test") + several(known)
+
+
+def job():
+    """The guest shares a link with fixed addresses with its first peer alone."""
+
+    def peers(*addresses):
+        return u32(*map(number, addresses)).ljust(4 * PEERS_MAX, b"\0")
+
+    fixed = u32(number(FIXED_GUEST), 0xFFFFFF00) + peers(FIXED_PEER)
+    head = bytes(2) + u32(number(GUEST), 2) + peers(PEER, OTHER_PEER) + u32(1)
+    return head + fixed.ljust(len(fixed) * FIXED_ADDRESSES_MAX, b"\0")
 
 
 class Gateway:
@@ -75,15 +95,13 @@ class Gateway:
         self.next_port = 1024
         pairs = [socket.socketpair(type=socket.SOCK_SEQPACKET) for _ in range(5)]
         self.control, self.dialler, self.frames, *self.peers = (self.own(pair[0]) for pair in pairs)
-        self.control.send(
-            struct.pack("=2x17I", number(GUEST), 2, number(PEER), number(OTHER_PEER), *[0] * 13)
-        )
+        self.control.send(job())
         pairs[0][1].setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, log_size)
         with ExitStack() as theirs:
             fds = [theirs.enter_context(pair[1]).fileno() for pair in pairs]
             fds.insert(1, os.memfd_create("plan"))
             theirs.callback(os.close, fds[1])
-            os.write(fds[1], plan(hosts, ["app", "db", "cache.test"]) + damage)
+            os.write(fds[1], plan(hosts, NAMES) + damage)
 
             def arrange():
                 for target, fd in enumerate(

@@ -1,5 +1,6 @@
 """The packet half's frame filter, DNS, links and life, judged by what its neighbours receive."""
 
+import ipaddress
 import os
 import socket
 import struct
@@ -10,6 +11,8 @@ import pytest
 from packets_frames import (
     AAAA,
     ACK,
+    FIXED_GUEST,
+    FIXED_PEER,
     GATEWAY,
     GATEWAY_HARDWARE,
     GUEST,
@@ -33,7 +36,7 @@ from packets_frames import (
     tcp,
     udp,
 )
-from packets_rig import PATIENCE, has_more, started
+from packets_rig import PATIENCE, POOL, has_more, started
 
 from harness import MIB, TOOLS, status_of
 
@@ -178,6 +181,31 @@ class TestDns:
         assert gateway.look_up("7.2.0.192.in-addr.arpa", PTR) == NO_SUCH_NAME
         assert [event.kind for event in gateway.events()] == ["lookup", "lookup", "denied:lookup"]
 
+    def test_no_reverse_lookup_of_loopback_or_a_links_subnet_is_denied(self, gateway):
+        names = {"127.0.0.1": "localhost", "::1": "localhost", FIXED_PEER: "fixed"}
+        for address in (*names, "127.0.1.1", "203.0.113.99"):
+            found = gateway.look_up(ipaddress.ip_address(address).reverse_pointer, PTR)
+            assert found == ((0, labels(names[address])) if address in names else NO_SUCH_NAME)
+        assert {event.kind for event in gateway.events()} == {"lookup"}
+
+    def test_only_a_known_name_is_searched_for_beneath_the_guests_domain_unnoticed(self, gateway):
+        for name in ("db", "api.example.com", "other"):
+            assert gateway.look_up(f"{name}.corp.test") == NO_SUCH_NAME
+        assert gateway.look_up("db-corp.test") == gateway.look_up("corp.test") == NO_SUCH_NAME
+        denied = [event.host for event in gateway.events()]
+        assert denied == ["other.corp.test", "db-corp.test", "corp.test"]
+
+    def test_a_pool_gives_as_many_members_as_fit_and_each_comes_first_in_turn(self, gateway):
+        firsts = set()
+        for number in range(len(POOL)):
+            gateway.send(udp(GATEWAY, 53, struct.pack("!H", number) + query("pool")[2:]))
+            answer = gateway.receive().payload[8:]
+            records = answer[len(query("pool")) :]
+            found = [socket.inet_ntoa(one) for (one,) in struct.iter_unpack("12x4s", records)]
+            assert len(answer) <= 512 and answer[7] == len(set(found) & set(POOL)) == 30
+            firsts.add(found[0])
+        assert firsts == set(POOL)
+
     def test_an_exact_names_address_holds_in_another_gateway(self, gateway):
         _, address = gateway.look_up("api.example.com")
         with started(hosts=["www.example.com", "api.example.com"]) as restored:
@@ -197,6 +225,27 @@ class TestLinks:
         assert nothing_left(gateway)
         totals = [(event.host, *event[-2:]) for event in gateway.finish() if event.kind == "total"]
         assert totals == [(PEER, 4 * MTU, 4 * MTU), (OTHER_PEER, 0, 0)]
+
+    def test_a_fixed_address_leads_only_to_the_peers_on_its_link(self, gateway):
+        for destination in (PEER, OTHER_PEER, OUTSIDE, GATEWAY, "203.0.113.7", "0.0.0.0"):
+            gateway.send(tcp(destination, PORTS, SYN, source=FIXED_GUEST))
+        gateway.send(tcp(PEER, PORTS, SYN, source=FIXED_PEER))
+        gateway.settled()
+        assert [event.kind for event in gateway.events()] == ["denied:packet"] * 7
+        assert nothing_left(gateway)
+        honest = udp(FIXED_PEER, 9, source=FIXED_GUEST)
+        gateway.send(honest)
+        assert gateway.peers[0].recv(MIB) == honest
+        assert gateway.event()[:2] == ("flow", FIXED_PEER)
+
+    def test_only_its_owner_speaks_from_a_fixed_address(self, gateway):
+        for source in (FIXED_PEER, OTHER_PEER, "0.0.0.0"):
+            gateway.peers[1].send(udp(FIXED_GUEST, 9, source=source))
+        gateway.peers[0].send(udp(FIXED_GUEST, 9, source="203.0.113.7"))
+        assert gateway.settled() == []
+        honest = udp(FIXED_GUEST, 9, b"honest", source=FIXED_PEER)
+        gateway.peers[0].send(honest)
+        assert gateway.frames.recv(MIB)[14:] == honest
 
     def test_a_peer_can_speak_only_as_itself_and_only_to_the_guest(self, gateway):
         honest = udp(GUEST, 9, b"honest", source=PEER)

@@ -60,6 +60,8 @@ def test_a_snapshot_of_the_release_is_restored_with_all_that_it_held(space, poli
     (space.folder / "fix.patch").unlink()
 
     space.program = CORDON
+    renamed = space.chosen(policy.replace("cpus", "hostname = new\ncpus"))
+    assert "cannot be renamed" in space.cordon("restore", *renamed, "old.snapshot").err
     box = boxes.restore(space, "old.snapshot", policy)
     assert_goes_on(box)
     [twin] = boxes.fork(box, 1)

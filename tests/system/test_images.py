@@ -25,8 +25,8 @@ def parse_tree(text):
     rows = [line.split("\t") for line in text.splitlines()]
     first_names = {}
     tree = {path: (first_names.setdefault(inode, path), rest) for path, inode, rest in rows}
-    # A sandbox has a root folder and a hosts file of its own, and making that touches /etc.
-    return {path: tree[path] for path in tree.keys() - {"", "/etc", "/etc/hosts"}}
+    # A sandbox has a root folder and files with its name, and making those touches /etc.
+    return {path: tree[path] for path in tree.keys() - {"", "/etc", "/etc/hosts", "/etc/hostname"}}
 
 
 @needs_root

@@ -7,7 +7,7 @@ import pytest
 
 import boxes
 from boxes import SERVE, group_flags, start_group
-from harness import read_audit, wait_for
+from harness import read_audit, tripwire, wait_for
 
 
 class TestOneGroup:
@@ -72,13 +72,86 @@ class TestOneGroup:
         assert peers == {
             "g.web": {"g.client": ["client"], "g.db": ["db"]},
             "g.client": {"g.web": ["site"]},
-            "g.db": {"g.web": ["web"]},
+            "g.db": {"g.web": ["web", "site"]},
             "g.alone": {},
         }
         [total] = [r for r in records if (r["event"], r["sandbox"]) == ("link_total", "g.client")]
         assert min(total["sent"], total["received"]) > 50000
         assert sum(record["event"] == "end" for record in records) == 4
         assert boxes.listed(group["web"].space) == []
+
+
+class TestFixedAddressesAndPools:
+    @pytest.fixture(scope="class")
+    def group(self, shared_space):
+        wire = tripwire("denied", "do = log")
+        outer, inner = "[link outer]\naddress = 192.0.2.", "[link inner]\naddress = 203.0.113."
+        group = start_group(
+            shared_space,
+            "f",
+            client=f"image = cordon/debian\nhostname = Desk.corp.test\n{outer}5/24\n{wire}",
+            jump=f"{outer}6/24\npool = web\n{inner}6/28\n",
+            db=f"{inner}7/28\n[link plain]\n",
+            twin=f"{outer}8/24\npool = web\n[link plain]\n",
+        )
+        for stem in ("jump", "db"):
+            group[stem].out(SERVE, "-e", f"PAGE={stem}")
+        return group
+
+    def test_a_member_has_its_own_name_at_its_address_and_no_lookup_is_denied(self, group):
+        script = """
+            echo $HOSTNAME; hostname -i; hostname -I
+            for name in $HOSTNAME desk localhost jump; do getent hosts $name | cut -d ' ' -f 1; done
+            getent -s dns hosts localhost ::1 127.0.0.1 desk 192.0.2.5 | tr -s ' '
+        """
+        assert group["client"].out(script).splitlines() == [
+            *("Desk.corp.test", "192.0.2.5", "192.0.2.5 198.18.0.2 "),
+            *("192.0.2.5", "192.0.2.5", "::1", "192.0.2.6"),
+            *("127.0.0.1 localhost", "::1 localhost", "127.0.0.1 localhost"),
+            *("192.0.2.5 desk.corp.test", "192.0.2.5 client"),
+        ]
+        assert group["client"].records("denied") == group["client"].records("tripwire") == []
+
+    def test_a_name_leads_to_the_address_on_the_link_that_is_shared(self, group):
+        def address(stem, name):
+            return group[stem].out(f"ping -c 1 -W 100 {name}").split()[2].strip("():")
+
+        assert address("db", "jump") == "203.0.113.6"
+        assert address("twin", "jump") == "192.0.2.6"
+        assert address("twin", "db") == "198.18.0.4"
+        assert address("jump", "desk.corp.test") == "192.0.2.5"
+        assert group["jump"].out("wget -qO- 203.0.113.7") == "db\n"
+        pool = group["client"].out("getent hosts web | cut -d ' ' -f 1 | sort")
+        assert pool == "192.0.2.6\n192.0.2.8\n"
+
+    def test_a_peer_cannot_use_a_link_that_it_is_not_on(self, group):
+        echoes = "awk '/^Icmp: [0-9]/ { print $2 }' /proc/net/snmp"
+        before = group["db"].out(echoes)
+        group["twin"].out("! ping -c 1 -W 1 203.0.113.7")
+        group["twin"].out("ip addr add 203.0.113.6/28 dev eth0; ! ping -c 1 -W 1 203.0.113.7")
+        assert group["db"].out(echoes) == before
+
+    def test_the_log_has_the_addresses(self, group):
+        starts = {record["sandbox"]: record["links"] for record in group["db"].records("start")}
+        assert starts["f.jump"]["fixed_addresses"] == ["192.0.2.6", "203.0.113.6"]
+        peers = {peer["sandbox"]: peer["fixed_addresses"] for peer in starts["f.db"]["peers"]}
+        assert peers == {"f.jump": ["203.0.113.6"], "f.twin": []}
+
+    def test_a_restored_member_has_its_new_name_and_address_and_its_own_lines(self, group):
+        db = group["db"]
+        db.out(
+            "echo 127.0.0.9 added | tee -a /etc/hosts >/etc/resolv.conf; mount -o remount,bind,ro /"
+        )
+        db.space.cordon("snapshot", db.name, "db.snapshot").ok()
+        box = boxes.restore(db.space, "db.snapshot", boxes.SMALL + "[link l]\nname = other")
+        script = """
+            hostname; cat /etc/hostname /etc/resolv.conf; tail -n 2 /etc/hosts
+            ip -o -4 addr show eth0 | awk '{ print $4 }'; ping -c 1 -W 100 198.18.0.1 >/dev/null
+        """
+        assert box.out(script).splitlines() == [
+            *("other", "other", "127.0.0.9 added"),
+            *("198.18.0.2\tother", "127.0.0.9 added", "198.18.0.2/24"),
+        ]
 
 
 def test_twenty_groups_run_at_once_without_colliding(space):
@@ -98,6 +171,17 @@ def test_twenty_groups_run_at_once_without_colliding(space):
     ("policies", "message"),
     [
         ({"a": "[link l]\nname = x", "b": "[link l]\nname = X."}, "are both called x"),
+        ({"a": "[link l]\nname = x", "b": "[link l]\npool = x"}, "as a `pool`"),
+        (
+            {"a": "[link l]\naddress = 192.0.2.5/24", "b": "[link l]\naddress = 192.0.2.5/24"},
+            "are both at 192.0.2.5",
+        ),
+        ({"a": "[link l]\naddress = 192.0.2.5/24", "b": "[link l]"}, "not in one subnet"),
+        (
+            {"a": "[link l]\naddress = 192.0.2.5/28", "b": "[link l]\naddress = 192.0.2.85/28"},
+            "in the same subnet, or none",
+        ),
+        ({f"m{number}": "" for number in range(65)}, "at most 64 members"),
         (
             {
                 "a": "[link l]\nname = api.example.com",

@@ -143,7 +143,10 @@ def test_the_image_needs_no_shell_and_has_no_say(space):
     space.write("tree/dev/shm/cordon-survey", (TOOLS / "describe").read_bytes(), 0o755)
     space.write("tree/sys/class/net/eth7", "")
     space.cordon("image", "import", "tree", "bare").ok()
-    report = verify(space, f"{SMALL}[link only]", "--image", "bare").passes()
+    report = verify(
+        space, f"{SMALL}[link only]\naddress = 192.0.2.5/28", "--image", "bare"
+    ).passes()
+    assert report.found("linux", "addresses") == "192.0.2.5/28, 198.18.0.2/24"
     assert report.found("linux", "interfaces") == "eth0, lo"
     assert report.found("host", "processes") == "gateway-packets, monitor"
 

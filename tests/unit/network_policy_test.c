@@ -5,6 +5,7 @@
 #include "policy_text.h"
 
 #define RULE "[egress a]\nhost = a.test\n"
+#define FIXED(n) "[link l" #n "]\naddress = 10.0." #n ".5/24\n"
 #define SECRET "[secret KEY]\nfrom = env:KEY\negress = a\n"
 
 static const char everything[] = "[egress Mirror]\n"
@@ -149,6 +150,24 @@ Test(network_policy, what_cannot_be_enforced_as_written_is_refused)
         {"[link db]\nname = 10.0.0.1", "not a host's name"},
         {"[link db]\nname = LocalHost", "choose another name"},
         {"[link db]\nalias = store\nalias = two words", "not a host's name"},
+        {"[link db]\npool = localhost", "choose another name"},
+        {"[link db]\naddress = 10.0.0.5", "not an address with its subnet"},
+        {"[link db]\naddress = 10.0.0.5/31", "not an address with its subnet"},
+        {"[link db]\naddress = 10.0.0.5/7", "not an address with its subnet"},
+        {"[link db]\naddress = 10.0.0.0/24", "first or last address"},
+        {"[link db]\naddress = 10.0.0.255/24", "first or last address"},
+        {"[link db]\naddress = 127.0.0.5/24", "the guest's loopback"},
+        {"[link db]\naddress = 198.18.0.3/24", "the guest's own network"},
+        {"[link db]\naddress = 198.0.0.3/8", "the guest's own network"},
+        {"[link db]\naddress = 224.0.0.3/24", "no one host's address"},
+        {"[link a]\naddress = 10.0.0.5/8\n[link b]\naddress = 10.1.0.5/24", "[link b] overlap"},
+        {RULE "host = 10.0.0.9\n[link b]\naddress = 10.0.0.5/24", "a host of [egress a]"},
+        {RULE "host = 10.0.0.0/8\n[link b]\naddress = 10.1.0.5/24", "a host of [egress a]"},
+        {FIXED(1) FIXED(2) FIXED(3) FIXED(4) FIXED(5) FIXED(6) FIXED(7) FIXED(8) FIXED(9),
+         "p.ini:17: at most 8 links"},
+        {"[machine]\nhostname = two words", "not a host's name"},
+        {"[machine]\nhostname = a123456789.a123456789.a123456789.a123456789.a123456789.a123456789",
+         "too long for Linux"},
         {"[secret my-key]", "cannot be a variable"},
         {RULE "[secret KEY]\negress = a", "p.ini:3: [secret KEY] has no `from`"},
         {RULE "[secret KEY]\nfrom = env:KEY", "has no `egress`"},

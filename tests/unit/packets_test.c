@@ -140,7 +140,8 @@ Test(dns, reads_a_name_without_ambiguity_and_answers_within_bounds)
         struct dns_query query;
         if (!dns_read_query(cursor_over(message, size), &query))
             continue;
-        struct dns_answer found = {.code = query.fault, .address = query.fault ? 0 : OUTSIDE};
+        struct dns_answer found = {
+            .code = query.fault, .address_count = !query.fault, .addresses = {OUTSIDE}};
         size_t answered = dns_write_answer(&query, found, answer);
         bool holds = answered == 12 && answer[2] & 0x80;
         if (!query.fault) {

@@ -14,7 +14,7 @@
 #include "base/path.h"
 #include "base/status.h"
 
-enum { ARRANGED_MAX = 32 };
+enum { ARRANGED_MAX = 80 };
 
 char *tool_find(const char *name)
 {

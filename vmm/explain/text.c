@@ -53,6 +53,8 @@ static void write_machine(struct page *page, const json_t *sandbox)
     LINE(page, "%s, with %u CPU%s, %s of memory and a disk of %s that is thrown away",
          text_at(sandbox, "image"), cpus, cpus > 1 ? "s" : "",
          size_text(number_at(machine, "memory")).text, size_text(number_at(machine, "disk")).text);
+    if (strcmp(text_at(sandbox, "hostname"), DEFAULT_HOSTNAME) != 0)
+        LINE(page, "its host name is %s", text_at(sandbox, "hostname"));
     if (text_at(sandbox, "kernel"))
         LINE(page, "its kernel is %s", text_at(sandbox, "kernel"));
     if (text_at(sandbox, "modules"))
@@ -154,6 +156,9 @@ static void write_network(struct page *page, const json_t *sandbox)
                    text_at(link, "name"), text_at(link, "host_name") ? ", as " : "",
                    text_at(link, "host_name") ?: "");
         phrase_add_list(&page->line, ", also as ", link, "aliases");
+        phrase_add_list(&page->line, ", in the pool ", link, "pools");
+        if (text_at(link, "address"))
+            phrase_add(&page->line, ", at %s", text_at(link, "address"));
         end_line(page, MARGIN);
     }
 

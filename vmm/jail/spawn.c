@@ -21,7 +21,7 @@
 #include "jail/jail.h"
 
 enum {
-    FDS_MAX = 32,
+    FDS_MAX = 80,
     NAMESPACES =
         CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP,
 };

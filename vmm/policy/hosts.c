@@ -1,8 +1,10 @@
 #include "policy/hosts.h"
 
 #include <arpa/inet.h>
+#include <limits.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "policy/addresses.h"
 #include "policy/units.h"
 #include "protocol/network.h"
@@ -218,4 +220,46 @@ bool value_host_name(const char *value, void *field, const struct ini_file *file
         return false;
     return strcmp(*(char **)field, "localhost") != 0 ||
            fail(error, "every guest takes %s for itself; choose another name", value);
+}
+
+bool value_own_name(const char *value, void *field, const struct ini_file *file,
+                    struct error *error)
+{
+    AUTO_FREE char *canonical = NULL;
+    if (!parse_name(value, &canonical, error))
+        return false;
+    if (strlen(canonical) > HOST_NAME_MAX)
+        return fail(error, "%s is too long for Linux; keep it to %d characters", value,
+                    HOST_NAME_MAX);
+    *(char **)field = heap_format("%.*s", (int)strlen(canonical), value);
+    return true;
+}
+
+bool value_fixed_address(const char *value, void *field, const struct ini_file *file,
+                         struct error *error)
+{
+    enum { BITS_MAX = 30 };
+    struct fixed_address *fixed = field;
+    AUTO_FREE char *head = text_before(value, "/");
+    const char *slash = strchr(value, '/');
+    uint32_t bits;
+    if (!slash || !parse_ipv4(head, &fixed->address) ||
+        !parse_count(slash + 1, RANGE_BITS_MIN, BITS_MAX, &bits))
+        return fail(error,
+                    "%s is not an address with its subnet; write one like 172.20.0.5/24, from /%d "
+                    "to /%d",
+                    value, RANGE_BITS_MIN, BITS_MAX);
+    fixed->mask = address_mask(bits);
+    uint32_t first = fixed->address & fixed->mask, last = fixed->address | ~fixed->mask;
+    if (!check_unicast(value, first, bits, error))
+        return false;
+    if (address_in_range(first, INADDR_LOOPBACK, 8))
+        return fail(error, "%s is the guest's loopback; choose another subnet", value);
+    return (fixed->address != first && fixed->address != last) ||
+           fail(error, "%s is its subnet's first or last address; choose one between them", value);
+}
+
+char *fixed_address_text(struct fixed_address fixed)
+{
+    return heap_format("%s/%d", ipv4_text(fixed.address).text, __builtin_popcount(fixed.mask));
 }

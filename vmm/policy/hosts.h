@@ -1,4 +1,5 @@
-/* The values that name a host: a rule's `host` and `address`, and a link's `name`. */
+/* The values that name a host: a rule's `host` and `address`, a link's `name` and `address`, and
+ * `hostname`. */
 #pragma once
 
 #include "policy/network.h"
@@ -13,3 +14,9 @@ bool host_pattern_equal(const struct host_pattern *left, const struct host_patte
 value_parser value_dial_address;
 /* Into a char *. */
 value_parser value_host_name;
+/* Likewise, but it keeps its letter case, and fits a kernel's host name. */
+value_parser value_own_name;
+/* Into a struct fixed_address. */
+value_parser value_fixed_address;
+/* A new string: as a policy would spell it. */
+char *fixed_address_text(struct fixed_address fixed);

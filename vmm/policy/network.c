@@ -132,6 +132,14 @@ const struct egress_rule *network_find_rule(const struct network_policy *network
     return NULL;
 }
 
+const struct policy_link *network_find_link(const struct network_policy *network, const char *name)
+{
+    for (size_t i = 0; i < network->link_count; i++)
+        if (strcmp(network->links[i].name, name) == 0)
+            return &network->links[i];
+    return NULL;
+}
+
 bool rule_allows_method(const struct egress_rule *rule, const char *method)
 {
     for (size_t i = 0; i < rule->methods.count; i++)
@@ -217,6 +225,7 @@ void network_policy_free(struct network_policy *network)
         free(network->links[i].name);
         free(network->links[i].host_name);
         string_list_free(&network->links[i].aliases);
+        string_list_free(&network->links[i].pools);
     }
     for (size_t i = 0; i < network->secret_count; i++) {
         struct policy_secret *secret = &network->secrets[i];

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "protocol/network.h"
 
 enum { HOST_NAME_SIZE = 254 };
 
@@ -40,6 +41,8 @@ struct policy_link {
     unsigned line;
     char *host_name;            /* canonical; NULL if the section has no `name` */
     struct string_list aliases; /* canonical; the gateway gets them with its peers' names */
+    struct string_list pools;   /* likewise; other members may have these too */
+    struct fixed_address fixed; /* zero if the section has no `address` */
 };
 
 struct policy_secret {
@@ -82,6 +85,7 @@ const struct egress_rule *network_rule_for_address(const struct network_policy *
 const struct egress_rule *network_rule_for_lookup(const struct network_policy *network,
                                                   const char *canonical);
 const struct egress_rule *network_find_rule(const struct network_policy *network, const char *name);
+const struct policy_link *network_find_link(const struct network_policy *network, const char *name);
 
 /* How closely one rule's hosts match, on whatever port: more is closer, and 0 is not at all. A
  * range takes in a special address only as address_bits_needed has it. */

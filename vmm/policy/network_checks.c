@@ -84,12 +84,49 @@ static bool finish_secret(const struct network_policy *network, struct policy_se
     return check_carrier(rule, error) || fail_within(error, "[secret %s]", secret->name);
 }
 
+static bool rule_overlaps(const struct egress_rule *rule, struct fixed_address fixed)
+{
+    for (const struct host_pattern *host = rule->hosts; host < rule->hosts + rule->host_count;
+         host++)
+        if (host->kind == PATTERN_RANGE &&
+            !((host->address ^ fixed.address) & fixed.mask & address_mask(host->bits)))
+            return true;
+    return false;
+}
+
+/* An address must mean one thing to a guest, so that no peer can stand in for another, or for a
+ * host of a rule. */
+static bool check_subnet(const struct network_policy *network, const struct policy_link *link,
+                         struct error *error)
+{
+    size_t earlier = 0;
+    for (const struct policy_link *other = network->links; other < link; other++) {
+        earlier += other->fixed.address != 0;
+        if (other->fixed.address &&
+            !((other->fixed.address ^ link->fixed.address) & other->fixed.mask & link->fixed.mask))
+            return fail(
+                error, "the subnets of [link %s] and [link %s] overlap; give one another `address`",
+                other->name, link->name);
+    }
+    for (size_t i = 0; i < network->rule_count; i++)
+        if (rule_overlaps(&network->rules[i], link->fixed))
+            return fail(error,
+                        "the subnet of [link %s] overlaps a host of [egress %s]; give the link "
+                        "another `address`",
+                        link->name, network->rules[i].name);
+    return earlier < FIXED_ADDRESSES_MAX ||
+           fail(error, "at most %d links may have an `address`; remove some", FIXED_ADDRESSES_MAX);
+}
+
 bool network_sections_finish(struct network_policy *network, const struct ini_file *file,
                              struct error *error)
 {
     for (size_t i = 0; i < network->rule_count; i++)
         if (!finish_rule(network, &network->rules[i], error))
             return fail_at(error, file, network->rules[i].line);
+    for (size_t i = 0; i < network->link_count; i++)
+        if (network->links[i].fixed.address && !check_subnet(network, &network->links[i], error))
+            return fail_at(error, file, network->links[i].line);
     for (size_t i = 0; i < network->secret_count; i++)
         if (!finish_secret(network, &network->secrets[i], error))
             return fail_at(error, file, network->secrets[i].line);

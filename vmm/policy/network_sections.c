@@ -184,6 +184,8 @@ const struct key_spec egress_keys[] = {
 const struct key_spec link_keys[] = {
     KEY(policy_link, "name", host_name, value_host_name),
     LIST(policy_link, "alias", aliases, value_alias),
+    LIST(policy_link, "pool", pools, value_alias),
+    KEY(policy_link, "address", fixed, value_fixed_address),
     {0},
 };
 

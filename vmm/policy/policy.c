@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "policy/hosts.h"
 #include "policy/network_sections.h"
 #include "policy/units.h"
 #include "policy/values.h"
 
 static const struct key_spec machine_keys[] = {
     KEY(policy, "image", image, value_image_name),
+    KEY(policy, "hostname", hostname, value_own_name),
     KEY(policy, "cpus", cpus, value_cpus),
     KEY(policy, "memory", memory, value_memory),
     KEY(policy, "disk", disk, value_disk),
@@ -117,10 +119,7 @@ struct policy policy_default(void)
 
 bool policy_has_link(const struct policy *policy, const char *name)
 {
-    for (size_t i = 0; i < policy->network.link_count; i++)
-        if (strcmp(policy->network.links[i].name, name) == 0)
-            return true;
-    return false;
+    return network_find_link(&policy->network, name);
 }
 
 const struct policy_input *policy_find_input(const struct policy *policy, const char *name)
@@ -286,6 +285,7 @@ void policy_free(struct policy *policy)
     free(policy->inputs);
     free(policy->outputs);
     free(policy->image);
+    free(policy->hostname);
     free(policy->kernel);
     free(policy->modules);
     ini_file_free(&policy->file);

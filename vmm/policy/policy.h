@@ -43,6 +43,7 @@ struct policy_expose {
 struct policy {
     struct ini_file file; /* its path is NULL for the empty policy */
     char *image;
+    char *hostname; /* as it was written; may be NULL */
     uint32_t cpus;
     uint64_t memory;
     uint64_t disk;

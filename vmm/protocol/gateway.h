@@ -36,8 +36,9 @@ enum { DIAL_FD_HOST_ADDRESSES = GATEWAY_FD_OTHER_HALF + 1 };
 
 /* A plan is in the encoding of base/buffer.h, and begins with network_policy_encode.
  *
- * The packet half's goes on with the guest's own names (strings), and then for each peer its names
- * (strings). All are canonical. A peer is a member of the group that shares a link with this one.
+ * The packet half's goes on with the domain of the guest's host name (a string, perhaps empty), and
+ * a u32 count of the names that it and its peers have, each a canonical string and a u32 address. A
+ * peer is a member of the group that shares a link with this one.
  *
  * The dialling half's goes on, for each rule, with u32 closed, u64 bytes already sent and its `ca`
  * file's text (a string, perhaps empty); and then with each secret's value (a string, with no
@@ -46,6 +47,11 @@ struct packets_job {
     uint32_t address; /* the guest's */
     uint32_t peer_count;
     uint32_t peer_addresses[GROUP_MEMBERS_MAX - 1];
+    uint32_t fixed_count;
+    struct fixed_link {
+        struct fixed_address own;
+        uint32_t peer_addresses[GROUP_MEMBERS_MAX - 1]; /* 0 for a peer that is not on it */
+    } fixed[FIXED_ADDRESSES_MAX];
 };
 
 struct dial_job {

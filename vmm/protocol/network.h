@@ -27,5 +27,18 @@ enum {
     /* Large frames take the place of offloads, so every frame is whole and has its checksums. */
     NETWORK_MTU = 32000,
     NETWORK_FRAME_MAX = NETWORK_MTU + 14,
-    GROUP_MEMBERS_MAX = 16,
+    GROUP_MEMBERS_MAX = 64,
+    FIXED_ADDRESSES_MAX = 8, /* of one guest */
 };
+
+/* An address that a [link] gives a guest, beside its own. It leads only to the peers on that link.
+ */
+struct fixed_address {
+    uint32_t address, mask;
+};
+
+/* The name of a guest whose policy gives it none. The built-in images' files have it already. */
+#define DEFAULT_HOSTNAME "cordon"
+
+#define REVERSE_OF_IPV6_LOOPBACK \
+    "1.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.ip6.arpa"

@@ -17,6 +17,15 @@ void setup_request_encode(const struct setup_request *request, struct buffer *bo
     buffer_put_strings(body, &request->output_folders);
     buffer_put_u32(body, request->address);
     buffer_put_string(body, request->ca);
+    if (!request->hostname)
+        return;
+    buffer_put_string(body, request->hostname);
+    buffer_put_u32(body, request->named_address);
+    buffer_put_u32(body, request->fixed_count);
+    for (uint32_t i = 0; i < request->fixed_count; i++) {
+        buffer_put_u32(body, request->fixed[i].address);
+        buffer_put_u32(body, request->fixed[i].mask);
+    }
 }
 
 bool setup_request_decode(struct cursor *body, struct setup_request *request)
@@ -34,6 +43,17 @@ bool setup_request_decode(struct cursor *body, struct setup_request *request)
     cursor_strings(body, &request->output_folders);
     request->address = cursor_u32(body);
     request->ca = cursor_string(body);
+    if (cursor_finished(body))
+        return true;
+    request->hostname = cursor_string(body);
+    request->named_address = cursor_u32(body);
+    request->fixed_count = cursor_u32(body);
+    if (request->fixed_count > FIXED_ADDRESSES_MAX)
+        return false;
+    for (uint32_t i = 0; i < request->fixed_count; i++) {
+        request->fixed[i].address = cursor_u32(body);
+        request->fixed[i].mask = cursor_u32(body);
+    }
     return cursor_finished(body);
 }
 

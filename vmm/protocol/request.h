@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "protocol/network.h"
 #include "protocol/wire.h"
 
 /* A folder at the top of the input disk, named by its index, holds each input under this name
@@ -30,6 +31,12 @@ struct setup_request {
     struct string_list output_folders;
     uint32_t address; /* on its network; 0 if it has none */
     const char *ca;   /* a certificate to trust, as PEM */
+    /* The rest is sent only with a name, and the agent of Cordon 0.1 refuses it. With none, the
+     * guest's name and its files are left to a container engine. */
+    const char *hostname;
+    uint32_t named_address; /* what that name resolves to */
+    uint32_t fixed_count;
+    struct fixed_address fixed[FIXED_ADDRESSES_MAX];
 };
 
 struct terminal_size {

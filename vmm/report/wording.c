@@ -95,7 +95,7 @@ static const struct {
      "{name}: {hosts}{public?every public address}[, port {ports}][, {protocol}][, only {methods}]"
      "[, under {prefixes}][, dials {dial_host}:{dial_port}][, may send {send:m}][, {open!closed}]"},
     {"secret", "secrets", "{name}: in {header}, by rule {egress}"},
-    {"links", NULL, "[{links.declared}, as {links.address}]"},
+    {"links", NULL, "[{links.declared}, as {links.address}][ and {links.fixed_addresses}]"},
     {"expose", "exposes", "{name}: port {port}"},
     {"canary", "canaries", "{name}: {path}"},
     {"tripwire", "tripwires",

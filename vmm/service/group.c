@@ -4,32 +4,60 @@
 
 #include "base/descriptor.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "control/registry.h"
 #include "supervisor/links.h"
 
+static const char *sandbox_called(const struct member *member, const struct known_name *known)
+{
+    return known->peer == NO_PEER ? member->name : member->membership.peers[known->peer].sandbox;
+}
+
 /* A name must mean one thing to a guest, so that no member can stand in for another, or for a host
- * of its peer's rules. */
+ * of its peer's rules. A pool is one thing only if each member that has the name says so. */
 static bool check_names(const struct member *member, struct error *error)
 {
     const struct membership *own = &member->membership;
-    for (const struct peer *peer = own->peers; peer < own->peers + own->peer_count; peer++) {
-        for (size_t i = 0; i < peer->names.count; i++) {
-            const char *name = peer->names.items[i];
-            const struct egress_rule *rule = network_rule_for_lookup(&member->policy.network, name);
-            const char *rival = string_list_has(&own->names, name) ? member->name : NULL;
-            for (const struct peer *other = own->peers; other < peer; other++)
-                rival = string_list_has(&other->names, name) ? other->sandbox : rival;
-            if (rival)
+    for (const struct known_name *known = own->names; known < own->names + own->name_count;
+         known++) {
+        const struct egress_rule *rule =
+            network_rule_for_lookup(&member->policy.network, known->name);
+        for (const struct known_name *rival = own->names; rival < known; rival++)
+            if (strcmp(rival->name, known->name) == 0 &&
+                (rival->kind != NAME_OF_POOL || known->kind != NAME_OF_POOL))
                 return fail(error,
                             "%s and %s are both called %s on the links of %s; give one another "
-                            "`name` under [link]",
-                            rival, peer->sandbox, name, member->name);
-            if (rule && !rule->is_public)
-                return fail(error,
-                            "%s is called %s on a link, which is also a host of [egress %s] in %s; "
-                            "give it another `name` under [link]",
-                            peer->sandbox, name, rule->name, member->policy.file.path);
-        }
+                            "`name` under [link], or give both that name as a `pool`",
+                            sandbox_called(member, rival), sandbox_called(member, known),
+                            known->name, member->name);
+        if (known->peer != NO_PEER && rule && !rule->is_public)
+            return fail(error,
+                        "%s is called %s on a link, which is also a host of [egress %s] in %s; "
+                        "give it another `name` under [link]",
+                        sandbox_called(member, known), known->name, rule->name,
+                        member->policy.file.path);
+    }
+    return true;
+}
+
+static bool check_addresses(const struct member *one, const struct member *other,
+                            struct error *error)
+{
+    const struct network_policy *network = &one->policy.network;
+    for (const struct policy_link *link = network->links;
+         link < network->links + network->link_count; link++) {
+        const struct policy_link *theirs = network_find_link(&other->policy.network, link->name);
+        if (!theirs)
+            continue;
+        if (link->fixed.mask != theirs->fixed.mask ||
+            (link->fixed.address ^ theirs->fixed.address) & link->fixed.mask)
+            return fail(error,
+                        "%s and %s are not in one subnet on [link %s]; give each member an "
+                        "`address` in the same subnet, or none",
+                        other->name, one->name, link->name);
+        if (link->fixed.address && link->fixed.address == theirs->fixed.address)
+            return fail(error, "%s and %s are both at %s on [link %s]; give one another `address`",
+                        other->name, one->name, ipv4_text(link->fixed.address).text, link->name);
     }
     return true;
 }
@@ -58,12 +86,10 @@ static void find_peers(struct group *group, struct member *member)
         own->policies[other - group->members] = &other->policy;
         if (other == member || !shares_a_link(&member->policy, &other->policy))
             continue;
-        struct peer *peer = &own->peers[own->peer_count++];
-        *peer = (struct peer){.sandbox = other->name,
-                              .address = membership_address(&other->membership),
-                              .socket = -1};
-        link_names(&other->policy, &member->policy, &peer->names);
+        own->peers[own->peer_count++] =
+            (struct peer){other->name, &other->policy, membership_address(&other->membership), -1};
     }
+    membership_gather_names(own, &member->policy);
 }
 
 bool group_arrange(struct group *group, const char *name, struct error *error)
@@ -73,11 +99,10 @@ bool group_arrange(struct group *group, const char *name, struct error *error)
         AUTO_FREE char *stem = stem_of(&member->policy);
         member->name = heap_format("%s.%s", name, stem);
         member->membership = (struct membership){.group = name, .log = &group->log, .index = i};
-        link_names(&member->policy, NULL, &member->membership.names);
         if (!registry_check_name(member->name, error))
             return fail_within(error, "a member is named after its policy's file");
         for (const struct member *other = group->members; other < member; other++)
-            if (!check_apart(member, other, error))
+            if (!check_apart(member, other, error) || !check_addresses(member, other, error))
                 return false;
     }
     for (struct member *member = group->members; member < group->members + group->count; member++) {
@@ -98,6 +123,7 @@ static struct peer *peer_in(struct member *member, const struct member *other)
 
 bool group_open(struct group *group, const char *audit_path, struct error *error)
 {
+    raise_descriptor_limit();
     for (struct member *one = group->members; one < group->members + group->count; one++) {
         for (struct member *other = group->members; other < one; other++) {
             struct peer *there = peer_in(one, other), *back = peer_in(other, one);
@@ -105,7 +131,9 @@ bool group_open(struct group *group, const char *audit_path, struct error *error
             if (!there || !back)
                 continue;
             if (!packet_socket_pair(ends))
-                return fail_errno(error, "cannot make a link");
+                return fail_errno(
+                    error,
+                    "cannot make the links, which take two descriptors for each pair of peers");
             there->socket = ends[0];
             back->socket = ends[1];
         }
@@ -125,9 +153,7 @@ void group_free(struct group *group)
 {
     group_close_links(group);
     for (struct member *member = group->members; member < group->members + group->count; member++) {
-        for (size_t i = 0; i < member->membership.peer_count; i++)
-            string_list_free(&member->membership.peers[i].names);
-        string_list_free(&member->membership.names);
+        membership_free_names(&member->membership);
         free(member->name);
         policy_free(&member->policy);
     }

@@ -58,11 +58,16 @@ static const char *owner_beside(const struct setup_request *request, const char 
 static void encode_setup(const struct sandbox *sandbox, struct buffer *body)
 {
     const struct policy *policy = sandbox->policy;
+    AUTO_FREE char *hostname = hostname_of(policy);
+    bool is_named =
+        !sandbox->agent_is_nameless && (!sandbox->options->is_an_engines || policy->hostname);
     struct setup_request request = {
         .wall_clock = clock_read(CLOCK_REALTIME),
         .user = sandbox_user(sandbox),
         .address = sandbox->gateway.network ? membership_address(&sandbox->membership) : 0,
         .ca = sandbox->gateway.ca,
+        .hostname = is_named ? hostname : NULL,
+        .named_address = membership_named_address(&sandbox->membership, policy),
         .input_count = (uint32_t)policy->input_count};
     INVARIANT(getrandom(request.seed, sizeof request.seed, 0) == sizeof request.seed);
     for (size_t i = 0; i < policy->input_count; i++)
@@ -76,6 +81,9 @@ static void encode_setup(const struct sandbox *sandbox, struct buffer *body)
     for (size_t i = 0; i < policy->output_count; i++)
         if (policy->outputs[i].path)
             string_list_add(&request.output_folders, policy->outputs[i].path);
+    for (size_t i = 0; i < policy->network.link_count; i++)
+        if (policy->network.links[i].fixed.address)
+            request.fixed[request.fixed_count++] = policy->network.links[i].fixed;
     setup_request_encode(&request, body);
     string_list_free(&request.output_folders);
 }

@@ -13,6 +13,8 @@
 #define WORKING_ROOM (256 * MIB)
 /* Every connection at once, with every buffer full, the kernel's too. */
 #define EGRESS_ROOM (3 * GIB)
+/* What waits for each of the most peers that a sandbox can have, in its gateway and the kernel. */
+#define LINK_ROOM (GROUP_MEMBERS_MAX * (4 * MIB))
 
 /* Devices, the gateway, and the kernel's workers for each disk's ring. */
 enum { OTHER_THREADS = 128 };
@@ -35,7 +37,8 @@ struct caps caps_for_policy(const struct policy *policy)
     uint64_t held = policy->memory + (cache_is_in_memory() ? policy->memory + policy->disk : 0);
     /* The sixteenth is for the host's page tables and KVM's. */
     return (struct caps){
-        .memory = held + held / 16 + WORKING_ROOM + (policy->network.rule_count ? EGRESS_ROOM : 0),
+        .memory = held + held / 16 + WORKING_ROOM + (policy->network.rule_count ? EGRESS_ROOM : 0) +
+                  (policy->network.link_count ? LINK_ROOM : 0),
         .cpus = policy->cpus + 1 + network_is_declared(&policy->network),
         .threads = policy->cpus + OTHER_THREADS,
     };

@@ -4,30 +4,13 @@
 
 #include "jail/spawn.h"
 #include "policy/policy.h"
+#include "supervisor/links.h"
 #include "supervisor/outcome.h"
 #include "supervisor/traffic.h"
 
 struct rule_state {
     bool closed;
     uint64_t sent; /* as the dialling half last told */
-};
-
-struct peer {
-    const char *sandbox;
-    uint32_t address;
-    struct string_list names; /* on the links that the two share */
-    int socket;
-};
-
-/* A sandbox's place among those that were started with it. */
-struct membership {
-    const char *group; /* NULL for a sandbox by itself */
-    struct audit_log *log;
-    uint32_t index;
-    const struct policy *policies[GROUP_MEMBERS_MAX]; /* each member's, by its index; then NULL */
-    struct string_list names;
-    struct peer peers[GROUP_MEMBERS_MAX - 1];
-    size_t peer_count;
 };
 
 struct gateway_plan {
@@ -66,11 +49,6 @@ struct gateway {
 };
 
 #define NO_GATEWAY ((struct gateway){.halves = {NO_HELPER, NO_HELPER}, .frames = -1})
-
-static inline uint32_t membership_address(const struct membership *membership)
-{
-    return NETWORK_FIRST_GUEST + membership->index;
-}
 
 static inline bool gateway_is_ready(const struct gateway *gateway)
 {

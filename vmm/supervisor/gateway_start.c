@@ -105,6 +105,31 @@ static bool start_dial(struct gateway *gateway, const struct gateway_plan *plan,
                             error);
 }
 
+static void encode_names(const struct gateway_plan *plan, struct buffer *bytes)
+{
+    const struct membership *membership = plan->membership;
+    AUTO_FREE char *hostname = hostname_of(plan->policy);
+    const char *dot = strchr(hostname, '.');
+    buffer_put_string(bytes, dot ? dot + 1 : NULL);
+    buffer_put_u32(bytes, (uint32_t)membership->name_count);
+    for (size_t i = 0; i < membership->name_count; i++) {
+        buffer_put_string(bytes, membership->names[i].name);
+        buffer_put_u32(bytes, membership->names[i].address);
+    }
+}
+
+static void add_fixed_link(struct packets_job *job, const struct policy_link *link,
+                           const struct membership *membership)
+{
+    struct fixed_link *fixed = &job->fixed[job->fixed_count++];
+    fixed->own = link->fixed;
+    for (size_t i = 0; i < membership->peer_count; i++) {
+        const struct policy_link *theirs =
+            network_find_link(&membership->peers[i].policy->network, link->name);
+        fixed->peer_addresses[i] = theirs ? theirs->fixed.address : 0;
+    }
+}
+
 static bool start_packets(struct gateway *gateway, const struct gateway_plan *plan, int other_half,
                           int frames, struct error *error)
 {
@@ -115,9 +140,11 @@ static bool start_packets(struct gateway *gateway, const struct gateway_plan *pl
     int fds[FIRST_PEER + GROUP_MEMBERS_MAX] = {-1, other_half, frames};
     AUTO_BUFFER struct buffer bytes = {0};
     network_policy_encode(gateway->network, &bytes);
-    buffer_put_strings(&bytes, &membership->names);
+    encode_names(plan, &bytes);
+    for (size_t i = 0; i < gateway->network->link_count; i++)
+        if (gateway->network->links[i].fixed.address)
+            add_fixed_link(&job, &gateway->network->links[i], membership);
     for (size_t i = 0; i < membership->peer_count; i++) {
-        buffer_put_strings(&bytes, &membership->peers[i].names);
         job.peer_addresses[i] = membership->peers[i].address;
         fds[FIRST_PEER + i] = membership->peers[i].socket;
     }

@@ -20,8 +20,14 @@ json_t *history_of(const struct sandbox *sandbox)
                             json_pack("{sb sI}", "sealed", (int)(sandbox->gateway.sealed >> i & 1),
                                       "sent", (json_int_t)MIN(rule->sent, INT64_MAX)));
     }
-    return json_pack("{so so so sb}", "tally", tally_save(&tripwires->tally), "read", read, "rules",
-                     rules, "closed_all", tripwires->closed_all);
+    return json_pack("{so so so sb sb}", "tally", tally_save(&tripwires->tally), "read", read,
+                     "rules", rules, "closed_all", tripwires->closed_all, "takes_name",
+                     !sandbox->agent_is_nameless);
+}
+
+bool history_agent_takes_name(const json_t *history)
+{
+    return json_is_true(json_object_get(history, "takes_name"));
 }
 
 uint64_t history_narrow_rules(const json_t *history, const struct network_policy *network,

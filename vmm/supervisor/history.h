@@ -5,6 +5,8 @@
 #include "supervisor/sandbox.h"
 
 json_t *history_of(const struct sandbox *sandbox);
+/* Whether SETUP may give the agent that was saved a host name. */
+bool history_agent_takes_name(const json_t *history);
 /* For a gateway that is about to start: narrows each rule's state by the history. Returns a bit for
  * each that is sealed. */
 uint64_t history_narrow_rules(const json_t *history, const struct network_policy *network,

@@ -3,6 +3,7 @@
 #include "explain/destination.h"
 #include "explain/fields.h"
 #include "image/canary.h"
+#include "policy/hosts.h"
 #include "supervisor/devices.h"
 #include "supervisor/links.h"
 #include "supervisor/network_records.h"
@@ -81,10 +82,14 @@ static json_t *list_secrets(const struct network_policy *network, json_t *paths)
 static json_t *list_links(const struct network_policy *network)
 {
     json_t *links = json_array();
-    for (size_t i = 0; i < network->link_count; i++)
-        json_array_append_new(links, json_pack("{ss ss? so}", "name", network->links[i].name,
-                                               "host_name", network->links[i].host_name, "aliases",
-                                               json_texts(&network->links[i].aliases)));
+    for (const struct policy_link *link = network->links;
+         link < network->links + network->link_count; link++) {
+        AUTO_FREE char *address = link->fixed.address ? fixed_address_text(link->fixed) : NULL;
+        json_array_append_new(links,
+                              json_pack("{ss ss? so so ss?}", "name", link->name, "host_name",
+                                        link->host_name, "aliases", json_texts(&link->aliases),
+                                        "pools", json_texts(&link->pools), "address", address));
+    }
     return links;
 }
 
@@ -154,6 +159,7 @@ json_t *listing_json(const struct explained *sandbox, const struct start_options
     const struct policy *policy = sandbox->policy;
     const struct network_policy *network = &policy->network;
     AUTO_FREE char *name = policy->file.path ? stem_of(policy) : heap_string("sandbox");
+    AUTO_FREE char *hostname = hostname_of(policy);
     json_t *listing = json_object(), *paths = json_array();
 #define SET(key, value) INVARIANT(json_object_set_new(listing, key, value) == 0)
     SET("name", json_text(name));
@@ -161,6 +167,7 @@ json_t *listing_json(const struct explained *sandbox, const struct start_options
     SET("machine", json_pack("{si sI sI}", "cpus", (int)policy->cpus, "memory",
                              (json_int_t)policy->memory, "disk", (json_int_t)policy->disk));
     SET("image", json_text(policy->image));
+    SET("hostname", json_text(hostname));
     SET("kernel", host_path(paths, policy->kernel, "read", "machine", NULL, "kernel"));
     SET("modules", host_path(paths, policy->modules, "read", "machine", NULL, "modules"));
     SET("shared_pages", shared_pages(policy, start));

@@ -60,6 +60,29 @@ json_t *secrets_json(const struct network_policy *network)
     return secrets;
 }
 
+/* Those that the links give, and a peer's host name. */
+static json_t *names_json(const struct membership *membership, int peer)
+{
+    json_t *names = json_array();
+    for (const struct known_name *known = membership->names;
+         known < membership->names + membership->name_count; known++)
+        if (known->peer == peer && (peer != NO_PEER || known->kind != NAME_IMPLIED))
+            json_array_append_new(names, json_string(known->name));
+    return names;
+}
+
+/* A member's, on the links that `own` has too. */
+static json_t *fixed_addresses_json(const struct network_policy *member,
+                                    const struct network_policy *own)
+{
+    json_t *addresses = json_array();
+    for (const struct policy_link *link = member->links; link < member->links + member->link_count;
+         link++)
+        if (link->fixed.address && network_find_link(own, link->name))
+            json_array_append_new(addresses, json_string(ipv4_text(link->fixed.address).text));
+    return addresses;
+}
+
 json_t *links_json(const struct network_policy *network, const struct membership *membership)
 {
     if (network->link_count == 0)
@@ -67,12 +90,16 @@ json_t *links_json(const struct network_policy *network, const struct membership
     json_t *declared = json_array(), *peers = json_array();
     for (size_t i = 0; i < network->link_count; i++)
         json_array_append_new(declared, json_string(network->links[i].name));
-    for (const struct peer *peer = membership->peers;
-         peer < membership->peers + membership->peer_count; peer++)
-        json_array_append_new(peers, json_pack("{ss ss so}", "sandbox", peer->sandbox, "address",
-                                               ipv4_text(peer->address).text, "names",
-                                               json_texts(&peer->names)));
-    return json_pack("{so ss so so}", "declared", declared, "address",
-                     ipv4_text(membership_address(membership)).text, "names",
-                     json_texts(&membership->names), "peers", peers);
+    for (int i = 0; i < (int)membership->peer_count; i++) {
+        const struct peer *peer = &membership->peers[i];
+        json_array_append_new(peers,
+                              json_pack("{ss ss so so}", "sandbox", peer->sandbox, "address",
+                                        ipv4_text(peer->address).text, "fixed_addresses",
+                                        fixed_addresses_json(&peer->policy->network, network),
+                                        "names", names_json(membership, i)));
+    }
+    return json_pack("{so ss so so so}", "declared", declared, "address",
+                     ipv4_text(membership_address(membership)).text, "fixed_addresses",
+                     fixed_addresses_json(network, network), "names",
+                     names_json(membership, NO_PEER), "peers", peers);
 }

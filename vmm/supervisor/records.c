@@ -5,11 +5,15 @@
 #include <unistd.h>
 
 #include "base/version.h"
+#include "explain/fields.h"
 #include "jail/jail.h"
 #include "supervisor/devices.h"
 #include "supervisor/host.h"
 #include "supervisor/listing.h"
 #include "supervisor/network_records.h"
+
+/* What lies between all pairs, in every member's record, grows with the cube of a group's size. */
+enum { WHOLLY_EXPLAINED_MAX = 16 };
 
 json_t *labels_json(const struct string_list *labels)
 {
@@ -66,6 +70,24 @@ static json_t *part_of(const json_t *listing, const char *key)
     return json_incref(json_object_get(listing, key));
 }
 
+static bool concerns(const json_t *finding, const json_t *name)
+{
+    bool found = json_equal(json_object_get(finding, "from"), name) ||
+                 json_equal(json_object_get(finding, "to"), name);
+    EACH (sandbox, finding, "sandboxes")
+        found |= json_equal(sandbox, name);
+    return found;
+}
+
+static void keep_concerning(json_t *explanation, const char *key, const json_t *name)
+{
+    json_t *kept = json_array();
+    EACH (finding, explanation, key)
+        if (concerns(finding, name))
+            json_array_append(kept, finding);
+    json_object_set_new(explanation, key, kept);
+}
+
 /* A member of a group is explained with the others, so that its log has what lies between them. */
 static json_t *explain_group(const struct sandbox *sandbox, const struct explained *own)
 {
@@ -81,7 +103,15 @@ static json_t *explain_group(const struct sandbox *sandbox, const struct explain
             &members[count], &(struct start_options){.cold = sandbox->options->cold}, NULL, 0);
         json_array_append_new(listings, members[count].listing);
     }
-    return count ? explain_json(members, count) : explain_json(own, 1);
+    if (count == 0)
+        return explain_json(own, 1);
+    json_t *explanation = explain_json(members, count);
+    if (count > WHOLLY_EXPLAINED_MAX) {
+        const json_t *name = json_object_get(members[sandbox->membership.index].listing, "name");
+        keep_concerning(explanation, "channels", name);
+        keep_concerning(explanation, "warnings", name);
+    }
+    return explanation;
 }
 
 static json_t *describe_modules(const struct sandbox *sandbox)

@@ -43,7 +43,7 @@ struct sandbox sandbox_new(const struct policy *policy, const struct start_optio
         sandbox.audit = *options->membership->log;
         sandbox.audit.member = options->name;
     } else {
-        link_names(policy, NULL, &sandbox.membership.names);
+        membership_gather_names(&sandbox.membership, policy);
     }
     return sandbox;
 }
@@ -87,6 +87,7 @@ int sandbox_pending_stop(void)
 
 static void take_snapshot_parts(struct sandbox *sandbox, struct snapshot *snapshot)
 {
+    sandbox->agent_is_nameless = !history_agent_takes_name(snapshot->history);
     sandbox->kernel.digest = snapshot->kernel_digest;
     sandbox->kernel.release = snapshot->kernel_release;
     sandbox->kernel.is_users = snapshot->has_users_linux;
@@ -178,6 +179,9 @@ static bool prepare(struct sandbox *sandbox, struct error *error)
     else if (!image_open(&sandbox->image, policy->image, error) ||
              !kernel_open_for(&sandbox->kernel, policy, sandbox->waivers, error))
         return false;
+    if (sandbox->agent_is_nameless && policy->hostname)
+        return fail(error, "the snapshot is of Cordon 0.1, whose guests cannot be renamed; remove "
+                           "`hostname` from [machine]");
     machine_suit_kernel(&sandbox->machine, &sandbox->kernel);
     sandbox->kvm = host_open_kvm(policy->kernel, error);
     return sandbox->kvm >= 0 &&
@@ -209,7 +213,7 @@ void sandbox_close(struct sandbox *sandbox)
     json_decref(sandbox->attempts.counts);
     string_list_free(&sandbox->ceilings);
     string_list_free(&sandbox->secrets);
-    string_list_free(&sandbox->membership.names);
+    membership_free_names(&sandbox->membership);
     for (size_t i = 0; i < sandbox->input_count; i++)
         packed_input_free(&sandbox->inputs[i]);
     free(sandbox->inputs);

@@ -62,6 +62,7 @@ struct sandbox {
 
     struct vm vm;
     const char *booted_from; /* NULL until a machine is started for it */
+    bool agent_is_nameless;  /* it is that of Cordon 0.1, from a snapshot */
     bool paused;
     int signals;
     int suspensions; /* the signals by which a terminal would stop the supervisor */

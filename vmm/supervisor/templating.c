@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <sys/file.h>
 #include <sys/param.h>
 
@@ -62,7 +63,10 @@ static void rehearse(struct sandbox *sandbox, int file, int empty, struct outcom
     AUTO_CLOSE int scratch = scratch_disk_make(sandbox->policy->disk, &ignored);
     AUTO_BUFFER struct buffer setup = {0};
     AUTO_BUFFER struct buffer exec = {0};
-    setup_request_encode(&(struct setup_request){.wall_clock = clock_read(CLOCK_REALTIME)}, &setup);
+    setup_request_encode(&(struct setup_request){.wall_clock = clock_read(CLOCK_REALTIME),
+                                                 .hostname = DEFAULT_HOSTNAME,
+                                                 .named_address = INADDR_LOOPBACK},
+                         &setup);
     exec_request_encode(&(struct exec_request){.arguments = {(char *[]){"/bin/echo", NULL}, 1}},
                         &exec);
     if (frozen < 0 || scratch < 0 || !image_open(&image, "cordon/base", &ignored))

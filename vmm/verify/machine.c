@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "policy/hosts.h"
 
 enum { SECTOR_SIZE = 512 };
 
@@ -157,6 +158,24 @@ static uint64_t take_disks(const char *output, struct string_list *disks)
     return scratch_size;
 }
 
+static void add_address(struct string_list *addresses, struct fixed_address address)
+{
+    AUTO_FREE char *text = fixed_address_text(address);
+    string_list_add(addresses, text);
+}
+
+static void compare_addresses(struct part part, const struct policy *policy, const char *output)
+{
+    AUTO_STRINGS struct string_list declared = {0};
+    AUTO_STRINGS struct string_list found = {0};
+    for (size_t i = 0; i < policy->network.link_count; i++)
+        if (policy->network.links[i].fixed.address)
+            add_address(&declared, policy->network.links[i].fixed);
+    add_address(&declared, (struct fixed_address){NETWORK_FIRST_GUEST, NETWORK_MASK});
+    survey_values(output, "address", &found);
+    check_list(part, "addresses", &declared, &found);
+}
+
 bool compare_survey(json_t *checks, const struct policy *policy, const char *output,
                     struct error *error)
 {
@@ -181,6 +200,8 @@ bool compare_survey(json_t *checks, const struct policy *policy, const char *out
     compare(part, policy, &found);
     check_text(part, "writable disk", size_text(policy->disk).text, size_text(scratch_size).text);
     check_list(part, "interfaces", &declared, &interfaces);
+    if (declares_network(policy))
+        compare_addresses(part, policy, output);
     /* The agent has had the one connection that port 1 takes. */
     check_list(part, "vsock ports", &(struct string_list){0}, &ports);
     return true;

@@ -56,8 +56,12 @@ void program_start(void)
 {
     AUTO_BUFFER struct buffer plan = {0};
     put_network_policy("[egress a]\nhost = a.test\nhost = *.b.test\n[link l]\nname = me\n", &plan);
-    buffer_put_strings(&plan, &(struct string_list){(char *[]){"me"}, 1});
-    buffer_put_strings(&plan, &(struct string_list){(char *[]){"peer"}, 1});
+    buffer_put_string(&plan, "b.c");
+    buffer_put_u32(&plan, 2);
+    buffer_put_string(&plan, "me");
+    buffer_put_u32(&plan, GUEST);
+    buffer_put_string(&plan, "peer");
+    buffer_put_u32(&plan, PEER);
     closefrom(HELPER_FD_CONTROL);
     open_as(HELPER_FD_CONTROL, SOCK_SEQPACKET);
     INVARIANT(file_holding(cursor_of(&plan)) == GATEWAY_FD_PLAN);

@@ -2,11 +2,13 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "gateway/packets/packet.h"
 
 enum {
     HEADER_SIZE = 12,
+    RECORD_HEAD_SIZE = 12,
     FLAG_RESPONSE = 0x8000,
     FLAG_OPERATION = 0x7800,
     FLAG_AUTHORITATIVE = 0x0400,
@@ -79,23 +81,24 @@ size_t dns_write_answer(const struct dns_query *query, struct dns_answer answer,
                         uint8_t message[DNS_ANSWER_MAX])
 {
     struct cursor question = query->question;
-    bool has_record = answer.address || answer.name;
+    size_t room = DNS_ANSWER_MAX - HEADER_SIZE - question.left;
+    size_t count =
+        answer.name ? 1 : MIN(answer.address_count, room / (RECORD_HEAD_SIZE + sizeof(uint32_t)));
     unsigned flags = FLAG_RESPONSE | FLAG_AUTHORITATIVE | FLAG_RECURSION_AVAILABLE | answer.code |
                      (query->flags & (FLAG_OPERATION | FLAG_RECURSION_DESIRED));
     uint8_t *next = put_be16(put_be16(message, query->id), (uint16_t)flags);
-    next = put_be32(put_be16(put_be16(next, question.left > 0), has_record), 0);
+    next = put_be32(put_be16(put_be16(next, question.left > 0), (uint16_t)count), 0);
     if (question.left > 0)
         next = mempcpy(next, question.bytes, question.left);
-    if (!has_record)
-        return (size_t)(next - message);
 
-    /* The record's own fields take 12 bytes, and a name 2 more than its text. */
-    INVARIANT(!answer.name ||
-              (size_t)(next - message) + 14 + strlen(answer.name) <= DNS_ANSWER_MAX);
-    next = put_be16(put_be16(next, POINTER_TO_QUESTION), query->type);
-    next = put_be32(put_be16(next, CLASS_INTERNET), SECONDS_TO_LIVE);
-    uint8_t *data = next + sizeof(uint16_t);
-    uint8_t *end = answer.name ? put_name(data, answer.name) : put_be32(data, answer.address);
-    put_be16(next, (uint16_t)(end - data));
-    return (size_t)(end - message);
+    /* A name takes 2 bytes more than its text. */
+    INVARIANT(!answer.name || RECORD_HEAD_SIZE + 2 + strlen(answer.name) <= room);
+    for (size_t i = 0; i < count; i++) {
+        next = put_be16(put_be16(next, POINTER_TO_QUESTION), query->type);
+        uint8_t *size = put_be32(put_be16(next, CLASS_INTERNET), SECONDS_TO_LIVE);
+        uint8_t *data = size + sizeof(uint16_t);
+        next = answer.name ? put_name(data, answer.name) : put_be32(data, answer.addresses[i]);
+        put_be16(size, (uint16_t)(next - data));
+    }
+    return (size_t)(next - message);
 }

@@ -1,7 +1,8 @@
-/* DNS messages (RFC 1035): a query of one question, and an answer of at most one record. */
+/* DNS messages (RFC 1035): a query of one question, and an answer that fits a datagram. */
 #pragma once
 
 #include "base/cursor.h"
+#include "protocol/network.h"
 
 enum { DNS_ANSWER_MAX = 512, DNS_NAME_MAX = 255 };
 enum { DNS_TYPE_A = 1, DNS_TYPE_PTR = 12, DNS_TYPE_AAAA = 28 };
@@ -23,8 +24,9 @@ struct dns_query {
 
 struct dns_answer {
     enum dns_code code;
-    uint32_t address; /* if not 0, an A record */
-    const char *name; /* or if not NULL, a PTR record; canonical */
+    const char *name;     /* if not NULL, a PTR record; canonical */
+    size_t address_count; /* or an A record for each, as far as there is room */
+    uint32_t addresses[GROUP_MEMBERS_MAX];
 };
 
 /* False for what deserves no answer at all. */

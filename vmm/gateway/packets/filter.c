@@ -9,6 +9,15 @@ enum { IPV6_NEXT_HEADER_AT = 6, IPV6_HEADER_SIZE = 40, MLD2_LISTENER_REPORT = 14
 
 static const char MALFORMED[] = "the packet is malformed";
 
+/* The addresses that the peers have opposite one of the guest's; NULL if it is not the guest's. */
+static const uint32_t *peers_of(const struct packets_job *job, uint32_t own)
+{
+    for (size_t i = 0; i < job->fixed_count; i++)
+        if (job->fixed[i].own.address == own)
+            return job->fixed[i].peer_addresses;
+    return own == job->address ? job->peer_addresses : NULL;
+}
+
 /* Each judge gives the reason for a denial; or NULL, having set the ruling's kind. */
 
 static const char *judge_arp(const struct packets_job *job, struct cursor arp,
@@ -90,13 +99,16 @@ static const char *judge_ipv4(const struct packets_job *job, struct cursor bytes
         ruling->kind = FRAME_IGNORED;
         return NULL;
     }
-    if (route.source != job->address)
+    const uint32_t *peers = peers_of(job, route.source);
+    if (!peers)
         return "its source is not the sandbox's own address";
-    for (ruling->peer = 0; ruling->peer < job->peer_count; ruling->peer++)
-        if (route.destination == job->peer_addresses[ruling->peer]) {
+    for (ruling->peer = 0; route.destination && ruling->peer < job->peer_count; ruling->peer++)
+        if (route.destination == peers[ruling->peer]) {
             ruling->kind = FRAME_FOR_PEER;
             return NULL;
         }
+    if (route.source != job->address)
+        return "no peer on the link has this address";
     if (!address_is_unicast(route.destination) || route.destination == job->address)
         return "its destination is not one other machine";
     if (packet->is_fragment)
@@ -138,9 +150,10 @@ struct ruling filter_frame(const struct packets_job *job, struct cursor frame)
 bool filter_from_peer(const struct packets_job *job, size_t peer, struct cursor bytes,
                       struct packet *packet)
 {
-    return bytes.left <= NETWORK_MTU && packet_read(bytes, packet) &&
-           packet->route.source == job->peer_addresses[peer] &&
-           packet->route.destination == job->address;
+    if (bytes.left > NETWORK_MTU || !packet_read(bytes, packet))
+        return false;
+    const uint32_t *peers = peers_of(job, packet->route.destination);
+    return peers && peers[peer] && packet->route.source == peers[peer];
 }
 
 bool packet_may_draw_error(const struct packet *packet)

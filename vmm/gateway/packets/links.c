@@ -29,15 +29,11 @@ void links_watch(struct turn *turn)
         port_watch(&peers[i].port, turn, wire_takes_data());
 }
 
-static struct gateway_event event_about_peer(enum gateway_event_kind kind, size_t peer)
-{
-    return event_about(kind, ipv4_text(job->peer_addresses[peer]).text, 0);
-}
-
 void links_send(size_t peer, const struct packet *packet)
 {
     if (flows_note(&flows, peer, packet, true)) {
-        struct gateway_event event = event_about_peer(GATEWAY_LINK_FLOW, peer);
+        struct gateway_event event =
+            event_about(GATEWAY_LINK_FLOW, ipv4_text(packet->route.destination).text, 0);
         event.port = packet->destination_port;
         memcpy(event.method, protocol_label(packet->route.protocol).text, sizeof event.method);
         event_tell(&event);
@@ -89,7 +85,8 @@ void links_finish(void)
 {
     for (size_t i = 0; i < job->peer_count; i++) {
         port_flush(&peers[i].port, NULL);
-        struct gateway_event event = event_about_peer(GATEWAY_LINK_TOTAL, i);
+        struct gateway_event event =
+            event_about(GATEWAY_LINK_TOTAL, ipv4_text(job->peer_addresses[i]).text, 0);
         event.sent = peers[i].sent;
         event.received = peers[i].received;
         event_tell(&event);

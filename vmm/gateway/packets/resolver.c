@@ -13,22 +13,27 @@
 
 enum { RECENT_MAX = 16 };
 
+static const struct packets_job *job;
 static struct network_policy policy;
 static struct names made_up;
-static struct member {
+static char *own_domain;
+static struct member_name {
+    char *name;
     uint32_t address;
-    struct string_list names;
-} members[GROUP_MEMBERS_MAX];
+} * members;
 static size_t member_count;
 
-bool resolver_start(const struct packets_job *job, struct cursor plan)
+bool resolver_start(const struct packets_job *given, struct cursor plan)
 {
-    if (job->peer_count >= GROUP_MEMBERS_MAX || !network_policy_decode(&plan, &policy))
+    job = given;
+    if (job->peer_count >= GROUP_MEMBERS_MAX || job->fixed_count > FIXED_ADDRESSES_MAX ||
+        !network_policy_decode(&plan, &policy))
         return false;
-    member_count = 1 + job->peer_count;
-    for (size_t i = 0; i < member_count; i++) {
-        members[i].address = i == 0 ? job->address : job->peer_addresses[i - 1];
-        cursor_strings(&plan, &members[i].names);
+    own_domain = cursor_optional_string(&plan);
+    for (uint32_t count = cursor_u32(&plan); count > 0 && !plan.failed; count--) {
+        struct member_name *member = ARRAY_PUSH(members, member_count);
+        member->name = heap_string(cursor_string(&plan));
+        member->address = cursor_u32(&plan);
     }
     /* A restored guest connects to these without asking again. */
     for (size_t i = 0; i < policy.rule_count; i++)
@@ -43,13 +48,33 @@ const char *resolver_name_of(uint32_t address)
     return names_at(&made_up, address);
 }
 
-static uint32_t member_called(const char *name)
+static struct dns_answer members_called(const char *name)
 {
-    for (size_t i = 0; i < member_count; i++)
-        for (size_t k = 0; k < members[i].names.count; k++)
-            if (strcmp(members[i].names.items[k], name) == 0)
-                return members[i].address;
-    return 0;
+    struct dns_answer found = {0};
+    for (size_t i = 0; i < member_count && found.address_count < GROUP_MEMBERS_MAX; i++)
+        if (strcmp(members[i].name, name) == 0)
+            found.addresses[found.address_count++] = members[i].address;
+    return found;
+}
+
+/* Most programs take the first address, so a pool's members come first at random. */
+static struct dns_answer rotated(struct dns_answer answer, size_t steps)
+{
+    struct dns_answer turned = answer;
+    for (size_t i = 0; i < answer.address_count; i++)
+        turned.addresses[i] = answer.addresses[(i + steps) % answer.address_count];
+    return turned;
+}
+
+/* A guest whose host name has a domain also tries the names that it knows beneath that. */
+static bool is_searched_for(const char *name)
+{
+    size_t size = own_domain ? strlen(name) - strlen(own_domain) - 1 : 0;
+    if (size == 0 || size >= HOST_NAME_SIZE || name[size] != '.' ||
+        strcasecmp(name + size + 1, own_domain) != 0)
+        return false;
+    AUTO_FREE char *meant = heap_format("%.*s", (int)size, name);
+    return members_called(meant).address_count > 0 || network_rule_for_lookup(&policy, meant);
 }
 
 /* A program asks for a name's A and AAAA records together, in either order. That is one lookup. */
@@ -81,14 +106,16 @@ static struct dns_answer answer_forward(const struct dns_query *query)
         return (struct dns_answer){.code = DNS_NO_SUCH_NAME};
     }
     bool is_logged = is_twin_of_recent(name, query->type);
-    uint32_t address = member_called(name);
-    const struct egress_rule *rule = address ? NULL : network_rule_for_lookup(&policy, name);
-    if (!address && !rule) {
-        if (!is_logged)
+    struct dns_answer found = members_called(name);
+    const struct egress_rule *rule =
+        found.address_count ? NULL : network_rule_for_lookup(&policy, name);
+    if (!found.address_count && !rule) {
+        if (!is_logged && !is_searched_for(name))
             event_tell_denial(DENIED_LOOKUP, name, 0, "", "no rule or link has this name");
         return (struct dns_answer){.code = DNS_NO_SUCH_NAME};
     }
-    if (rule && query->type == DNS_TYPE_A && !(address = names_address_for(&made_up, name))) {
+    if (rule && query->type == DNS_TYPE_A &&
+        !(found.addresses[found.address_count++] = names_address_for(&made_up, name))) {
         event_tell_denial(DENIED_TOO_MANY, name, 0, "",
                           "the sandbox has looked up too many different names");
         return (struct dns_answer){.code = DNS_SERVER_FAILURE};
@@ -99,30 +126,42 @@ static struct dns_answer answer_forward(const struct dns_query *query)
             event.rule = (int32_t)(rule - policy.rules);
         event_tell(&event);
     }
-    return (struct dns_answer){.address = query->type == DNS_TYPE_A ? address : 0};
+    return query->type == DNS_TYPE_A ? rotated(found, query->id) : (struct dns_answer){0};
 }
 
-/* Servers look up their own address and their clients', which is no attempt to get out. */
-static bool answer_reverse(const struct dns_query *query, struct dns_answer *answer)
+static bool is_near(uint32_t address)
+{
+    for (size_t i = 0; i < job->fixed_count; i++)
+        if (!((address ^ job->fixed[i].own.address) & job->fixed[i].own.mask))
+            return true;
+    return address_is_internal(address) || address >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
+/* The address that a PTR query is about, or 0. IPv6's loopback stands for IPv4's. */
+static uint32_t address_asked_about(const struct dns_query *query)
 {
     static const char suffix[] = ".in-addr.arpa";
     struct label reversed = {0};
     struct in_addr parsed;
     size_t size = strlen(query->name) - strlen(suffix);
-    if (query->type != DNS_TYPE_PTR || size >= sizeof reversed.text ||
-        strcasecmp(query->name + size, suffix) != 0)
-        return false;
+    if (strcasecmp(query->name, REVERSE_OF_IPV6_LOOPBACK) == 0)
+        return INADDR_LOOPBACK;
+    if (size >= sizeof reversed.text || strcasecmp(query->name + size, suffix) != 0)
+        return 0;
     memcpy(reversed.text, query->name, size);
-    if (inet_pton(AF_INET, reversed.text, &parsed) != 1)
-        return false;
-    uint32_t address = bswap_32(ntohl(parsed.s_addr));
-    if (!address_is_internal(address))
-        return false;
+    return inet_pton(AF_INET, reversed.text, &parsed) == 1 ? bswap_32(ntohl(parsed.s_addr)) : 0;
+}
 
+/* Servers look up their own address and their clients', which is no attempt to get out. */
+static bool answer_reverse(const struct dns_query *query, struct dns_answer *answer)
+{
+    uint32_t address = query->type == DNS_TYPE_PTR ? address_asked_about(query) : 0;
+    if (!is_near(address))
+        return false;
     const char *name = resolver_name_of(address);
-    for (size_t i = 0; i < member_count; i++)
-        if (members[i].address == address && members[i].names.count > 0)
-            name = members[i].names.items[0];
+    for (size_t i = 0; !name && i < member_count; i++)
+        if (members[i].address == address)
+            name = members[i].name;
     struct gateway_event event = event_about(GATEWAY_LOOKUP, ipv4_text(address).text, 0);
     event_tell(&event);
     *answer = (struct dns_answer){.code = name ? DNS_NO_ERROR : DNS_NO_SUCH_NAME, .name = name};
