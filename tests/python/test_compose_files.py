@@ -10,12 +10,14 @@ from cordon_vm.compose.command import command_of
 from cordon_vm.compose.health import effective_health
 from cordon_vm.compose.plan import Health
 from cordon_vm.images import Build, Reference
-from cordon_vm.trust import TaskRefused
+from cordon_vm.trust import NotGranted, TaskRefused
 from harness import OTHER_ARCHITECTURE, OWN_ARCHITECTURE
 
 pytest_plugins = ["compose_tasks"]
 
 MIB = 1 << 20
+AT = "networks: {{a: {{ipv4_address: {}}}}}"
+SUBNET = "networks: {{a: {{ipam: {{config: [{{subnet: 192.0.2.0/29, {}}}]}}}}}}"
 
 
 @pytest.mark.parametrize(
@@ -119,7 +121,7 @@ def test_sizes_reach_the_machine(task, keys, memory, cpus):
         ("entrypoint: other", ["other"]),
         ("entrypoint: ''\ncommand: a", ["a"]),
         ("command: sleep infinity", ["entry", "sleep", "infinity"]),
-        ("entrypoint: []\ncommand: [sh, -c, sleep infinity]", []),
+        ("entrypoint: []\ncommand: [sh, -c, sleep infinity]", ["sh", "-c", "sleep infinity"]),
     ],
 )
 def test_the_command_is_made_as_docker_makes_it(task, keys, command):
@@ -218,9 +220,80 @@ def test_networks_become_links_and_only_where_there_is_a_peer(task):
         "lone",
     ]
     (link,) = (one for one in plan.services["web"].sections if one.kind == "link")
-    assert (link.name, link.keys) == ("a", {"name": ["web"], "alias": ["site", "www", "linked"]})
+    assert (link.name, link.keys) == (
+        "a",
+        {"name": ["web"], "alias": ["site", "www", "linked"], "pool": [], "address": []},
+    )
     assert listings["web"]["exposes"] == [{"name": "80", "port": 80}]
     assert "`ports` of web are not published" in plan.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("keys", "options"),
+    [
+        ("restart: 'no'\npids_limit: -1\ncap_add: [NET_ADMIN]\ninit: false\nulimits: {}", {}),
+        ("restart: unless-stopped\ninit: true", {"restart": "always", "restarts": 0, "init": True}),
+        ("restart: on-failure:3", {"restart": "on-failure", "restarts": 3}),
+        (
+            "ulimits: {stack: -1, nofile: {soft: '9', hard: 99}}",
+            {"ulimits": {"stack": [-1, -1], "nofile": [9, 99]}},
+        ),
+        ("cap_drop: [all]\ncap_add: [CAP_KILL]", {"cap_drop": ["ALL"], "cap_add": ["KILL"]}),
+        ("cap_drop: [ALL]\nprivileged: true", {}),
+        ("security_opt: ['no-new-privileges:true', label=disable]", {"no_new_privileges": True}),
+        ("security_opt: [no-new-privileges=false]", {}),
+        ("pids_limit: 9\ngroup_add: [mail, 7]", {"pids": 9, "groups": ["mail", "7"]}),
+        ("deploy: {resources: {limits: {pids: 8}}}", {"pids": 8}),
+    ],
+)
+def test_limits_and_privileges_go_with_the_command(task, keys, options):
+    assert task.service(keys).options == options
+
+
+def test_replicas_share_their_services_names_and_a_subnet_gives_each_an_address(task):
+    plan = task.load("""
+        services:
+          web: {image: x, scale: 2, networks: {a: {aliases: [www]}}}
+          default: {image: x, depends_on: [web, none], networks: {a: {ipv4_address: 192.0.2.130}}}
+          none: {image: x, deploy: {replicas: 0}}
+        networks:
+          a:
+            ipam:
+              config:
+                - {subnet: "2001:db8::/64"}
+                - {subnet: 192.0.2.0/24, ip_range: 192.0.2.128/25, gateway: 192.0.2.128}
+    """)
+    links = {name: task.explained(one)["links"][0] for name, one in plan.services.items()}
+    assert {
+        name: (one["host_name"], one["pools"], one["address"]) for name, one in links.items()
+    } == {
+        "default": ("default", [], "192.0.2.130/24"),
+        "web": ("web-1", ["web", "www"], "192.0.2.129/24"),
+        "web-2": ("web-2", ["web", "www"], "192.0.2.131/24"),
+    }
+    assert list(plan.services["default"].depends_on) == ["web", "web-2"]
+
+
+def test_host_gateway_is_a_rule_that_needs_the_grant_and_only_where_docker_has_a_route(task):
+    keys = "extra_hosts: ['Host.test:host-gateway']\n"
+    asked = (
+        "[egress host-gateway] host = host.test, port = any, protocol = tcp, address = 127.0.0.1"
+    )
+    assert asked in task.refusal(keys, kind=NotGranted)
+    assert not task.service(keys + "networks: [a]", "networks: {a: {internal: true}}").has_egress
+    assert not task.service(keys + "network_mode: none").has_egress
+    task.grant()
+    [rule] = task.explained(task.service(keys))["egress"]
+    assert (rule["hosts"], rule["dial_host"]) == (["host.test"], "127.0.0.1")
+    narrow = "x-cordon: {egress: {own: {host: host.test, port: 80, address: 127.0.0.1}}}"
+    assert [one["name"] for one in task.explained(task.service(keys + narrow))["egress"]] == ["own"]
+
+
+def test_a_resolver_outside_the_group_gets_a_note_and_no_way_out(task):
+    plan = task.plan("dns: [192.0.2.53, '2001:db8::53']")
+    assert task.explained(plan.services["default"])["network"] == "none"
+    assert plan.services["default"].setup == []
+    assert "`dns` server 192.0.2.53 is not asked" in plan.notes[0]
 
 
 def test_x_cordon_and_binds_reach_the_policy(task):
@@ -248,19 +321,34 @@ def test_x_cordon_and_binds_reach_the_policy(task):
 @pytest.mark.parametrize(
     ("keys", "rest", "message"),
     [
-        ("privileged: true", "", "services.default.privileged: Cordon cannot honour"),
-        ("devices: [/dev/kvm]\ncap_drop: [ALL]", "", "honour `devices`\n.*honour `cap_drop`"),
-        ("security_opt: [no-new-privileges]", "", "cannot honour `security_opt: no-new"),
+        ("ipc: host", "", "services.default.ipc: Cordon cannot honour"),
+        ("devices: [/dev/kvm]\npid: host", "", "honour `devices`\n.*honour `pid`"),
+        ("security_opt: [seccomp=own.json]", "", "`seccomp=own.json` is not no-new-privileges"),
+        ("ulimits: {nofiles: 9}", "", "did you mean `nofile`?"),
+        ("ulimits: {nofile: {soft: -1, hard: 9}}", "", "`soft` is above `hard`"),
+        ("ulimits: {nofile: {soft: 9}}", "", "nofile.hard: this needs a value"),
+        ("cap_drop: [net raw]", "", "is not a capability"),
+        ("dns: resolver.test", "", "is not an address"),
+        ('dns_search: "a\\nnameserver b"', "", "is not a domain"),
+        ("scale: 2\ndeploy: {replicas: 3}", "", "differs from `deploy.replicas`"),
+        ("scale: 2\ncontainer_name: one", "", "several replicas cannot share"),
+        ("scale: 2\nvolumes: ['v:/a']", "volumes: {v: }", "cannot honour a shared volume"),
+        ("scale: 65", "", "from 1 to 64 services"),
+        (AT.format("192.0.2.9"), SUBNET.format(""), "not in its network's subnet"),
+        (AT.format("192.0.2.1"), SUBNET.format(""), "is reserved"),
+        (AT.format("192.0.2.2") + "\nscale: 2", SUBNET.format(""), "another service's"),
+        ("networks: [a]\nscale: 6", SUBNET.format(""), "too few addresses for 6"),
+        ("networks: [a]", SUBNET.format("ip_range: 192.0.2.8/29"), "not in the subnet"),
         ("comand: x", "", "did you mean `command`?"),
         ("network_mode: host", "", "network_mode: Cordon cannot honour `host`"),
         ("network_mode: none\nnetworks: [a]", "", "cannot go with `networks`"),
         ("networks: [a]", "", "`a` is not under the top-level `networks`"),
         ("networks: [a]", "networks: {a: {external: true}}", "cannot honour `external`"),
-        ("networks: {a: {ipv4_address: x}}", "networks: {a: }", "cannot honour `ipv4_address`"),
+        ("networks: {a: {ipv4_address: x}}", "networks: {a: }", "its network has no subnet"),
         (f"platform: linux/{OTHER_ARCHITECTURE}", "", f"is not linux/{OWN_ARCHITECTURE}"),
-        ("extra_hosts: ['a:host-gateway']", "", "cannot honour `a:host-gateway`"),
+        ("extra_hosts: ['a:b']", "", "cannot honour `a:b`"),
         ("deploy: {resources: {reservations: {devices: []}}}", "", "cannot honour `devices`"),
-        ("deploy: {replicas: 2}", "", "replicas: Cordon cannot honour `2`"),
+        ("deploy: {mode: global}", "", "mode: Cordon cannot honour `global`"),
         ("volumes: ['.:/work']", "", "cannot honour a writable bind.*add `:ro`"),
         ("volumes: ['./absent:/work:ro']", "", "absent is missing"),
         ("volumes: ['v:/a', 'v:/b']", "volumes: {v: }", "cannot honour a shared volume"),
@@ -305,8 +393,12 @@ def test_the_default_service_is_marked_named_or_alone(task):
     assert first("default: {image: x}, b: {image: x, x-default: true}") == "b"
     with pytest.raises(TaskRefused, match="name one service `default`"):
         first("a: {image: x}, b: {image: x}")
-    with pytest.raises(TaskRefused, match="from 1 to 16 services"):
-        first(", ".join(f"s{n}: {{image: x}}" for n in range(17)))
+    with pytest.raises(TaskRefused, match="from 1 to 64 services"):
+        first(", ".join(f"s{n}: {{image: x}}" for n in range(65)))
+    with pytest.raises(TaskRefused, match="default service needs a replica"):
+        first("default: {image: x, scale: 0}, b: {image: x}")
+    with pytest.raises(TaskRefused, match="a replica of default has this name"):
+        first("default: {image: x, scale: 2}, default-2: {image: x}")
 
 
 def test_a_file_that_multiplies_itself_is_refused(task):
@@ -325,21 +417,36 @@ WHOLE = {
             "command": ["a"],
             "depends_on": {"b": {"condition": "service_started", "required": True}},
             "deploy": {"resources": {"limits": {"cpus": 1}, "reservations": {"memory": "1g"}}},
+            "dns": ["127.0.0.1"],
+            "dns_opt": ["a"],
+            "dns_search": ["a"],
             "env_file": [{"path": "absent", "required": False}],
             "environment": {"A": "b"},
             "extends": {"service": "b"},
             "extra_hosts": {"a": "127.0.0.1"},
             "healthcheck": {"test": "a", "retries": 1, "interval": "1s"},
             "links": ["b:c"],
-            "networks": {"n": {"aliases": ["c"]}},
+            "networks": {"n": {"aliases": ["c"], "ipv4_address": "192.0.2.5"}},
             "ports": [{"target": 80}],
             "sysctls": {"a.b": 1},
+            "ulimits": {"nofile": {"soft": 1, "hard": 2}},
             "volumes": [{"type": "tmpfs", "target": "/a", "tmpfs": {"size": 1}}, "v:/v"],
             "x-cordon": {"input": {"a": {"from": ".", "path": "/a"}}, "allow": ["a"]},
         },
-        "b": {"image": "x", "restart": "always", "security_opt": [], "profiles": []},
+        "b": {
+            "image": "x",
+            "restart": "always",
+            "security_opt": ["no-new-privileges"],
+            "profiles": [],
+        },
+        "many": {"image": "x", "scale": 2},
     },
-    "networks": {"n": {"internal": True}},
+    "networks": {
+        "n": {
+            "internal": True,
+            "ipam": {"config": [{"subnet": "192.0.2.0/24", "aux_addresses": {"a": "192.0.2.9"}}]},
+        }
+    },
     "volumes": {"v": {"driver": "local"}},
 }
 

@@ -88,6 +88,13 @@ async def test_binds_and_settings_are_as_in_docker_and_the_internet_is_not(task,
         extra_hosts: ["peer.test=127.0.0.9"]
         sysctls: {{net.core.somaxconn: 77}}
         mem_limit: 96m
+        command: sleep infinity
+        ulimits: {{nofile: {{soft: 99, hard: 199}}}}
+        cap_drop: [ALL]
+        cap_add: [DAC_OVERRIDE]
+        security_opt: [no-new-privileges]
+        pids_limit: 40
+        group_add: [tty, 77]
         """.replace("$", "$$"),
         "volumes: {kept: }",
     )
@@ -105,9 +112,28 @@ async def test_binds_and_settings_are_as_in_docker_and_the_internet_is_not(task,
             "hostname; cat /proc/sys/net/core/somaxconn; ls /sys/class/net; grep peer /etc/hosts"
         )
         assert (await shell(member, facts)).split() == ["box", "77", "lo", "127.0.0.9", "peer.test"]
+        facts = """
+            echo $HOSTNAME; cat /proc/1/comm /sys/fs/cgroup/pids.max; ulimit -n; id -G
+            awk '/CapEff|NoNewPrivs/ { print $2 }' /proc/self/status
+        """
+        assert (await shell(member, facts)).splitlines() == [
+            *("box", "sleep", "40", "99", "0 5 77", "0000000000000002", "1")
+        ]
         assert member.sandbox.entry["memory"] == 96 << 20
     projects._say_once(plan)
     assert caplog.text.count("Cordon gives it none") == 1
+
+
+async def test_a_server_that_an_entry_point_starts_late_is_there_for_the_first_command(task):
+    """The entry point ends in a shell, which only a terminal keeps from ending it all."""
+    slowly = "timeout 3 sh -c 'while :; do :; done'; echo $$$$ >/tmp/index.html; httpd -h /tmp"
+    plan = task.plan(f"""
+        entrypoint: [sh, -c, "({slowly}) & exec $$0"]
+        command: sh
+        tty: true
+    """)
+    async with await compose.up(plan) as project:
+        assert await shell(project.members["default"], "wget -qO- http://localhost/") == "1\n"
 
 
 async def test_a_built_images_own_command_and_health_check_run_and_it_restarts(task):
@@ -163,13 +189,16 @@ async def test_what_x_cordon_asks_for_and_is_granted_is_given(task, caplog):
     with serving() as mock:
         keys = f"""
             volumes: ["./server.key:/etc/tls.key:ro"]
+            extra_hosts: ["host.test:host-gateway"]
             x-cordon:
               egress: {{mirror: {{host: mirror.test, port: 80, address: "{mock.address}"}}}}
         """
         with pytest.raises(CordonError, match=r"(?s)allow = /?server\.key.*under `allow` in its"):
             await compose.up(task.plan(keys))
         async with await compose.up(task.plan(keys + "      allow: server.key")) as project:
+            port = mock.address.rpartition(":")[2]
+            await shell(project.members["default"], f"wget -qO- host.test:{port}/b")
             script = "test -s /etc/tls.key && for h in mirror other; do wget -qO- $h.test/a; done"
             await shell(project.members["default"], script)
-        assert mock.asked() == ["mirror.test/a"]
+        assert mock.asked() == [f"host.test:{port}/b", "mirror.test/a"]
     assert projects.NO_INTERNET not in caplog.text

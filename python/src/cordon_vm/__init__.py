@@ -3,7 +3,7 @@
 from .blocking import Group, Process, Sandbox
 from .errors import CommandFailed, CordonError, CordonNotFound, NoSuchUser, SandboxEnded, Tripwire
 from .group import AsyncGroup
-from .process import AsyncProcess, Chunk, Result
+from .process import AsyncProcess, Chunk, Result, ServiceOptions
 from .program import Program
 from .sandbox import AsyncSandbox
 
@@ -22,5 +22,6 @@ __all__ = [
     "Result",
     "Sandbox",
     "SandboxEnded",
+    "ServiceOptions",
     "Tripwire",
 ]

@@ -30,6 +30,20 @@ class CommandOptions(TypedDict, total=False):
     timeout: float | None
 
 
+class ServiceOptions(TypedDict, total=False):
+    """The field `service` of docs/control.md."""
+
+    init: bool
+    restart: Literal["always", "on-failure"]
+    restarts: int
+    ulimits: Mapping[str, Sequence[int]]
+    cap_drop: Sequence[str]
+    cap_add: Sequence[str]
+    groups: Sequence[str]
+    no_new_privileges: bool
+    pids: int
+
+
 class Chunk(NamedTuple):
     stream: Literal["stdout", "stderr"]
     data: bytes

@@ -14,7 +14,15 @@ from . import files
 from .control import Connection
 from .errors import CordonError, NoSuchUser, Record, SandboxEnded, Tripwire
 from .launching import StartOptions, flags_of
-from .process import OUTPUT_LIMIT, AsyncProcess, Command, CommandOptions, Result, describe
+from .process import (
+    OUTPUT_LIMIT,
+    AsyncProcess,
+    Command,
+    CommandOptions,
+    Result,
+    ServiceOptions,
+    describe,
+)
 from .program import Program, StrPath
 from .tether import Tether, launch
 
@@ -141,9 +149,23 @@ class AsyncSandbox:
         """A command to use with `async with`. With `stdin`, it can be written to."""
         return AsyncProcess(self._connect, self._judge, describe(command, options), input, stdin)
 
-    async def spawn(self, command: Command, **options: Unpack[CommandOptions]) -> int:
-        """Starts a command whose output goes to `logs`, and returns its `job` in the audit log."""
-        return int((await self._ask("exec", {**describe(command, options), "detach": True}))["job"])
+    async def spawn(
+        self,
+        command: Command,
+        *,
+        service: ServiceOptions | None = None,
+        tty: bool = False,
+        **options: Unpack[CommandOptions],
+    ) -> int:
+        """Starts a command whose output goes to `logs`, and returns its `job` in the audit log.
+
+        With `service`, even an empty one, it is PID 1 to itself and to every later command. With
+        `tty` it has a terminal, on which nobody types.
+        """
+        fields = {**describe(command, options), "detach": True, "tty": tty}
+        if service is not None:
+            fields["service"] = service
+        return int((await self._ask("exec", fields))["job"])
 
     async def read_file(
         self, path: str, *, user: str | int | None = None, limit: int = files.FILE_LIMIT

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from cordon_vm.compose.command import command_of, restarting
+from cordon_vm.compose.command import command_of, confines, idle_program
 from cordon_vm.compose.health import await_health, effective_health
 from cordon_vm.compose.plan import Service
-from cordon_vm.errors import CordonError, Record
+from cordon_vm.errors import CordonError, Record, SandboxEnded
 from cordon_vm.files import ENV
 from cordon_vm.process import CommandOptions, Result
 from cordon_vm.sandbox import AsyncSandbox
@@ -16,6 +16,7 @@ from cordon_vm.trust import visible
 
 _SETUP_TIMEOUT = 600
 _LINES_SHOWN = 20
+_SETTLE_SECONDS, _EMULATED_SETTLE_SECONDS = 10, 60
 
 
 class ServiceFailed(CordonError):
@@ -119,22 +120,42 @@ class Member:
         self._healthy.set()
 
     async def _spawn(self, command: list[str]) -> None:
-        # A spawn returns before its program is looked for, so its absence would be seen by chance.
-        search = ["/bin/sh", "-c", 'command -v "$0"', command[0]]
-        found = await self.sandbox.exec(search, limit=4096, **self.defaults)
-        has_shell = found.reason is None
-        if has_shell and not found.ok:
-            raise await self._failed(f"cannot run {visible(command[0])}: it is not in its image")
-        if self.service.restart and not has_shell:
-            raise await self._failed("cannot have `restart`, which needs /bin/sh in its image")
-        words = restarting(command, self.service.restart) if self.service.restart else command
-        self.job = await self.sandbox.spawn(words, **self.defaults)
+        """A service runs on without an idle program that its image lacks, if nothing is lost."""
+        service, idle = self.service, idle_program(command)
+        is_needed = not idle or confines(service.options)
+        if idle and idle != command[0] and not is_needed:
+            search = [*command[:2], 'command -v "$0"', idle]
+            if not (await self.sandbox.exec(search, limit=4096, **self.defaults)).ok:
+                return
+        try:
+            self.job = await self.sandbox.spawn(
+                command, service=service.options, tty=service.tty, **self.defaults
+            )
+        except SandboxEnded:
+            raise
+        except CordonError as error:
+            is_absent = str(error).startswith(f"{command[0]}: command not found")
+            cause = "it is not in its image" if is_absent else visible(str(error))
+            if is_needed or not is_absent:
+                raise await self._failed(f"cannot run {visible(command[0])}: {cause}") from None
+
+    async def _settle(self) -> None:
+        """Tasks lean on Docker's slower start to have their servers listening."""
+        bound = _EMULATED_SETTLE_SECONDS if self.sandbox.program.emulates else _SETTLE_SECONDS
+        await self.sandbox.exec(["/dev/cordon-init", "settle", str(bound)], user="0:0", cwd="/")
 
     async def _run(self) -> None:
-        if command := command_of(self.service, self.image):
-            await self._spawn(command)
-        self._started.set()
+        command = command_of(self.service, self.image)
         health = effective_health(self.service.health, self.image)
+        if command:
+            await self._spawn(command)
+        elif confines(self.service.options):
+            raise await self._failed(
+                "has limits, but no command to carry them; give it a `command`"
+            )
+        if command and not idle_program(command) and not health:
+            await self._settle()
+        self._started.set()
         if health and (last := await await_health(health, self._probe)):
             raise await self._failed(f"is unhealthy; its last check gave {_account(last)}")
 

@@ -6,7 +6,6 @@ target, so that it is read-only and hides what the image has there, as in Docker
 
 import os
 import re
-from ipaddress import ip_address
 from pathlib import PurePosixPath
 from shlex import quote
 
@@ -109,33 +108,7 @@ def check_volumes(document: Value) -> None:
             users[name] = f"{service}:{target}"
 
 
-def _append(line: str, path: str) -> str:
-    return f"printf '\\n%s\\n' {quote(line)} >>{path}"
-
-
-def _extra_hosts(written: Value) -> list[str]:
-    if isinstance(written.raw, dict):
-        entries = [f"{name}={one}" for name, value in written.items() for one in value.texts()]
-    else:
-        entries = written.texts()
-    lines = []
-    for entry in entries:
-        found = Value(entry, written.place).matching(rf"({HOST_NAME})[=:]\[?(.*?)\]?", "NAME=IP")
-        try:
-            lines.append(_append(f"{ip_address(found[2])} {found[1]}", "/etc/hosts"))
-        except ValueError:
-            raise written.refuse(f"Cordon cannot honour `{entry}`; give an address") from None
-    return lines
-
-
-def add_settings(service: Service, written: Value) -> None:
-    if written["hostname"].optional():
-        name = written["hostname"].matching(HOST_NAME, "a host name")[0]
-        for path in ("/proc/sys/kernel/hostname", "/etc/hostname"):
-            service.setup.append(f"echo {quote(name)} >{path}")
-        if not any(section.kind == "link" for section in service.sections):
-            service.setup.append(_append(f"127.0.0.1 {name}", "/etc/hosts"))
-    service.setup += _extra_hosts(written["extra_hosts"])
+def add_sysctls(service: Service, written: Value) -> None:
     for key, value in written["sysctls"].items():
         path = Value(key, value.place).matching(HOST_NAME, "a sysctl")[0].replace(".", "/")
         service.setup.append(f"printf '%s\\n' {quote(value.text())} >/proc/sys/{quote(path)}")

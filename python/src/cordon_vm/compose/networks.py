@@ -1,10 +1,12 @@
 """Compose's networks as links. No network gives the internet: only an `[egress]` section does."""
 
 import re
+from collections import Counter
 
 from cordon_vm.compose.mounts import HOST_NAME
 from cordon_vm.compose.plan import Service
 from cordon_vm.compose.policy import NAME, Section
+from cordon_vm.compose.subnets import addresses_on
 from cordon_vm.compose.values import Value
 
 
@@ -21,7 +23,7 @@ def _is_internal(networks: Value, name: str, user: Value) -> bool:
     if name != "default" and name not in networks.mapping():
         raise user.refuse(f"the network `{name}` is not under the top-level `networks`")
     network = networks[name].only(
-        "driver", "internal", "name", "labels", "attachable", "external", "enable_ipv6"
+        "driver", "internal", "name", "labels", "attachable", "external", "enable_ipv6", "ipam"
     )
     if network["driver"]:
         network["driver"].choice("bridge")
@@ -31,20 +33,30 @@ def _is_internal(networks: Value, name: str, user: Value) -> bool:
     return network["internal"].flag()
 
 
-def _names(name: str, document: Value, joining: Value) -> list[str]:
+def _names(name: str, original: str, document: Value, joining: Value) -> list[str]:
     written = document["services"][name]
-    names = [name, written["container_name"].optional(), written["hostname"].optional()]
-    names += joining.only("aliases", "priority")["aliases"].texts()
+    names = [name, original, written["container_name"].optional(), written["hostname"].optional()]
+    names += joining.only("aliases", "priority", "ipv4_address")["aliases"].texts()
     for _, other in document["services"].items():
         pairs = (link.partition(":") for link in other["links"].texts())
-        names += [alias for target, _, alias in pairs if target == name]
+        names += [alias for target, _, alias in pairs if target == original]
     unique = dict.fromkeys(one.lower() for one in names if one and one.lower() != "localhost")
     return [Value(one, joining.place).matching(HOST_NAME, "a host name")[0] for one in unique]
 
 
-def add_links(services: dict[str, Service], document: Value) -> None:
-    """A network with one member makes no link, so that its machine needs no network device."""
-    members: dict[str, dict[str, list[str]]] = {}
+def _link(network: str, names: list[str], pools: set[str]) -> Section:
+    """A name that several services have resolves to them all, and each still needs its own."""
+    own = [name for name in names if name not in pools]
+    first, *aliases = [f"{names[0]}-1", *own] if names[0] in pools else own
+    shared = [name for name in names if name in pools]
+    return Section("link", network, {"name": [first], "alias": aliases, "pool": shared})
+
+
+def add_links(services: dict[str, Service], document: Value, originals: dict[str, str]) -> None:
+    """A network with one member makes no link, so that its machine needs no network device, unless
+    that has a fixed address. `originals` has the service that each is a replica of."""
+    members: dict[str, dict[str, Value]] = {}
+    names = {}
     for name, written in document["services"].items():
         service = services[name]
         mode = written["network_mode"].optional()
@@ -52,16 +64,22 @@ def add_links(services: dict[str, Service], document: Value) -> None:
             raise written["network_mode"].refuse("`none` cannot go with egress; keep one")
         service.docker_gives_internet = mode not in (None, "none")
         for network, joining in _joined(written).items():
-            members.setdefault(network, {})[name] = _names(name, document, joining)
+            members.setdefault(network, {})[name] = joining
+            names[name, network] = _names(name, originals[name], document, joining)
             service.docker_gives_internet |= not _is_internal(
                 document["networks"], network, written["networks"]
             )
-    for network, names in members.items():
+    held = {(name, one) for (name, _), each in names.items() for one in each}
+    pools = {one for one, count in Counter(one for _, one in held).items() if count > 1}
+    for network, joinings in members.items():
         if not re.fullmatch(NAME, network):
             raise document["networks"][network].refuse("this is not a network's name")
-        for name, (first, *aliases) in names.items() if len(names) > 1 else ():
-            link = Section("link", network, {"name": [first], "alias": aliases})
-            services[name].sections.append(link)
+        addresses = addresses_on(document["networks"][network], joinings)
+        for name, joining in joinings.items():
+            if len(joinings) > 1 or joining["ipv4_address"]:
+                link = _link(network, names[name, network] or [f"{name}-1"], pools)
+                link.keys["address"] = [str(addresses[name])] if addresses else []
+                services[name].sections.append(link)
 
 
 def _guest_ports(entry: Value) -> range:

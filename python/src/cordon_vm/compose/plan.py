@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cordon_vm.compose.policy import Section, render
 from cordon_vm.images import Source
+from cordon_vm.process import ServiceOptions
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class Service:
     user: str | None = None
     workdir: str | None = None
     health: Health = Health()
-    restart: str | None = None
+    tty: bool = False
+    options: ServiceOptions = field(default_factory=ServiceOptions)
     depends_on: dict[str, str] = field(default_factory=dict)
     """The condition that each of those services must meet."""
     ports: list[int] = field(default_factory=list)

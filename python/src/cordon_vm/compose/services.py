@@ -6,37 +6,32 @@ import re
 from graphlib import CycleError, TopologicalSorter
 
 from cordon_vm.compose import mounts, networks
+from cordon_vm.compose.command import options_of
+from cordon_vm.compose.names import add_names
 from cordon_vm.compose.plan import Health, Plan, Service
 from cordon_vm.compose.policy import NAME, extension_sections
+from cordon_vm.compose.replicas import replicas_of
 from cordon_vm.compose.sources import source_of
 from cordon_vm.compose.values import Value, suggestion, variables_of
 from cordon_vm.trust import TaskRefused, Trust
 
-SERVICES_MAX = 16
 CONDITIONS = ("service_started", "service_healthy", "service_completed_successfully")
 
 _HONOURED = """
-    build command container_name cpu_count cpus depends_on deploy entrypoint env_file environment
-    expose extra_hosts healthcheck hostname image links mem_limit network_mode networks platform
-    ports profiles pull_policy read_only restart shm_size storage_opt sysctls tmpfs user volumes
-    working_dir
+    build cap_add cap_drop command container_name cpu_count cpus depends_on deploy dns dns_opt
+    dns_search entrypoint env_file environment expose extra_hosts group_add healthcheck hostname
+    image init links mem_limit network_mode networks pids_limit platform ports privileged profiles
+    pull_policy read_only restart scale security_opt shm_size stdin_open storage_opt sysctls tmpfs
+    tty ulimits user volumes working_dir
 """
 # A machine of one's own has these already, or they concern only Docker's own bookkeeping.
 _WITHOUT_EFFECT = """
-    annotations attach cap_add cpu_shares init labels logging mem_reservation mem_swappiness
-    memswap_limit stdin_open stop_grace_period stop_signal tty
+    annotations attach cpu_shares labels logging mem_reservation mem_swappiness memswap_limit
+    stop_grace_period stop_signal
 """
 _TAKEN = (_HONOURED + _WITHOUT_EFFECT).split()
 # These are taken with the values that describe a guest as it is.
-_ONLY_AS = {
-    "cgroup": "private",
-    "ipc": "private|shareable",
-    "pids_limit": "-1|0",
-    "privileged": "false",
-    "runtime": "runc|crun|runsc|cordon",
-    "scale": "1",
-    "security_opt": "(seccomp|apparmor|systempaths)[=:]unconfined|label[=:]disable",
-}
+_ONLY_AS = {"cgroup": "private", "ipc": "private|shareable", "runtime": "runc|crun|runsc|cordon"}
 
 
 def _unhonoured(written: Value) -> list[str]:
@@ -77,10 +72,11 @@ def default_size() -> tuple[int, int]:
 
 
 def _size(written: Value) -> tuple[int, int]:
-    deploy = written["deploy"].only("resources", "replicas", "labels")
-    if deploy["replicas"]:
-        deploy["replicas"].choice("1")
-    limits = deploy["resources"].only("limits", "reservations")["limits"].only("cpus", "memory")
+    deploy = written["deploy"].only("resources", "mode", "replicas", "labels")
+    if deploy["mode"]:
+        deploy["mode"].choice("replicated")
+    limits = deploy["resources"].only("limits", "reservations")["limits"]
+    limits.only("cpus", "memory", "pids")
     reserved = deploy["resources"]["reservations"].only("cpus", "memory")
 
     def first(values: list[float]) -> float:
@@ -98,18 +94,18 @@ def _size(written: Value) -> tuple[int, int]:
     )
 
 
-def _dependencies(written: Value, services: Value) -> dict[str, str]:
+def _dependencies(written: Value, replicas: dict[str, list[str]]) -> dict[str, str]:
     conditions = {link.partition(":")[0]: CONDITIONS[0] for link in written["links"].texts()}
     for name, entry in written["depends_on"].items():
         condition = entry.only("condition", "required", "restart")["condition"]
-        if entry["required"].flag(True) or name in services.mapping():
+        if entry["required"].flag(True) or name in replicas:
             conditions[name] = condition.choice(*CONDITIONS) if condition else CONDITIONS[0]
-    for name in conditions.keys() - services.mapping().keys():
+    for name in conditions.keys() - replicas.keys():
         raise written["depends_on"].refuse(f"there is no service `{name}`")
-    return conditions
+    return {one: condition for name, condition in conditions.items() for one in replicas[name]}
 
 
-def _service(name: str, services: Value, trust: Trust) -> Service:
+def _service(name: str, services: Value, replicas: dict[str, list[str]], trust: Trust) -> Service:
     written = services[name]
     if not re.fullmatch(NAME, name):
         raise written.refuse("name it with up to 64 letters, digits, dots, dashes and underscores")
@@ -123,11 +119,11 @@ def _service(name: str, services: Value, trust: Trust) -> Service:
         user=written["user"].optional(),
         workdir=written["working_dir"].optional() and written["working_dir"].guest_path(),
         health=_health(written["healthcheck"]),
-        depends_on=_dependencies(written, services),
+        # Either keeps a shell waiting for input, and with it all that its entry point has started.
+        tty=written["tty"].flag() or written["stdin_open"].flag(),
+        options=options_of(written),
+        depends_on=_dependencies(written, replicas),
     )
-    if written["restart"].optional() not in (None, "no", "false"):
-        policies = "always|unless-stopped|on-failure(:[0-9]{1,9})?"
-        service.restart = written["restart"].matching(policies, "a restart policy")[0]
     if disk := written["storage_opt"].only("size")["size"]:
         service.machine["disk"] = [f"{disk.size() >> 20}M"]
     for section in extension_sections(written["x-cordon"]):
@@ -154,19 +150,25 @@ def make_plan(merged: object, origin: str, trust: Trust, default: str | None = N
     active = {
         name: one.raw for name, one in document["services"].items() if not one["profiles"].raw
     }
-    document = Value(document.mapping() | {"services": active}, document.place)
-    written = document["services"]
-    if not 0 < len(active) <= SERVICES_MAX:
-        raise written.refuse(f"there must be from 1 to {SERVICES_MAX} services")
+    written = Value(active, document["services"].place)
+    replicas = replicas_of(written)
     if refusals := [line for _, one in written.items() for line in _unhonoured(one)]:
         raise TaskRefused("\n".join(refusals))
+    default = default or _default_name(written)
+    if replicas.get(default) == []:
+        raise written[default].refuse("the default service needs a replica; give it one")
 
-    names = dict.fromkeys([default or _default_name(written), *active])
-    plan = Plan(origin, {name: _service(name, written, trust) for name in names})
-    networks.add_links(plan.services, document)
+    originals = {one: name for name, each in replicas.items() for one in each}
+    services = {one: active[name] for one, name in originals.items()}
+    document = Value(document.mapping() | {"services": services}, document.place)
+    written = document["services"]
+    names = dict.fromkeys([default, *services])
+    plan = Plan(origin, {name: _service(name, written, replicas, trust) for name in names})
+    networks.add_links(plan.services, document, originals)
     mounts.check_volumes(document)
     for name, service in plan.services.items():
-        mounts.add_settings(service, written[name])
+        add_names(service, written[name], plan, trust)
+        mounts.add_sysctls(service, written[name])
         mounts.add_mounts(service, written[name])
         service.policy("image")
         if written[name]["ports"].raw:
