@@ -1,9 +1,10 @@
 #include "supervisor/devices.h"
 
-#include <string.h>
+#include <stdio.h>
 
 #include "base/architecture.h"
 #include "protocol/wire.h"
+#include "supervisor/host.h"
 
 /* A panic resets the machine at once, which ends the monitor. */
 #define COMMAND_LINE \
@@ -17,12 +18,25 @@
     COMMAND_LINE " earlycon=uart8250,mmio32," EARLY_CONSOLE_AT " pci=off 8250.nr_uarts=0 " \
                  "fb_tunnels=none dummy.numdummies=0 bonding.max_bonds=0 ifb.numifbs=0"
 
+/* QEMU 7.2 can leave rubbish in the flags after cmpxchg16b, which now and then crashes a kernel
+ * that hardens its free lists. This keeps the kernel off that instruction, and leaves it to
+ * programs. */
+#define SOFTWARE_CPU_WORDS " clearcpuid=141"
+
+static void set_command_line(struct machine *machine, const char *words)
+{
+    _Static_assert(sizeof USERS_COMMAND_LINE SOFTWARE_CPU_WORDS <= sizeof machine->command_line,
+                   "it fits");
+    bool is_software_x86 = !ARCHITECTURE_HAS_GIC && host_kind() == HOST_EMULATED;
+    snprintf(machine->command_line, sizeof machine->command_line, "%s%s", words,
+             is_software_x86 ? SOFTWARE_CPU_WORDS : "");
+}
+
 struct machine machine_for_policy(const struct policy *policy, bool has_inputs)
 {
     struct machine machine = {
         .memory = policy->memory,
         .cpus = policy->cpus,
-        .command_line = COMMAND_LINE,
         .device_count = SLOT_SCRATCH + 1,
         .devices =
             {
@@ -34,6 +48,7 @@ struct machine machine_for_policy(const struct policy *policy, bool has_inputs)
                 [SLOT_SCRATCH] = {.kind = DEVICE_BLOCK, .name = "scratch"},
             },
     };
+    set_command_line(&machine, COMMAND_LINE);
     if (has_inputs || policy->tripwires.canary_count > 0)
         machine.devices[machine.device_count++] =
             (struct device_description){.kind = DEVICE_BLOCK, .read_only = true, .name = "inputs"};
@@ -44,9 +59,8 @@ struct machine machine_for_policy(const struct policy *policy, bool has_inputs)
 
 void machine_suit_kernel(struct machine *machine, const struct kernel *kernel)
 {
-    _Static_assert(sizeof USERS_COMMAND_LINE <= sizeof machine->command_line, "it fits");
     if (kernel->is_users && kernel->release)
-        memcpy(machine->command_line, USERS_COMMAND_LINE, sizeof USERS_COMMAND_LINE);
+        set_command_line(machine, USERS_COMMAND_LINE);
     machine->uses_acpi = kernel->uses_acpi;
 }
 
