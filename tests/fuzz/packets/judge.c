@@ -35,8 +35,9 @@ void judge_from_guest(struct cursor frame)
 {
     /* The program reads frames into a large array, where a read past one's end goes unseen. */
     AUTO_FREE uint8_t *exact = memcpy(heap_resize(NULL, frame.left), frame.bytes, frame.left);
-    struct ruling ruling =
-        filter_frame(&(struct packets_job){GUEST, 1, {PEER}}, cursor_over(exact, frame.left));
+    struct ruling ruling = filter_frame(
+        &(struct packets_job){.address = GUEST, .peer_count = 1, .peer_addresses = {PEER}},
+        cursor_over(exact, frame.left));
     if (ruling.kind == FRAME_DENIED || ruling.kind == FRAME_IGNORED)
         return;
     uint32_t type = take_type(&frame);

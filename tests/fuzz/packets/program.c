@@ -13,7 +13,8 @@ const struct sock_fprog packets_filter;
 
 bool helper_receive_job(void *given, size_t size, struct waivers *waivers, struct error *error)
 {
-    *(struct packets_job *)given = (struct packets_job){GUEST, 1, {PEER}};
+    *(struct packets_job *)given =
+        (struct packets_job){.address = GUEST, .peer_count = 1, .peer_addresses = {PEER}};
     *waivers = (struct waivers){0};
     return true;
 }
