@@ -14,3 +14,6 @@ build/guest/cordon-step: $(call objects,$(call sources,guest/step)) $(BUILD_FILE
 	@$(CC) -static-pie -s $(LINK) $(LDFLAGS) -o $@ $^ -larchive -lacl -lz -lbz2 -llzma -lzstd -ljansson
 
 programs: build/cordon-dockerfile build/guest/cordon-step
+
+ALSO_TESTED += $(filter-out %/main.c %/context.c,$(call sources,vmm/build/planner)) \
+	vmm/build/files/exclusions.c vmm/build/files/modes.c

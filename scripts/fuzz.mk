@@ -26,10 +26,12 @@ machine_LIBRARIES = -ljansson -lcrypto -lfdt $(KERNEL_LIBRARIES)
 machine_REPLACES = ioctl
 import_FOLDERS = import/jailed import image
 import_LIBRARIES = -larchive -lsquashfs -lz -ljansson -lcrypto
+dockerfile_FOLDERS = build/planner build/files policy audit image
+dockerfile_LIBRARIES = -lcrypto
 copyout_FOLDERS = copyout image
 copyout_LIBRARIES = -lgit2 -lcrypto
 config_FOLDERS = oci $(SUPERVISING)
-config_LIBRARIES = -ljansson -lcrypto
+config_LIBRARIES = -ljansson -lcrypto -lm
 config_REPLACES = ceiling_binds
 
 FUZZ_CC ?= clang

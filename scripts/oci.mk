@@ -4,6 +4,6 @@ build/cordon-oci: $(call objects,$(call sources,vmm/oci)) \
 	$(call archives,service supervisor explain control snapshot import policy audit image jail \
 		protocol base)
 	@echo "  linking $@"
-	@$(CC) -static-pie $(LINK) $(LDFLAGS) -o $@ $^ -ljansson -lcrypto
+	@$(CC) -static-pie $(LINK) $(LDFLAGS) -o $@ $^ -ljansson -lcrypto -lm
 
 programs: build/cordon-oci

@@ -27,6 +27,7 @@ static const char *const settings[][2] = {
     /* Distributions set these. */
     {"kernel/pid_max", "4194304"},
     {"vm/max_map_count", "1048576"},
+    {"vm/mmap_min_addr", "65536"},
     {"fs/protected_hardlinks", "1"},
     {"fs/protected_symlinks", "1"},
 };

@@ -1,4 +1,4 @@
-"""Pulling from a real registry on loopback, and building with Buildah."""
+"""Pulling from a real registry on loopback, and building on the host with Buildah."""
 
 import json
 import re
@@ -41,6 +41,8 @@ ENTRYPOINT ["/second", "--flag"]
 CMD ["argument"]
 HEALTHCHECK --interval=1500ms --retries=7 CMD test -e /first
 """
+
+ON_HOST = ["build", "--engine=buildah"]
 
 HEALTH_CHECK = {
     "test": ["CMD-SHELL", "test -e /first"],
@@ -144,6 +146,15 @@ def test_a_pull_that_fails_says_why(store, refused, registry, tmp_path):
     refused(store.call("pull", f"{name}@{manifest}"), f"wrong digest: {digest(other)}")
 
 
+def test_a_build_pulls_a_base_only_if_the_store_lacks_it(store, registry, tmp_path):
+    name, _ = registry.push(layout(tar(file("file", "pulled"))).write(tmp_path / "one"), "base")
+    store.space.write("context/Dockerfile", f"FROM {name}\n")
+    build = ["build", "--json", "context", "app"]
+    assert store.files(json.loads(store.call(*build).ok().out)) == {"file": "pulled"}
+    store.add(tar(file("file", "own")), name)
+    assert store.files(json.loads(store.call(*build).ok().out)) == {"file": "own"}
+
+
 @pytest.fixture
 def context(store):
     """Buildah keeps its own images in the test's folder."""
@@ -155,7 +166,7 @@ def context(store):
 
 
 def build(store, *words):
-    return json.loads(store.call("build", "--json", *words).ok().out)
+    return json.loads(store.call(*ON_HOST, "--json", *words).ok().out)
 
 
 @needs_root
@@ -166,8 +177,8 @@ def test_a_build_keeps_its_files_and_settings_and_is_not_converted_twice(store, 
     assert (image["entrypoint"], image["cmd"]) == (["/second", "--flag"], ["argument"])
     assert (image["user"], image["workdir"], image["env"][-1]) == ("7", "/work", "WORD=default")
     assert image["healthcheck"] == HEALTH_CHECK
-    assert "in the store already" in store.call("build", "context", "again").ok().err
-    assert "in the store already" not in store.call("build", "--no-cache", "context", "x").ok().err
+    assert "in the store already" in store.call(*ON_HOST, "context", "again").ok().err
+    assert "in the store already" not in store.call(*ON_HOST, "--no-cache", "context", "x").ok().err
 
 
 @needs_root
@@ -190,10 +201,12 @@ def test_a_build_takes_a_file_arguments_and_a_target(store, context):
 @needs_root
 def test_a_build_that_fails_says_why_without_its_escapes(store, refused, context):
     (context / "Dockerfile").write_text("FROM scratch\nLABEL a=\x1b[2J\nCOPY absent /\n")
-    run = store.call("build", "context", "app")
+    run = store.call(*ON_HOST, "context", "app")
     refused(run, "cannot build app:latest: buildah failed", "absent")
     assert "LABEL a=\\x1b[2J" in run.err and "\x1b" not in run.err
-    refused(store.call("build", "context/file", "app"), "is not a folder")
+    assert store.space.call(["buildah", "containers", "-q"]).ok().out == ""
+    refused(store.call(*ON_HOST, "-p", "x.ini", "context", "app"), "leave out --engine")
+    refused(store.call(*ON_HOST, "context/file", "app"), "is not a folder")
     refused(
         store.call("build", "--engine=make", "context", "app"), "write buildah, podman or docker"
     )
@@ -205,7 +218,7 @@ def test_a_build_that_fails_says_why_without_its_escapes(store, refused, context
 def test_an_interrupted_build_ends_its_engine_and_leaves_nothing(store, context):
     # Buildah waits for a writer of this Dockerfile for ever.
     subprocess.run(["mkfifo", store.space.folder / "never"], check=True)
-    with store.space.spawn(store.command("build", "-f", "never", "context", "app")) as process:
+    with store.space.spawn(store.command(*ON_HOST, "-f", "never", "context", "app")) as process:
         engine = wait_for(lambda: children_of(process.pid))[0]
         process.send_signal(signal.SIGINT)
         assert process.wait(PATIENCE) == -signal.SIGINT

@@ -18,10 +18,7 @@ BOOT_MODULES = ["drivers/virtio", "drivers/block", "net/vmw_vsock", "fs", "lib",
 only_on_x86 = pytest.mark.skipif(not made.ON_X86, reason="a bzImage is for x86")
 
 CONTAINER = """
-    mkdir -p /mnt/disk /var/lib/containers /root/tiny/bin
-    busybox mount /dev/vdb /mnt/disk
-    mkdir /mnt/disk/containers
-    busybox mount --bind /mnt/disk/containers /var/lib/containers
+    mkdir -p /root/tiny/bin
     cp /bin/busybox /root/tiny/bin
     tar -C /root/tiny -c . | podman import -q - tiny >/dev/null
     podman run --memory 32M tiny /bin/busybox sh -c \
@@ -90,8 +87,10 @@ class TestEachSeries:
         assert table[-1].startswith("The sandbox is as declared")
 
     def test_podman_runs_a_container_inside(self, shared_space, stock):
-        shutil.copytree(FETCHED / "podman", shared_space.folder / "home/images", dirs_exist_ok=True)
-        run = shared_space.run(["sh", "-ec", CONTAINER], stock.policy + "image = podman\n").ok()
+        shutil.copytree(
+            FETCHED / "engines", shared_space.folder / "home/images", dirs_exist_ok=True
+        )
+        run = shared_space.run(["sh", "-ec", CONTAINER], stock.policy + "image = engines\n").ok()
         assert run.out.split() == ["1", stock.release, "eth0", "lo", str(32 << 20)]
 
     def test_running_out_of_memory_is_the_tasks_end(self, shared_space, stock):

@@ -18,6 +18,12 @@ def test_an_entry_point_is_pid_1_and_sees_only_its_own_processes(space):
     assert (run.ending, run.out) == ((7, "exited", "guest"), "1 /proc/1\n")
 
 
+def test_an_init_system_starts(space):
+    inittab = "echo '::sysinit:/bin/sh -c \"echo started >/proc/1/fd/1\"' >/etc/inittab; exec init"
+    with space.start(["-c", inittab], flags=AS_ENTRY_POINT) as process:
+        read_until(process.stdout, b"started\n")
+
+
 def test_an_images_own_command_is_too(space):
     assert space.run([], flags=["-i"], input=b"echo $$").ok().out == "1\n"
 
@@ -144,4 +150,11 @@ class TestServices:
             awk '/CapEff|NoNewPrivs/ {print $2}' /proc/1/status /proc/self/status
         """
         privileges = ["0000000000000020", "1"] * 2
-        assert box.out(script).splitlines() == ["99", "199", "unlimited", "0 5 77", "20", *privileges]
+        assert box.out(script).splitlines() == [
+            "99",
+            "199",
+            "unlimited",
+            "0 5 77",
+            "20",
+            *privileges,
+        ]

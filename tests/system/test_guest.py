@@ -1,5 +1,6 @@
 """The guest is an ordinary Linux to its task."""
 
+import errno
 import json
 import time
 from pathlib import Path
@@ -49,6 +50,38 @@ class TestOrdinaryLinux:
 
     def test_its_clock_is_right(self, seen):
         assert seen["window"][0] - 1 <= seen["clock"] <= seen["window"][1] + 1
+
+
+class TestAKernelForRealTasks:
+    @pytest.fixture(scope="class")
+    def seen(self, shared_space):
+        run = shared_space.run(["python3", "-Sc", (CHECKS / "kernel.py").read_text()], DEBIAN)
+        return json.loads(run.ok().out)
+
+    @pytest.mark.parametrize(
+        ("feature", "expected"),
+        [
+            ("fuse", 26),
+            ("tun", ["lo", "own"]),
+            ("for_everyone", ["666", "666"]),
+            ("loop", "y\n"),
+            ("landlock", errno.EACCES),
+            ("bridge_veth_and_rules", ["from", "all", "fwmark", "0x7", "lookup", "9", "1"]),
+            ("bpf", True),
+            ("io_uring", True),
+            ("io_accounting", True),
+            ("watches", 8300),
+            ("stack_protector", True),
+        ],
+    )
+    def test_it_has(self, seen, feature, expected):
+        assert seen[feature] == expected
+
+    def test_the_tasks_limits_are_where_runtimes_look_for_them(self, seen):
+        quota, period, memory, processes = map(int, seen["limits"])
+        assert quota == period
+        assert 450 * MIB < memory < 512 * MIB
+        assert 900 < processes < 1024
 
 
 def test_the_image_never_changes_and_writes_are_thrown_away(space):

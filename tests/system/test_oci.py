@@ -236,6 +236,7 @@ def test_kill_all_reaches_every_process_and_sigkill_ends_them(engine):
 def test_a_memory_limit_holds_and_the_engine_sees_it_in_the_cgroup(engine):
     cgroup = Path("/sys/fs/cgroup") / engine.folder.name
     resources = {"memory": {"limit": 12 * MIB}, "cpu": {"quota": 90000, "period": 100000}}
+    resources["cpu"]["shares"] = 1024
     script = "cat /sys/fs/cgroup/memory.max; read go; a=a; while :; do a=$a$a; done"
     container = engine.launch(
         "c", script, linux={"resources": resources, "cgroupsPath": f"/{cgroup.name}"}
@@ -243,6 +244,7 @@ def test_a_memory_limit_holds_and_the_engine_sees_it_in_the_cgroup(engine):
     assert int(read_until(container.stdout, b"\n")) == 12 * MIB
     assert {*map(int, (cgroup / "cgroup.procs").read_text().split())} == {*engine.processes()}
     assert (cgroup / "cpu.max").read_text() == "90000 100000\n"
+    assert (cgroup / "cpu.weight").read_text() == "100\n"
     container.stdin.close()
     assert container.wait() == -signal.SIGKILL
     assert "oom_kill 0\n" not in (cgroup / "memory.events").read_text()

@@ -213,10 +213,11 @@ bool store_remove(const char *name, struct error *error)
         return false;
     AUTO_FREE char *path = store_find_record(store, name);
     AUTO_CLOSE int lock = lock_folder(AT_FDCWD, store, LOCK_EX);
+    AUTO_FREE char *canonical = image_name_canonical(name, error);
     if (lock < 0 || unlink(path) < 0 || !sync_file(lock, "names"))
-        return errno == ENOENT
-                   ? fail(error, "there is no image named %s; see `cordon image ls`", name)
-                   : store_cannot_write(error);
+        return errno == ENOENT ? fail(error, "there is no image named %s; see `cordon image ls`",
+                                      canonical ?: name)
+                               : store_cannot_write(error);
     sweep_work(lock);
     sweep_blobs(store, lock);
     return true;

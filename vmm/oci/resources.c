@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -20,6 +21,16 @@
 #define MEMORY_STEP (64 * MIB)
 
 enum { DEFAULT_PERIOD = 100000 };
+
+/* The curve of runc and crun, through each scale's least, default and most: 1,024 is 100. */
+static int64_t weight_of(int64_t shares)
+{
+    enum { SHARES_MIN = 2, SHARES_MAX = 262144, WEIGHT_MAX = 10000 };
+    if (shares <= SHARES_MIN || shares >= SHARES_MAX)
+        return shares <= 0 ? 0 : shares <= SHARES_MIN ? 1 : WEIGHT_MAX;
+    double bits = log2((double)shares);
+    return (int64_t)ceil(pow(10, (bits * bits + 125 * bits - 126) / 612));
+}
 
 static int64_t period_of(const json_t *config)
 {
@@ -167,7 +178,6 @@ static bool set_on_host(const char *path, const char *file, const char *value, s
 
 bool resources_make_cgroup(const json_t *config, const char *path, struct error *error)
 {
-    enum { SHARES_MIN = 2, SHARES_MAX = 262144, WEIGHT_MAX = 10000 };
     if (!make_folders(path, 0755))
         return fail_errno(error, "cannot make the cgroup %s", path);
     AUTO_FREE char *events = path_join(path, "memory.events");
@@ -175,11 +185,7 @@ bool resources_make_cgroup(const json_t *config, const char *path, struct error 
         hand_down(path, "+memory");
         hand_down(path, "+pids");
     }
-    int64_t shares = MIN(RESOURCE(config, "cpu.shares"), SHARES_MAX);
-    AUTO_FREE char *weight =
-        limit_text(shares < SHARES_MIN
-                       ? 0
-                       : 1 + (shares - SHARES_MIN) * (WEIGHT_MAX - 1) / (SHARES_MAX - SHARES_MIN));
+    AUTO_FREE char *weight = limit_text(weight_of(RESOURCE(config, "cpu.shares")));
     AUTO_FREE char *quota = cpu_max(config);
     AUTO_FREE char *burst = limit_text(RESOURCE(config, "cpu.burst"));
     AUTO_FREE char *idle = limit_text(RESOURCE(config, "cpu.idle"));
