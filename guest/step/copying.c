@@ -1,5 +1,6 @@
 #include "step/copying.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <string.h>
 #include <time.h>
@@ -21,7 +22,7 @@ struct copy {
     uid_t uid;
     gid_t gid;
     const char *chmod;
-    bool unpacks;
+    bool unpacks, is_mount;
     struct cursor times; /* the context's entries have theirs apart */
     struct error *error;
 };
@@ -60,14 +61,18 @@ static char *follow(const char *path)
     return reached;
 }
 
+/* As in BuildKit, an octal --chmod holds for the folders that are made on the way too. */
 static bool make_folder(const struct copy *copy, const char *path)
 {
+    mode_t mode = 0755;
+    if (isdigit((unsigned char)*copy->chmod))
+        mode_change(copy->chmod, &mode);
     if (is_folder(path))
         return true;
     AUTO_FREE char *own = follow(path);
     AUTO_FREE char *parent = path_parent(own);
     return make_folder(copy, parent) &&
-           ((mkdir(own, 0755) == 0 && chown(own, copy->uid, copy->gid) == 0) ||
+           ((mkdir(own, 0) == 0 && chown(own, copy->uid, copy->gid) == 0 && chmod(own, mode) == 0) ||
             fail_errno(copy->error, "cannot make the folder %s", path));
 }
 
@@ -95,7 +100,7 @@ static char *beneath(const struct copy *copy, const char *path)
     return clean[1] ? path_join(copy->to, clean + 1) : heap_string(copy->to);
 }
 
-/* A destination that is there already keeps its own mode and owner. */
+/* A copy takes a folder's content, and not its own mode and owner. */
 static bool place_beneath(struct extraction *extraction, struct archive_entry *entry,
                           const char *name, const char *link)
 {
@@ -104,7 +109,7 @@ static bool place_beneath(struct extraction *extraction, struct archive_entry *e
     AUTO_FREE char *first_name = link ? beneath(copy, link) : NULL;
     if (first_name)
         archive_entry_set_hardlink(entry, first_name);
-    return (strcmp(path, copy->to) == 0 && is_folder(path)) || place(extraction, entry, path);
+    return strcmp(path, copy->to) == 0 && !copy->is_mount ? make_folder(copy, path) : place(extraction, entry, path);
 }
 
 static bool take_archived(struct extraction *extraction, struct archive_entry *entry)
@@ -233,13 +238,13 @@ bool copying_take(const json_t *order, struct error *error)
 
 bool copying_put(const char *path, struct error *error)
 {
-    return take_stream(&(struct copy){path, .chmod = "", .error = error});
+    return take_stream(&(struct copy){path, .chmod = "", .is_mount = true, .error = error});
 }
 
 bool copying_make_folders(const json_t *order, struct error *error)
 {
     const json_t *paths = json_object_get(order, "paths");
-    struct copy copy = {.error = error};
+    struct copy copy = {.chmod = "", .error = error};
     for (size_t i = 0; i < json_array_size(paths); i++) {
         const char *path = json_string_value(json_array_get(paths, i)) ?: "/";
         if (!is_folder(path) &&

@@ -56,7 +56,7 @@ set -e
 (ls /sys/class/net; uname -r; echo $$ $WORD; env | cut -d = -f 1 | sort | xargs) >/seen
 echo dev:x:7:8::/:/bin/sh >>/etc/passwd; rm /etc/group; rm -r /var; mkdir /var
 mkdir /real; ln -s real /via; echo x >/real/own; chown 3:4 /real/own; chmod 4750 /real/own
-ln /real/own /real/twin; sleep 999 &
+ln /real/own /real/twin; chmod 711 /real; sleep 999 &
 END
 
 FROM tools AS app
@@ -127,7 +127,7 @@ class TestAWholeDockerfile:
         built = listing(space, first)
         assert base.keys() - built.keys() == {"/etc/group", "/var/tmp"}
         plain, mine, own = "-rw-r--r-- 0/0", "-rwxr----- 7/8", "-rwsr-x--- 3/4"
-        folders = "/real /parents /parents/sub /added /documents /from-stage".split()
+        folders = "/parents /parents/sub /added /documents /from-stage".split()
         assert {path: kind for path, kind in built.items() if base.get(path) != kind} == {
             **dict.fromkeys(folders, "drwxr-xr-x 0/0"),
             **dict.fromkeys(["/work", "/work/deep"], "drwxr-xr-x 7/8"),
@@ -146,6 +146,7 @@ class TestAWholeDockerfile:
             ),
             **dict.fromkeys(["/added/in/é", "/added/too"], "-rw-r--r-- 5/0"),
             "/added/in": "drwx------ 0/0",
+            "/real": "drwx--x--x 0/0",
             "/via": "lrwxrwxrwx 0/0",
             "/work/deep/sub": "drwxr-x--x 7/8",
             "/work/deep/by": "-rw-r--r-- 7/8",

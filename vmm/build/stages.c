@@ -127,13 +127,19 @@ static bool bring_up(struct run *run, struct stage_box *box, uint32_t index)
                           run_step_program(run, box, "restore", "the steps so far", input, -1));
 }
 
+/* A sandbox that is kept for later copies would use up its time while it waits. */
+static bool keep_other(struct run *run)
+{
+    return !run->build->policy.time_limit || stage_box_end(run->build, &run->other, run->build->error);
+}
+
 static bool pack_from_stage(struct run *run, const struct build_source *source, int output)
 {
     const char *selection = source->words.items[0];
     AUTO_CLOSE int input = import_scratch_file(run->build->import, run->build->error);
     return input >= 0 && add_text_part(run->build, input, selection) &&
            bring_up(run, &run->other, source->stage) &&
-           run_step_program(run, &run->other, "pack", selection, input, output);
+           run_step_program(run, &run->other, "pack", selection, input, output) && keep_other(run);
 }
 
 static bool fetch(struct build *build, const struct build_source *source, int output)
@@ -252,7 +258,7 @@ static bool run_stage(struct run *run, uint32_t index, bool refills_caches)
     struct stage_box finished = run->own;
     run->own = run->other;
     run->other = finished;
-    return stage_box_end(build, &run->own, build->error);
+    return stage_box_end(build, &run->own, build->error) && keep_other(run);
 }
 
 /* What a step does depends on the program that takes it, and on what it can reach. */
