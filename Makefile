@@ -55,3 +55,4 @@ clean:
 
 include scripts/programs.mk scripts/assets.mk
 -include scripts/arm64.mk scripts/fuzz.mk scripts/install.mk
+include scripts/public.mk

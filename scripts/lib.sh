@@ -87,6 +87,13 @@ apt_version() {
 	LC_ALL=C target_apt cache policy "$1" | awk '$1 == "Candidate:" && $2 != "(none)" { print $2; exit }'
 }
 
+# The distribution's own sources, without third parties'.
+distribution_sources() {
+	# shellcheck disable=SC2016 # apt expands these
+	apt-get indextargets --format '$(ORIGIN) deb $(REPO_URI) $(RELEASE) $(COMPONENT)' 'Identifier: Packages' |
+		sed -nE 's/^(Debian|Ubuntu) (deb .* (main|universe))$/\2/p' | sort -u
+}
+
 # unpack_package NAME DIR: fetches a package from the machine's apt sources without installing it.
 unpack_package() {
 	local download
