@@ -3,6 +3,7 @@
 import argparse
 import fnmatch
 import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -37,10 +38,12 @@ def choose(options: argparse.Namespace) -> list[Task]:
 def run_all(
     work: Path, engine: str, tasks: list[Task], environment: dict[str, Any], **variables: str
 ) -> None:
-    for task in tasks:
+    for task in sorted(tasks, key=lambda task: -len(task.services)):
         start = time.monotonic()
         trials.run(work, engine, task, environment, **variables)
-        say(f"{engine}: {task.name}: {cells(work, engine, task)} ({time.monotonic() - start:.0f} s)")
+        say(
+            f"{engine}: {task.name}: {cells(work, engine, task)} ({time.monotonic() - start:.0f} s)"
+        )
 
 
 def under_cordon(work: Path, tasks: list[Task], images: dict[str, Path], hosts: list[str]) -> None:
@@ -58,11 +61,11 @@ def under_cordon(work: Path, tasks: list[Task], images: dict[str, Path], hosts: 
 def under_podman(work: Path, tasks: list[Task], images: dict[str, Path], hosts: list[str]) -> None:
     wanted = {image for task in tasks for image in task.images}
     pairs = [f"{image}={images[image]}" for image in sorted(wanted)]
-    programs = stand_ins.layer("podman", "")
+    programs = Path(subprocess.check_output([host.HERE / "podman-fetch"], text=True).strip())
     with host.emulated(work):
-        set_up = host.HERE / "podman-host"
-        host.cordon(work, "emulate", "--", set_up, work, programs, " ".join(hosts), *pairs)
-        path = os.pathsep.join([str(programs / "outside"), os.environ["PATH"]])
+        set_up = host.HERE / "podman-host", work, programs, OWN_ADDRESS, " ".join(hosts)
+        host.cordon(work, "emulate", "--", *set_up, *pairs)
+        path = os.pathsep.join([str(programs / "bin"), os.environ["PATH"]])
         with host.serving(work, OWN_ADDRESS):
             run_all(work, "podman", tasks, {"type": "podman"}, PATH=path)
 
@@ -100,7 +103,9 @@ def main() -> int:
     options = parser.parse_args()
     options.tasks, work = options.tasks.resolve(), options.work.resolve()
     if not (tasks := choose(options)):
-        parser.error(f"no task is chosen; they are looked for as {options.tasks}/SET/NAME/task.toml")
+        parser.error(
+            f"no task is chosen; they are looked for as {options.tasks}/SET/NAME/task.toml"
+        )
     if options.list:
         print("\n".join(task.name for task in tasks))
         return 0

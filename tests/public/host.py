@@ -1,4 +1,4 @@
-"""The emulated host that the tasks and their mirror run in, and the network that Harbor has: none."""
+"""The emulated host that the tasks and their mirror run in. Harbor itself has no network."""
 
 import os
 import subprocess

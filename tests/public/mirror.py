@@ -21,8 +21,8 @@ echo 'export PATH="$HOME/.local/bin:$PATH"' >"$HOME/.local/bin/env"
 """
 
 
-def _run(*words: str | Path, input: str = "") -> str:
-    return subprocess.run(words, input=input, stdout=subprocess.PIPE, text=True, check=True).stdout
+def _run(*words: str | Path) -> str:
+    return subprocess.check_output(words, text=True)
 
 
 def make_authority(work: Path) -> Path:
@@ -65,7 +65,7 @@ def _fill_debian(folder: Path, groups: Iterable[frozenset[str]]) -> None:
     (folder / "Release").write_text(release)
 
 
-def _add_bytecode(wheel: Path, python: Path, target: Path) -> None:
+def _add_bytecode(wheel: Path, python: Path) -> None:
     """A software CPU would take longer to compile a package than to run the task."""
     with tempfile.TemporaryDirectory() as scratch:
         with zipfile.ZipFile(wheel) as archive:
@@ -75,44 +75,51 @@ def _add_bytecode(wheel: Path, python: Path, target: Path) -> None:
         with zipfile.ZipFile(wheel, "a", zipfile.ZIP_DEFLATED) as archive:
             for path in sorted(Path(scratch).rglob("__pycache__/*.pyc")):
                 archive.write(path, path.relative_to(scratch))
-    shutil.move(wheel, target)
 
 
 def _resolve(group: tuple[str, ...], version: str, before: str | None) -> list[str]:
+    """A task's files do not say which of its Pythons installs a group, so some have no answer."""
     words = [stand_ins.layer("uv", stand_ins.UV) / "uv", "pip", "compile", "-", "--quiet"]
     words += ["--native-tls", "--no-header", "--no-annotate", "--no-build", "--no-python-downloads"]
     words += [f"--python={sys.executable}", f"--python-version={version}"]
-    try:
-        return _run(*words, *[f"--exclude-newer={before}"] * bool(before), input="\n".join(group)).split()
-    except subprocess.CalledProcessError:
-        return []
+    words += [f"--exclude-newer={before}"] if before else []
+    done = subprocess.run(words, input="\n".join(group), capture_output=True, text=True)
+    if done.returncode != 0:
+        print(f"The mirror has no {' '.join(group)} for Python {version}.", file=sys.stderr)
+    return done.stdout.split()
 
 
-def _fill_python(top: Path, kind: str, groups: set[tuple[str, ...]], before: str | None) -> None:
+def _fill_python(top: Path, kind: str, group: tuple[str, ...], before: str | None) -> None:
     python, version = stand_ins.interpreter(kind)
-    for pin in sorted({pin for group in groups for pin in _resolve(group, version, before)}):
-        name, _, release = pin.partition("==")
-        folder = top / version / re.sub(r"[-_.]+", "-", name).lower()
-        if any(folder.glob(f"*-{release}-*.whl")):
-            continue
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory() as scratch:
-            flags = ["--quiet", "--no-deps", "--only-binary=:all:", f"--dest={scratch}"]
-            _run(sys.executable, "-m", "pip", "download", *flags, f"--python-version={version}", pin)
-            (wheel,) = Path(scratch).iterdir()
-            _add_bytecode(wheel, python, folder / wheel.name)
+
+    def folder_of(name: str) -> Path:
+        return top / version / re.sub(r"[-_.]+", "-", name).lower()
+
+    pins = (pin.partition("==") for pin in _resolve(group, version, before))
+    missing = ["".join(pin) for pin in pins if not any(folder_of(pin[0]).glob(f"*-{pin[2]}-*"))]
+    if not missing:
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        flags = ["--quiet", "--no-deps", "--only-binary=:all:", f"--python-version={version}"]
+        _run(sys.executable, "-m", "pip", "download", *flags, f"--dest={scratch}", *missing)
+        for wheel in sorted(Path(scratch).iterdir()):
+            _add_bytecode(wheel, python)
+            (folder := folder_of(wheel.name.partition("-")[0])).mkdir(parents=True, exist_ok=True)
+            shutil.move(wheel, folder)
 
 
 def fill(work: Path, tasks: list[Task], before: str | None) -> list[str]:
     """Returns the hosts that the mirror answers for. `before` leaves out later Python packages."""
     top = work / "mirror"
     _fill_debian(top / "debian", {frozenset(task.debian) for task in tasks if task.debian})
-    groups: dict[str, set[tuple[str, ...]]] = {}
-    for task in tasks:
-        for kind in set(map(stand_ins.kind_of, task.images)) - {"postgres", "uv"}:
-            groups.setdefault(kind, set()).update(task.python)
-    for kind, wanted in groups.items():
-        _fill_python(top / "python", kind, wanted, before)
+    wanted = {
+        (kind, group)
+        for task in tasks
+        for kind in set(map(stand_ins.kind_of, task.images)) - {"postgres", "uv"}
+        for group in task.python
+    }
+    for kind, group in sorted(wanted):
+        _fill_python(top / "python", kind, group, before)
     (top / "install.sh").write_text(_INSTALLER)
 
     hosts = [stand_ins.MIRROR, *sorted({host for task in tasks for host in task.installers})]

@@ -87,7 +87,10 @@ def read(folder: Path) -> Task:
     compose = folder / "environment/docker-compose.yaml"
     services = yaml.safe_load(compose.read_text())["services"] if compose.exists() else {}
     task = Task(folder, tomllib.loads((folder / "task.toml").read_text()), {"main": {}} | services)
-    task.images = {one["image"] for one in services.values() if "image" in one and "build" not in one}
+    task.images = {
+        one["image"] for one in services.values() if "image" in one and "build" not in one
+    }
+    task.images |= {task.config.get("environment", {}).get("docker_image")} - {None}
     for path in (path for path in folder.rglob("*") if path.is_file()):
         if path.name.startswith("Dockerfile"):
             task.images |= _bases(_code(path))

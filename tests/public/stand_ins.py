@@ -59,6 +59,7 @@ def _settings(kind: str, authority: Path) -> dict[str, bytes]:
     index = f"http://{MIRROR}/python/{interpreter(kind)[1]}/"
     texts = {
         "etc/apt/sources.list": f"deb [trusted=yes] http://{MIRROR}/debian ./\n",
+        "etc/apt/sources.list.d/.wh..wh..opq": "",
         "etc/apt/apt.conf.d/stand-in": 'Acquire::Languages "none";\n',
         "etc/pip.conf": f"[global]\nindex-url = {index}\ntrusted-host = {MIRROR}\n"
         "disable-pip-version-check = yes\n[install]\ncompile = no\n",
