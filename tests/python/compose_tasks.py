@@ -81,7 +81,7 @@ def task(tmp_path, monkeypatch):
         f'[storage]\ndriver="vfs"\ngraphroot="{tmp_path}/g"\nrunroot="{tmp_path}/r"\n'
     )
     monkeypatch.setenv("CONTAINERS_STORAGE_CONF", str(storage))
-    monkeypatch.setenv("CORDON_BUILD_ENGINE", "buildah")
+    monkeypatch.setenv("CORDON_BUILD_MEMORY", "128M")
     monkeypatch.setenv("CORDON_TASK_MEMORY", "128m")
     monkeypatch.chdir(tmp_path)
     return Task(tmp_path.resolve() / "task", monkeypatch)

@@ -172,6 +172,7 @@ def test_anchors_extends_include_and_later_documents_merge(task):
 
 
 def test_images_and_builds(task):
+    task.grant()
     plan = task.load(f"""
         services:
           default: {{image: made, build: {{context: a, dockerfile: ../B, args: [K=v], target: t}}}}
@@ -179,7 +180,9 @@ def test_images_and_builds(task):
           local: {{image: mine, x-local: true, platform: linux/{OWN_ARCHITECTURE}}}
           fresh: {{image: theirs, pull_policy: always}}
     """)
-    built = Build(task.folder / "a", task.folder / "B", (("K", "v"),), "t")
+    built = Build(
+        task.folder / "a", task.folder / "B", (("K", "v"),), "t", image="made", why_offline=None
+    )
     sources = [built, built, Reference("mine", "never"), Reference("theirs", "always")]
     assert [service.source for service in plan.services.values()] == sources
 
@@ -188,10 +191,13 @@ def test_each_kind_of_config(task):
     def source(config):
         return compose.load(config, folder=task.folder).services["default"].source
 
+    task.grant()
     assert source(None) == Reference("cordon/debian")
     for name in ("$x.Dockerfile", "Dockerfile.gpu", "Dockerfile"):
-        assert source(task.write(name, "")) == Build(task.folder, task.folder / name)
-    assert source(None) == Build(task.folder, task.folder / "Dockerfile")
+        assert source(task.write(name, "")) == Build(
+            task.folder, task.folder / name, why_offline=None
+        )
+    assert source(None) == Build(task.folder, task.folder / "Dockerfile", why_offline=None)
     parsed = {"services": {"default": {"image": "x", "cpus": 1.5, "init": True, "expose": [80]}}}
     assert source(parsed) == Reference("x")
 
@@ -353,7 +359,7 @@ def test_x_cordon_and_binds_reach_the_policy(task):
         ("volumes: ['./absent:/work:ro']", "", "absent is missing"),
         ("volumes: ['v:/a', 'v:/b']", "volumes: {v: }", "cannot honour a shared volume"),
         ("volumes: ['v:/a']", "volumes: {v: {driver_opts: {}}}", "cannot honour `driver_opts`"),
-        ("build: {network: host}", "", "build.network: Cordon cannot honour"),
+        ("build: {network: own}", "", "build.network: Cordon cannot honour"),
         ("build: https://example.com/x.git", "", "builds only from a folder"),
         ("", "secrets: {}", "cannot honour `secrets`"),
         ("", "x-cordon: {}", "put this block in the service"),

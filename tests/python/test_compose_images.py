@@ -1,14 +1,14 @@
-"""A task's images are built once, and again only when their content changes."""
+"""Where a task's images come from. long/test_builds.py has builds that use the network."""
 
-import shutil
 import subprocess
+from pathlib import Path
 
 import anyio
 import pytest
 
 from cordon_vm import compose
 from cordon_vm.errors import CordonError
-from cordon_vm.images import Build, Images, Reference, content_name
+from cordon_vm.images import Images, Reference
 from cordon_vm.program import Program
 from cordon_vm.trust import TaskRefused
 
@@ -19,70 +19,108 @@ pytestmark = pytest.mark.anyio
 class Counting(Program):
     def __init__(self):
         super().__init__()
-        self.verbs = []
+        self.verbs, self.flags = [], {}
 
     async def call(self, *words):
         """There is no registry here, so a pull is only noted."""
-        self.verbs += [words[1]] * (words[1] != "ls")
+        self.verbs += [words[1]] * (words[1] not in ("ls", "tag"))
         if words[1] == "pull":
             return subprocess.CompletedProcess(words, 0, b"{}", b"")
+        if words[1] == "build":
+            self.flags = dict(word.split("=", 1) for word in map(str, words) if "=" in word)
+            self.policy = "--policy" in self.flags and Path(self.flags["--policy"]).read_text()
         return await super().call(*words)
 
 
 @pytest.fixture
-def build(task):
-    task.monkeypatch.setenv("CORDON_HOME", str(task.folder.parent / "home"))
-    task.write("file", "one")
-    return Build(
-        task.folder, task.write("Dockerfile", "FROM scratch\nARG A\nENV A=$A\nCOPY file /\n")
-    )
+def source(task):
+    """Gives the source of a service with these keys. Its Dockerfile needs no guest."""
+    task.write("Dockerfile", "FROM cordon/base\nARG A\nENV A=$A\n")
+    return lambda keys="build: .": task.service(keys).source
 
 
-async def test_many_at_once_build_once_and_a_change_builds_again(task, build):
-    program = Counting()
+async def test_a_run_builds_once_and_a_later_build_does_not_change_its_image(task, source):
+    images = Images(program := Counting())
     async with anyio.create_task_group() as tasks:
         for _ in range(4):
-            tasks.start_soon(Images(program).get, build)
-    images = Images(program)
-    first = await images.get(build)
-    assert program.verbs == ["build"]
-    task.write("file", "two")
-    assert await images.get(build) == first
-    assert (await Images(program).get(build))["sha256"] != first["sha256"]
-    await Images(program, rebuild=True).get(build)
-    assert program.verbs == ["build"] * 3
+            tasks.start_soon(images.get, source())
+    task.write("Dockerfile", "FROM cordon/base\nENV A=changed\n")
+    first, second = await images.get(source()), await Images(program).get(source())
+    assert program.verbs == ["build"] * 2
+    assert "A=changed" in second["env"] and "A=changed" not in first["env"]
+    assert (await Images().get(Reference(first["name"], "never")))["env"] == first["env"]
 
 
-def test_the_name_follows_all_that_a_build_reads_and_not_its_place(task, build):
-    copy = shutil.copytree(task.folder, task.folder.parent / "copy")
-    assert content_name(Build(copy, copy / "Dockerfile")) == content_name(build)
-    names = [content_name(Build(build.context, build.dockerfile, (("A", "b"),)))]
-    names.append(content_name(Build(build.context, build.dockerfile, (), "stage")))
-    for change in (
-        lambda: task.write("file", "one", 0o755),
-        lambda: (task.folder / "file").rename(task.folder / "other"),
-        lambda: (task.folder / "empty").mkdir(),
-        lambda: (task.folder / "link").symlink_to("/"),
-        lambda: task.write(".dockerignore", "logs/\n!logs/kept\n"),
-        lambda: task.write("logs/kept", "a"),
-        lambda: task.write(".dockerignore", "logs/\n"),
-    ):
-        change()
-        names.append(content_name(build))
-    task.write("logs/new", "a")
-    assert len(set(names)) == len(names) and content_name(build) == names[-1]
+async def test_a_changed_base_gives_another_image(task, source):
+    task.write("Dockerfile", "FROM test/moving\n")
+    for base in ("cordon/base", "cordon/debian"):
+        await Program().run("image", "tag", base, "test/moving")
+        wanted = await Images().get(Reference(base))
+        assert (await Images().get(source()))["sha256"] == wanted["sha256"]
 
 
-async def test_arguments_and_an_inline_file_reach_the_engine_and_a_failure_is_shown(task, build):
-    inline = 'dockerfile_inline: "FROM scratch\\nARG A\\nENV A=$$A\\nCOPY @ /"'
+async def test_arguments_and_an_inline_file_reach_the_builder_and_a_failure_is_shown(source):
+    inline = 'dockerfile_inline: "FROM cordon/base\\nARG A\\n@ A=$$A"'
     keys = f"build: {{args: {{A: two words}}, {inline}}}"
-    found = await compose.prepare(task.plan(keys.replace("@", "file")), Images())
-    assert "A=two words" in found["default"]["env"]
-    with pytest.raises(CordonError, match=r"(?s)absent.*buildah failed"):
-        await compose.prepare(task.plan(keys.replace("@", "absent")), Images())
+    assert "A=two words" in (await Images().get(source(keys.replace("@", "ENV"))))["env"]
+    with pytest.raises(CordonError, match=r"(?s)the build of .* failed.*NOSUCH"):
+        await Images().get(source(keys.replace("@", "NOSUCH")))
 
 
-async def test_an_image_comes_from_the_store_then_the_engine_and_only_then_a_pull(task, build):
+@pytest.mark.parametrize("network", ["default", "host", "none"])
+async def test_only_a_trusted_tasks_build_has_egress(task, source, network):
+    program, keys = Counting(), f"build: {{network: {network}}}"
+    await Images(program, addresses={"mirror.test": "127.0.0.1"}).get(source(keys))
+    assert "[machine]" in program.policy and "[egress" not in program.policy
+    task.grant()
+    await Images(program, addresses={"mirror.test": "127.0.0.1"}).get(source(keys))
+    for line in ("public = yes", "host = mirror.test"):
+        assert (line in program.policy) == (network != "none")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "effect"),
+    [
+        ("CORDON_BUILD_ENGINE", "buildah", lambda program: "--engine" in program.flags),
+        ("CORDON_BUILD_ADDRESSES", "a.test=127.0.0.1", lambda program: "a.test" in program.policy),
+    ],
+)
+async def test_no_task_can_move_its_build_or_lead_it_to_an_address(
+    task, source, caplog, name, value, effect
+):
+    async def has_effect():
+        await Images(program := Counting()).get(source())
+        return effect(program)
+
+    task.write("Dockerfile", "FROM scratch\nCOPY Dockerfile /\n")
+    task.monkeypatch.setenv(name, value)
+    task.grant()
+    assert not await has_effect() and f"{name} was set after" in caplog.text
+    task.start_with(CORDON_TRUST_TASKS="/", **{name: value})
+    assert await has_effect()
+    task.write(".env", f"{name}={value}")
+    assert not await has_effect() and f"{name} does not count" in caplog.text
+
+
+async def test_a_setting_cannot_add_lines_to_a_builds_policy(task, source):
+    task.monkeypatch.setenv("CORDON_BUILD_DISK", "1G\n[egress all]\npublic = yes")
+    with pytest.raises(CordonError, match="CORDON_BUILD_DISK cannot have"):
+        await Images().get(source())
+
+
+async def test_a_prebuilt_image_is_the_named_one_or_the_last_build_and_nothing_is_built(source):
+    program, keys = Counting(), "build: {args: [A=built]}\nimage: test/prebuilt"
+    with pytest.raises(CordonError, match=r"prebuilt, but Cordon has none.*as test/prebuilt"):
+        await Images(program, prebuilt=True).get(source(keys))
+    built = await Images().get(source(keys))
+    assert await Images(program, prebuilt=True).get(source(keys)) == built
+    await program.run("image", "tag", "cordon/base", "test/prebuilt")
+    assert "A=built" not in (await Images(program, prebuilt=True).get(source(keys)))["env"]
+    assert program.verbs == []
+
+
+async def test_an_image_comes_from_the_store_then_the_engine_and_only_then_a_pull(task):
+    task.write("Dockerfile", "FROM scratch\nARG A\nENV A=$A\nCOPY Dockerfile /\n")
     program, name = Counting(), "registry.test/local"
     assert (await Images(program).get(Reference("cordon/base", "always")))["builtin"]
     with pytest.raises(CordonError, match="neither Cordon nor buildah has it"):
@@ -96,11 +134,13 @@ async def test_an_image_comes_from_the_store_then_the_engine_and_only_then_a_pul
     assert program.verbs == ["pull", "build", "build"]
 
 
-async def test_what_no_engine_should_be_given_is_refused(task, build):
+async def test_what_no_engine_should_be_given_is_refused(task, source):
     with pytest.raises(CordonError, match="is not an image's name"):
         await Images(Counting()).get(Reference("--help"))
-    with pytest.raises(TaskRefused, match=r"no Dockerfile named \*\.in"):
-        await Images().get(Build(task.folder, task.write("Dockerfile.in", "FROM scratch\n")))
+    task.start_with(CORDON_BUILD_ENGINE="buildah")
+    task.write("Dockerfile.in", "FROM scratch\n")
+    with pytest.raises(TaskRefused, match=r"Dockerfile named \*\.in"):
+        await Images().get(source("build: {dockerfile: Dockerfile.in}"))
 
 
 async def test_waiting_for_health_that_nothing_checks_is_refused(task):

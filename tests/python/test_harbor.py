@@ -1,6 +1,7 @@
 """The Harbor environment, by its interface. long/test_harbor_runs.py has whole runs."""
 
 import json
+import logging
 import random
 
 import pytest
@@ -126,7 +127,7 @@ def test_the_compose_file_is_laid_over_harbors_own(task):
     assert (main.env, main.setup) == ({"A": "toml", "B": "toml 100M"}, [])
     assert main.source == Reference("cordon/base")
     assert given.plan(force_build=True).services["main"].source == Build(
-        dockerfile.parent, dockerfile
+        dockerfile.parent, dockerfile, why_offline=None
     )
 
 
@@ -194,6 +195,16 @@ def test_no_wider_phase_opens_a_special_address_and_no_phase_is_added_later():
         phases.states(allowing("new.test"))
 
 
+def test_the_persons_address_leads_a_host_under_public_and_allows_none_by_itself():
+    def led(*policies):
+        rules = Phases(policies, {"mirror.test": "127.0.0.1"}).sections(policies[0])
+        return [(one.keys["host"], one.keys["start"]) for one in rules if "address" in one.keys]
+
+    assert led(PUBLIC) == [(["mirror.test"], ["open"])]
+    assert led(NONE, PUBLIC) == [(["mirror.test"], ["closed"])]
+    assert led(NONE, allowing("other.test")) == []
+
+
 @pytest.mark.anyio
 async def test_commands_files_and_services(task, tmp_path):
     task.write(
@@ -248,7 +259,7 @@ async def test_commands_files_and_services(task, tmp_path):
 
 
 @pytest.mark.anyio
-async def test_each_phase_reaches_its_own_hosts_and_no_others(task):
+async def test_each_phase_reaches_its_own_hosts_and_the_others_are_named(task, caplog):
     task.grant()
     phases = {
         "agent": allowing("agent.test", "both.test"),
@@ -258,7 +269,7 @@ async def test_each_phase_reaches_its_own_hosts_and_no_others(task):
     with serving() as mock:
         addresses = dict.fromkeys(("agent.test", "both.test", "*.x.test"), mock.address)
         options = {"phase_network_policies": list(phases.values()), "addresses": addresses}
-        given = environment(task, OFFLINE, **options)
+        given = environment(task, OFFLINE, logger=logging.getLogger("trial"), **options)
         await given.start(force_build=False)
         try:
             for name, policy in {"start": NONE, **phases, "end": NONE}.items():
@@ -273,3 +284,7 @@ async def test_each_phase_reaches_its_own_hosts_and_no_others(task):
             *("agent.test/public", "both.test/public", "tests.x.test/public"),
             *("both.test/verifier", "tests.x.test/verifier"),
         ]
+    (warning,) = (record for record in caplog.records if record.levelname == "WARNING")
+    assert warning.name.startswith("trial")
+    for words in ("agent.test (its rule was closed)", "other.test", "--allow-verifier-host"):
+        assert words in warning.message

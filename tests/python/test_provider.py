@@ -87,6 +87,16 @@ async def test_the_connection_is_a_shell_with_the_services_settings(guest):
     assert b"[a 'b' /tmp root]" in printed
 
 
+async def test_the_default_sandbox_has_python(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CORDON_TASK_MEMORY", "128m")
+    environments = await Provider.sample_init("test", None, {})
+    try:
+        assert (await environments["default"].exec(["python", "-V"])).stdout.startswith("Python 3.")
+    finally:
+        await Provider.sample_cleanup("test", None, environments, False)
+
+
 async def test_a_dead_sandbox_is_unavailable_to_every_call():
     environments = await start()
     guest = environments["default"]

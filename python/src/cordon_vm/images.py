@@ -1,15 +1,13 @@
-"""A task's images, built or pulled once. Both happen on the host, outside any sandbox."""
+"""A task's images. A build's steps run in a sandbox, and a pull runs nothing."""
 
 import fcntl
 import hashlib
 import json
 import os
-import posixpath
 import re
 import shutil
-import stat
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,11 +15,14 @@ from typing import Literal
 
 import anyio
 
+from cordon_vm.building import ENGINE, Build, Builder
 from cordon_vm.errors import CordonError, Record
 from cordon_vm.program import Program, logger, own_words
-from cordon_vm.trust import TaskRefused, read_file, visible
+from cordon_vm.trust import visible
 
-# In the order in which `cordon image build` prefers them, with the way to learn an image's id.
+__all__ = ["Build", "Images", "Reference", "Source"]
+
+# In the order in which they are looked for, with the way to learn an image's id.
 _ENGINES = {
     "buildah": ("inspect", "--type=image", "--format={{.FromImageID}}"),
     "podman": ("image", "inspect", "--format={{.Id}}"),
@@ -37,94 +38,46 @@ class Reference:
     pull: Literal["always", "missing", "never"] = "missing"
 
 
-@dataclass(frozen=True)
-class Build:
-    context: Path
-    dockerfile: Path | str
-    """A file, or the text itself."""
-    arguments: tuple[tuple[str, str], ...] = ()
-    target: str | None = None
-    no_cache: bool = False
-
-
 Source = Reference | Build
 
-
-def _ignored(build: Build) -> set[str]:
-    """The paths that every engine leaves out. To hash too much costs only a needless build."""
-    rivals = [build.context / ".containerignore"]
-    if isinstance(build.dockerfile, Path):
-        rivals += [Path(f"{build.dockerfile}.{kind}ignore") for kind in ("docker", "container")]
-    path = build.context / ".dockerignore"
-    if any(map(os.path.lexists, rivals)) or not path.is_file():
-        return set()
-    lines = [line.strip() for line in os.fsdecode(read_file(path)).split("\n")]
-    if any(line.startswith("!") for line in lines):
-        return set()
-    plain = (line for line in lines if re.fullmatch(r"[\w./-]+", line))
-    return {posixpath.normpath(line).lstrip("/") for line in plain} - {".dockerignore"}
+_CONTENT = ("sha256", "env", "entrypoint", "cmd", "user", "workdir", "healthcheck")
 
 
-def _entries(context: Path, ignored: set[str]) -> Iterator[tuple[str, int, str]]:
-    """Each entry's path, mode and content. No link is followed."""
-    for folder, folders, files in os.walk(context):
-        for name in sorted(folders + files):
-            path = os.path.join(folder, name)
-            relative, mode, content = os.path.relpath(path, context), os.lstat(path).st_mode, ""
-            if relative in ignored:
-                folders[:] = (one for one in folders if one != name)
-                continue
-            if stat.S_ISLNK(mode):
-                content = os.readlink(path)
-            elif stat.S_ISREG(mode) and os.access(path, os.R_OK):
-                with open(path, "rb") as file:
-                    content = hashlib.file_digest(file, "sha256").hexdigest()
-            yield relative, mode, content
-        folders.sort()
+def _name(repository: str, *parts: object) -> str:
+    digest = hashlib.sha256(json.dumps(parts, default=str).encode())
+    return f"task/{repository}:{digest.hexdigest()[:40]}"
 
 
-def content_name(build: Build) -> str:
-    """The name in the store. It depends on what is built from, and not on where that lies."""
-    if not build.context.is_dir():
-        raise TaskRefused(f"the build's context, {build.context}, is not a folder")
-    text = build.dockerfile
-    if isinstance(text, Path):
-        if text.suffix == ".in":
-            # Buildah gives such a file to cpp, whose #include reads any file of the host.
-            raise TaskRefused(f"{text}: Cordon builds no Dockerfile named *.in; rename it")
-        text = os.fsdecode(read_file(text))
-    digest = hashlib.sha256(json.dumps([text, build.arguments, build.target]).encode())
-    try:
-        for entry in _entries(build.context, _ignored(build)):
-            digest.update(json.dumps(entry).encode())
-    except OSError as error:
-        raise CordonError(visible(f"cannot read {error.filename}: {error.strerror}")) from None
-    return f"task/built:{digest.hexdigest()[:40]}"
+def _latest_name(build: Build) -> str:
+    """Where the last result of this build is, whatever its files held then."""
+    return _name("latest", build.context, build.dockerfile, build.arguments, build.target)
 
 
 class Images:
     """Finds each source's image, and remembers it: all of a run's samples then get the same one.
 
-    With `rebuild`, a build goes to the engine even if the store has its content's image.
+    `addresses` leads a build's hosts to the person's own servers. With `prebuilt`, none is run.
     """
 
-    def __init__(self, program: Program | None = None, *, rebuild: bool = False) -> None:
+    def __init__(
+        self,
+        program: Program | None = None,
+        *,
+        addresses: Mapping[str, str] | None = None,
+        prebuilt: bool = False,
+    ) -> None:
         self.program = program or Program()
-        self._rebuild = rebuild
+        self._builder = Builder(self.program, addresses or {})
+        self._prebuilt = prebuilt
         self._known: dict[Source, Record] = {}
-        self._engine = self.program.env.get("CORDON_BUILD_ENGINE") or next(
-            filter(self._find, _ENGINES), None
-        )
+        self._engine = self.program.env.get(ENGINE) or next(filter(self._find, _ENGINES), None)
         if self._engine and self._engine not in _ENGINES:
-            raise CordonError(f"CORDON_BUILD_ENGINE takes {', '.join(_ENGINES)}")
+            raise CordonError(f"{ENGINE} takes {', '.join(_ENGINES)}")
 
     async def get(self, source: Source) -> Record:
         """The image, as `cordon image ls --json` describes it."""
         if source not in self._known:
-            if isinstance(source, Build):
-                name = await anyio.to_thread.run_sync(content_name, source)
-            else:
-                name = source.name
+            name = _latest_name(source) if isinstance(source, Build) else source.name
             async with self._turn(name):
                 if source not in self._known:
                     self._known[source] = await (
@@ -167,20 +120,23 @@ class Images:
         image: Record = json.loads(done.stdout)
         return image
 
-    async def _build(self, build: Build, name: str) -> Record:
-        if not (self._rebuild or build.no_cache) and (image := await self._stored(name)):
+    async def _build(self, build: Build, latest: str) -> Record:
+        """The result gets a name of its content's, which no later build moves."""
+        image = await (self._built if self._prebuilt else self._builder.build)(build, latest)
+        name = _name("built", [image[field] for field in _CONTENT])
+        return await self._stored(name) or await self._store("tag", "--", image["name"], name)
+
+    async def _built(self, build: Build, latest: str) -> Record:
+        named = build.image and (
+            await self._stored(build.image) or await self._from_engine(build.image)
+        )
+        if image := named or await self._stored(latest):
             return image
-        logger.info("building %s, on the host", visible(str(build.context)))
-        flags = [f"--build-arg={key}={value}" for key, value in build.arguments]
-        flags += [f"--target={build.target}"] if build.target else []
-        flags += [f"--engine={self._engine}"] if self._engine else []
-        flags += ["--no-cache"] if build.no_cache else []
-        with tempfile.TemporaryDirectory(prefix="cordon-") as scratch:
-            file = build.dockerfile
-            if isinstance(file, str):
-                (written := Path(scratch, "Dockerfile")).write_text(file)
-                file = written
-            return await self._store("build", f"--file={file}", *flags, str(build.context), name)
+        remedy = f", or `cordon image import` it as {build.image}" if build.image else ""
+        raise CordonError(
+            f"images are to be prebuilt, but Cordon has none of {visible(str(build.context))}; "
+            f"run once without `--sandbox-prebuilt`{remedy}"
+        )
 
     async def _from_engine(self, name: str) -> Record | None:
         """An image that the task's own scripts have built or loaded. It goes by the engine's id,
@@ -191,9 +147,11 @@ class Images:
         done = await anyio.run_process(words, env=self.program.env, check=False)
         if done.returncode != 0 or not (found := re.search(rb"[0-9a-f]{64}", done.stdout)):
             return None
-        with tempfile.TemporaryDirectory(prefix="cordon-") as empty:
-            build = Build(Path(empty), f"FROM {name}\n")
-            return await self._build(build, f"task/local:{found[0][:40].decode()}")
+        copy = f"task/local:{found[0][:40].decode()}"
+        with tempfile.TemporaryDirectory(prefix="cordon-") as folder:
+            Path(folder, "Dockerfile").write_text(f"FROM {name}\n")
+            words = [f"--engine={self._engine}", folder, copy]
+            return await self._stored(copy) or await self._store("build", *words)
 
     async def _get(self, reference: Reference) -> Record:
         name = reference.name
@@ -207,7 +165,7 @@ class Images:
             raise CordonError(
                 f"the image {name} is not to be pulled, and neither Cordon nor "
                 f"{self._engine or 'any engine'} has it; use `cordon image import`, or set "
-                "CORDON_BUILD_ENGINE to the engine that does"
+                f"{ENGINE} to the engine that does"
             )
         logger.info("pulling %s, on the host", name)
         return await self._store("pull", "--", name)

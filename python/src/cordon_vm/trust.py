@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cordon_vm.errors import CordonError
+from cordon_vm.program import logger
 
 SETTING = "CORDON_TRUST_TASKS"
 
@@ -60,21 +61,33 @@ def read_file(path: Path) -> bytes:
     return content
 
 
-def _file_with_setting(*folders: Path) -> Path | None:
+def _file_naming(setting: str, task: Path) -> Path | None:
     """A launcher may have loaded it before this process started, so its value cannot be told from
     the person's."""
+    folders = (task, Path.cwd(), Path(started_with("PWD") or "."))
     for folder in {above for start in folders for above in (start, *start.parents)}:
         for path in (folder / name for name in _LOADED_FILES):
             readable = os.path.isfile(path) and os.access(path, os.R_OK)
-            if readable and SETTING.encode() in read_file(path).replace(b"\0", b""):
+            if readable and setting.encode() in read_file(path).replace(b"\0", b""):
                 return path
     return None
+
+
+def persons_setting(name: str, task: Path) -> str | None:
+    """A variable that no task may set. One that may be a task's is ignored, with a warning."""
+    value = started_with(name)
+    if value and (file := _file_naming(name, task)):
+        logger.warning("%s does not count while %s names it", name, visible(str(file)))
+        return None
+    if not value and os.environ.get(name):
+        logger.warning("%s was set after this process started, so it does not count", name)
+    return value or None
 
 
 def _why_not_granted(folder: Path) -> str | None:
     folders = [entry for entry in (started_with(SETTING) or "").split(os.pathsep) if entry]
     remedy = f"If you trust this task, start the command with {SETTING}={shlex.quote(str(folder))}"
-    if file := _file_with_setting(folder, Path.cwd(), Path(started_with("PWD") or ".")):
+    if file := _file_naming(SETTING, folder):
         return f"{file} names {SETTING}, which no file may set; take it out. {remedy}"
     if not all(map(os.path.isabs, folders)):
         return f"{SETTING} takes absolute paths of folders, parted by colons. {remedy}"
@@ -99,6 +112,11 @@ class Trust:
         trust = cls(Path("/"))
         trust._refusal = None
         return trust
+
+    @property
+    def refusal(self) -> str | None:
+        """None if the task is trusted. Otherwise, a sentence that says how to trust it."""
+        return self._refusal
 
     def ask(self, what: str) -> bool:
         """Whether it is granted. If not, the `deciding` block around this will refuse the task."""

@@ -54,6 +54,28 @@ def test_bash_python_files_and_setup_score_and_each_samples_audit_log_is_found(t
         assert records[0]["network"] == "none"
 
 
+def test_a_host_that_a_sample_was_denied_is_named_on_the_console_and_in_its_log(tmp_path):
+    log, printed = evals.run(tmp_path, "small/task.py@cut_off", CORDON)
+    assert scores(log) == {"asks": "I", "quiet": "C"}
+    logged = {
+        sample.id: " ".join(one.message.message for one in sample.events if one.event == "logger")
+        for sample in log.samples
+    }
+    for text in (printed, logged["asks"]):
+        assert "packages.test" in text and "CORDON_TRUST_TASKS" in text
+    assert "denied" not in logged["quiet"]
+
+
+def test_with_prebuilt_images_an_eval_runs_only_once_a_run_has_built_them(tmp_path):
+    task, prebuilt = "small/task.py@built", "--sandbox-prebuilt"
+    words = evals.command(tmp_path, task, prebuilt, "--log-dir=refused")
+    done = subprocess.run(words, cwd=tmp_path, env=evals.environment(tmp_path), capture_output=True)
+    assert b"prebuilt, but Cordon has none" in b" ".join((done.stdout + done.stderr).split())
+    for folder, flags in {"first": [], "second": [prebuilt]}.items():
+        (tmp_path / folder).mkdir()
+        assert scores(evals.run(tmp_path / folder, task, *flags)[0]) == {1: "C"}
+
+
 def test_a_guest_calls_a_sandbox_service(tmp_path):
     assert scores(evals.run(tmp_path, "tools/task.py@service", CORDON)[0]) == {"service": "C"}
 

@@ -59,7 +59,18 @@ def test_the_oracle_earns_the_reward_and_doing_nothing_earns_none(task):
     assert (oracle.reward, idle.reward) == (1, 0)
     first, last = oracle.audit()[0], oracle.audit()[-1]
     assert (first["network"], last["event"]) == ("none", "end")
+    assert "was denied" not in oracle.printed
     assert first["image"] == idle.audit()[0]["image"]
+
+
+@pytest.mark.parametrize("network", ['"no-network"', '"allowlist"\nallowed_hosts = ["a.test"]'])
+def test_a_verifier_that_is_denied_a_host_says_so_on_the_console_and_in_both_logs(task, network):
+    write_task(task, "true", "wget -q http://packages.test/pytest", f"network_mode = {network}")
+    trial = Trial(task, "oracle", CORDON_TRUST_TASKS=str(task.folder))
+    assert trial.reward == 0
+    logs = (trial.folder / "trial.log", trial.folder.parent / "job.log")
+    for text in (trial.printed, *(log.read_text() for log in logs)):
+        assert text.count("tried packages.test,") == 1 and "--allow-verifier-host" in text
 
 
 def test_a_task_that_is_public_by_default_runs_only_when_it_is_trusted(task):
@@ -72,6 +83,15 @@ def test_a_task_that_is_public_by_default_runs_only_when_it_is_trusted(task):
     trusted = Trial(task, "oracle", CORDON_TRUST_TASKS=str(task.folder))
     (rule,) = trusted.audit()[0]["egress"]
     assert (trusted.reward, rule["public"], rule["ports"], rule["open"]) == (1, True, "any", True)
+
+
+def test_the_persons_mirror_serves_a_public_tasks_build_and_its_solution(task):
+    write_task(task, "wget -qO answer http://mirror.test/solving", "test -e /app/answer", "")
+    task.write("environment/Dockerfile", f"{DOCKERFILE}RUN wget -q http://mirror.test/building\n")
+    with serving() as mock:
+        flags = "--ek", f"addresses={json.dumps({'mirror.test': mock.address})}"
+        assert Trial(task, "oracle", *flags, CORDON_TRUST_TASKS=str(task.folder)).reward == 1
+        assert mock.asked() == ["mirror.test/building", "mirror.test/solving"]
 
 
 @pytest.mark.parametrize("mode", ["shared", "separate"])

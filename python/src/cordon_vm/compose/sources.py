@@ -4,8 +4,9 @@ import os
 import re
 from pathlib import Path
 
+from cordon_vm.building import Build
 from cordon_vm.compose.values import Value, variables_of
-from cordon_vm.images import Build, Reference, Source
+from cordon_vm.images import Reference, Source
 from cordon_vm.trust import Trust
 
 _OWN_PLATFORM, _PLATFORM = (
@@ -15,9 +16,16 @@ _OWN_PLATFORM, _PLATFORM = (
 )
 
 
-def _build(build: Value, trust: Trust) -> Build:
-    build.only(
-        *("context", "dockerfile", "dockerfile_inline", "args", "target", "platforms"),
+def _why_offline(network: Value, trust: Trust) -> str | None:
+    """Docker gives a build the internet unasked, so a task that is not trusted is not refused."""
+    if network and network.choice("default", "host", "none") == "none":
+        return "Its `build.network` is `none`"
+    return trust.refusal
+
+
+def _build(written: Value, trust: Trust) -> Build:
+    build = written["build"].only(
+        *("context", "dockerfile", "dockerfile_inline", "args", "target", "platforms", "network"),
         *("no_cache", "pull", "labels", "tags", "cache_from"),
     )
     platforms = build["platforms"].texts()
@@ -32,9 +40,16 @@ def _build(build: Value, trust: Trust) -> Build:
         within = trust if context.is_relative_to(trust.folder) else Trust(context)
         name = build["dockerfile"].optional() or "Dockerfile"
         dockerfile = within.confine(name, context, build["dockerfile"].place)
-    arguments = tuple(sorted(variables_of(build["args"]).items()))
-    fresh = build["no_cache"].flag()
-    return Build(context, dockerfile, arguments, build["target"].optional(), fresh)
+    return Build(
+        context,
+        dockerfile,
+        arguments=tuple(sorted(variables_of(build["args"]).items())),
+        target=build["target"].optional(),
+        no_cache=build["no_cache"].flag(),
+        allow=tuple(written["x-cordon"]["allow"].texts()),
+        image=written["image"].optional(),
+        why_offline=_why_offline(build["network"], trust),
+    )
 
 
 def source_of(written: Value, services: Value, trust: Trust) -> Source:
@@ -46,7 +61,7 @@ def source_of(written: Value, services: Value, trust: Trust) -> Source:
     namesakes = (other for _, other in services.items() if image and other["image"].raw == image)
     for builder in (written, *namesakes):
         if builder["build"]:
-            return _build(builder["build"], trust)
+            return _build(builder, trust)
     if not image:
         raise written.refuse("give it an `image` or a `build`")
     policy = written["pull_policy"].optional()

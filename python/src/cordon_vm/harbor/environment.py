@@ -25,9 +25,11 @@ from harbor.environments.options import EnvironmentOptions
 from harbor.models.task.config import NetworkPolicy
 from pydantic import Field
 
+from cordon_vm import denials
 from cordon_vm.compose import Member, Plan, Project, up
 from cordon_vm.errors import CordonError, CordonNotFound
 from cordon_vm.files import ENV
+from cordon_vm.harbor.logs import REMEDY, logging_to
 from cordon_vm.harbor.phases import Phases
 from cordon_vm.harbor.planning import Definition, plan_of, task_folder
 from cordon_vm.images import Images
@@ -39,7 +41,7 @@ from cordon_vm.trust import TaskRefused, Trust
 class CordonOptions(EnvironmentOptions):
     addresses: dict[str, str] = Field(
         default_factory=dict,
-        description="For entries of an allowlist, the address to dial: {HOST: ADDRESS[:PORT]}.",
+        description="For hosts that a task may reach, the address to dial: {HOST: ADDRESS[:PORT]}.",
     )
     keep_sandboxes: bool = Field(
         default=False, description="Leave the sandboxes running after the trial."
@@ -127,13 +129,14 @@ class CordonEnvironment(BaseEnvironment):
             raise
         await self.stop(delete=True)
         stem = re.sub(r"[^A-Za-z0-9_-]", "-", self.session_id)[:40]
-        self._project = await up(
-            plan,
-            Images(rebuild=force_build),
-            name=f"harbor-{stem}-{secrets.token_hex(3)}",
-            labels={"harbor_session": self.session_id, "harbor_task": self.environment_name},
-            keep=self.options.keep_sandboxes,
-        )
+        with logging_to(self.logger):
+            self._project = await up(
+                plan,
+                Images(addresses=self.options.addresses),
+                name=f"harbor-{stem}-{secrets.token_hex(3)}",
+                labels={"harbor_session": self.session_id, "harbor_task": self.environment_name},
+                keep=self.options.keep_sandboxes,
+            )
         self._write_record()
         main = self._member(None)
         if not (await main.sandbox.exec("command -v bash", **main.defaults)).ok:
@@ -143,12 +146,16 @@ class CordonEnvironment(BaseEnvironment):
 
     async def stop(self, delete: bool) -> None:
         """A sandbox's disk always goes with it, and its image always stays in the store."""
-        if self._project and not self.options.keep_sandboxes:
-            try:
-                await self._project.down()
-            finally:
-                self._write_record()
-                self._project = None
+        if not (project := self._project):
+            return
+        with logging_to(self.logger):
+            if not self.options.keep_sandboxes:
+                try:
+                    await project.down()
+                finally:
+                    self._write_record()
+                    self._project = None
+            await denials.warn(project, self.session_id, REMEDY)
 
     def _write_record(self) -> None:
         """Leads from the trial's folder to the audit log, and says how each sandbox ended."""

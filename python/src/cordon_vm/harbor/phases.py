@@ -49,11 +49,13 @@ def _canonical(entry: str) -> str:
 
 
 class Phases:
-    """`addresses` gives the person's own server for some of the hosts."""
+    """`addresses` gives the person's own server for some of the hosts, and allows none."""
 
     def __init__(self, policies: Sequence[NetworkPolicy], addresses: Mapping[str, str]) -> None:
         alike: dict[object, list[str]] = {}
-        for entry in dict.fromkeys(_canonical(e) for one in policies for e in entries_of(one)):
+        entries = [entry for policy in policies for entry in entries_of(policy)]
+        entries += [host for host in addresses if any(_allows(one, host) for one in policies)]
+        for entry in dict.fromkeys(map(_canonical, entries)):
             allowing = tuple(_allows(policy, entry) for policy in policies)
             alike.setdefault((entry == PUBLIC, addresses.get(entry), allowing), []).append(entry)
         self._addresses = addresses

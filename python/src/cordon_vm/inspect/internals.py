@@ -5,6 +5,9 @@ from pathlib import Path
 
 from inspect_ai._util.registry import registry_find
 from inspect_ai.log._samples import sample_active
+from inspect_ai.util._sandbox.environment import sandbox_prebuilt
+
+__all__ = ["fail_sample", "sample_labels", "sandbox_prebuilt", "task_folder"]
 
 
 def sample_labels() -> dict[str, str]:

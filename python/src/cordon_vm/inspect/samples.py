@@ -11,17 +11,22 @@ from pathlib import Path
 import anyio
 from inspect_ai.log import transcript
 
-from .. import compose
+from .. import compose, denials
 from ..errors import CordonError, Record, SandboxEnded
 from ..images import Images
 from ..program import Program, logger
 from ..sandbox import AsyncSandbox
+from ..trust import SETTING
 from . import config as configs
 from .errors import SandboxLost, lost
-from .internals import fail_sample, sample_labels
+from .internals import fail_sample, sample_labels, sandbox_prebuilt
 
 TASK_LABEL = "inspect_task"
 LABEL_LENGTH_MAX = 1000
+REMEDY = (
+    "A task asks for a host with `egress` under a service's `x-cordon`, or with [egress] in its "
+    f"policy, and you grant that with {SETTING}."
+)
 
 
 def note(event: str, **fields: object) -> None:
@@ -86,7 +91,7 @@ class Run:
 
     @property
     def images(self) -> Images:
-        self._images = self._images or Images()
+        self._images = self._images or Images(prebuilt=sandbox_prebuilt())
         return self._images
 
     async def prepare(self, config: configs.Config) -> None:
@@ -125,6 +130,8 @@ class Run:
             sample.stop_watching()
             members = sample.project.members
             note("end", results={key: member.sandbox.result for key, member in members.items()})
+        whose = f"sample {sample.labels.get('inspect_sample')} of {sample.labels[TASK_LABEL]}"
+        await denials.warn(sample.project, whose, REMEDY)
 
     async def finish(self, cleanup: bool) -> None:
         left, self.samples, self._images = self.samples, set(), None

@@ -12,6 +12,8 @@ from cordon_vm import SandboxEnded
 from cordon_vm.inspect import CordonSandboxEnvironment
 from scripted import call, sample, scripted_task
 
+BUILT = ("cordon", "built/Dockerfile")
+
 
 @tool
 def sh(barrier=None):
@@ -53,6 +55,17 @@ def sleepers():
 @task
 def kept():
     return scripted_task([sample(1, "Seen", call("sh", script="echo evidence >/left"))], [sh()])
+
+
+@task
+def cut_off():
+    fetch = call("sh", script="wget -qO- http://packages.test/pytest")
+    return scripted_task([sample("asks", "pytest", fetch), sample("quiet", "Seen")], [sh()])
+
+
+@task
+def built():
+    return scripted_task([sample(1, "made", call("sh", script="cat /word"))], [sh()], BUILT)
 
 
 @solver

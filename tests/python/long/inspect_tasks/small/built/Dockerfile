@@ -1,0 +1,2 @@
+FROM cordon/base
+RUN echo made >/word
