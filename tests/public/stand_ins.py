@@ -18,7 +18,7 @@ UV = "0.9.7"
 
 # By the last part of an image's name. The first group is a version of Python.
 _KINDS = {
-    r"python:(3\.1[1-3])(?:\.\d+)?(?:-slim)?(?:-bookworm)?": "python",
+    r"python:(3\.1[0-3])(?:\.\d+)?(?:-slim)?(?:-bookworm)?": "python",
     r"python-(3-1[1-3]):[\w.-]+": "python",
     r"(?:ubuntu|ubuntu-24-04|debian):[\w.-]+": "debian",
     r"postgres:[\w.-]+": "postgres",
