@@ -3,6 +3,7 @@
 # make test       likewise, and runs the tests; SUITE=unit or SUITE=jail runs one suite
 # make test-long  the soaks, whole evals and every container engine
 # make test-kubernetes  a Job on a real kubelet
+# make public-tasks TASKS=DIR  tasks that others wrote, through Harbor
 # make fuzz       each fuzzer, for FUZZ_SECONDS; FUZZER=dial runs one
 # make test-arm64   cross-builds for arm64, and runs system tests in an emulated arm64 host
 # make check-arm64  likewise, but boots only firmware, and so builds no guest kernel

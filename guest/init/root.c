@@ -15,11 +15,7 @@
 #include "init/own_name.h"
 #include "init/owner_map.h"
 #include "init/system.h"
-
-/* The disks come in the order of the device list. */
-#define IMAGE_DISK "/dev/vda"
-#define SCRATCH_DISK "/dev/vdb"
-#define INPUT_DISK "/dev/vdc"
+#include "protocol/wire.h"
 
 static int image = -1;
 static int input_disk = -1;
@@ -57,7 +53,7 @@ static bool mount_inputs(const struct setup_request *request, struct buffer *low
 {
     if (request->input_count == 0)
         return true;
-    if (!system_mount(INPUT_DISK, "/in", "erofs", MS_RDONLY, NULL, error))
+    if (!system_mount(GUEST_INPUT_DISK, "/in", "erofs", MS_RDONLY, NULL, error))
         return false;
     input_disk = open("/in", O_PATH | O_CLOEXEC);
     for (uint32_t i = 0; i < request->input_count; i++) {
@@ -85,15 +81,15 @@ static bool await_disk(const char *path, struct error *error)
 
 static bool mount_overlay(const struct setup_request *request, struct error *error)
 {
-    const char *image_disk = IMAGE_DISK;
+    const char *image_disk = GUEST_IMAGE_DISK;
     AUTO_BUFFER struct buffer options = {0};
     buffer_add_text(&options, "upperdir=/scratch/upper,workdir=/scratch/"
                               "work,redirect_dir=on,metacopy=on,xino=on,volatile,lowerdir=");
-    if (!await_disk(IMAGE_DISK, error) || !await_disk(SCRATCH_DISK, error) ||
-        (request->input_count > 0 && !await_disk(INPUT_DISK, error)) ||
+    if (!await_disk(GUEST_IMAGE_DISK, error) || !await_disk(GUEST_WRITABLE_DISK, error) ||
+        (request->input_count > 0 && !await_disk(GUEST_INPUT_DISK, error)) ||
         !modules_part_disk(&image_disk, error) ||
         !system_mount(image_disk, "/image", "squashfs", MS_RDONLY, NULL, error) ||
-        !system_mount(SCRATCH_DISK, "/scratch", "ext4", MS_NOATIME,
+        !system_mount(GUEST_WRITABLE_DISK, "/scratch", "ext4", MS_NOATIME,
                       "noinit_itable,no_prefetch_block_bitmaps,noblock_validity", error) ||
         !modules_prepare_tree(error) || !mount_inputs(request, &options, error))
         return false;

@@ -5,6 +5,7 @@
 
 #include "policy/addresses.h"
 #include "policy/http_path.h"
+#include "protocol/wire.h"
 
 enum { LABEL_LENGTH_MAX = 63 };
 /* A suffix adds its length to RANK_PATTERN, and a range its bits. */
@@ -201,7 +202,7 @@ bool rule_reads_requests(const struct network_policy *network, const struct egre
 char *secret_placeholder(const struct policy_secret *secret)
 {
     /* A secret's name has no dash, so the dashes around it keep each placeholder apart. */
-    return heap_format("cordon-secret-%s-placeholder", secret->name);
+    return heap_format(PLACEHOLDER_PREFIX "%s-placeholder", secret->name);
 }
 
 static void free_rule(struct egress_rule *rule)
