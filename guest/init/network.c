@@ -1,8 +1,10 @@
 #include "init/network.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "base/path.h"
 #include "init/system.h"
 #include "init/trust_stores.h"

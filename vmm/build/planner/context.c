@@ -1,5 +1,6 @@
 #include "build/planner/context.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "base/descriptor.h"
@@ -18,8 +19,10 @@ static struct key_findings findings;
 static void search(const char *path, const void *block, size_t size, bool is_first, bool is_last)
 {
     static struct key_search file;
+    static char from_top[PATH_MAX + 1]; /* some files are known by a name after a slash */
+    snprintf(from_top, sizeof from_top, "/%s", path);
     if (is_first)
-        file = (struct key_search){.path = path};
+        file = (struct key_search){.path = from_top};
     memcpy(key_search_block(), block, size);
     key_search_take(&file, size, is_last);
     if (is_last && !patterns_allow(&allowed, path))
