@@ -53,10 +53,11 @@ async def test_a_run_builds_once_and_a_later_build_does_not_change_its_image(tas
 
 async def test_a_changed_base_gives_another_image(task, source):
     task.write("Dockerfile", "FROM test/moving\n")
-    for base in ("cordon/base", "cordon/debian"):
+    hashes = []
+    for base in ("cordon/base", "cordon/debian", "cordon/base"):
         await Program().run("image", "tag", base, "test/moving")
-        wanted = await Images().get(Reference(base))
-        assert (await Images().get(source()))["sha256"] == wanted["sha256"]
+        hashes.append((await Images().get(source()))["sha256"])
+    assert hashes[0] == hashes[2] != hashes[1]
 
 
 async def test_arguments_and_an_inline_file_reach_the_builder_and_a_failure_is_shown(source):

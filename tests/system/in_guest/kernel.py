@@ -17,6 +17,14 @@ def shell(script):
     return subprocess.run(["sh", "-ec", script], stdout=subprocess.PIPE, text=True).stdout
 
 
+def loop():
+    get_free, set_file = 0x4C82, 0x4C00
+    Path("/disk").write_text("y\n" * 256)
+    device = os.open(f"/dev/loop{fcntl.ioctl(os.open('/dev/loop-control', 0), get_free)}", 0)
+    fcntl.ioctl(device, set_file, os.open("/disk", 0))
+    return os.read(device, 2).decode()
+
+
 def fuse():
     """The kernel's first request to a new file system is FUSE_INIT."""
     device = os.open("/dev/fuse", os.O_RDWR)
@@ -67,7 +75,7 @@ seen = {
     "fuse": fuse(),
     "tun": tun(),
     "for_everyone": shell("stat -c %a /dev/fuse /dev/net/tun").split(),
-    "loop": shell("yes | head -c 512 >/disk; head -c 2 $(losetup --find --show /disk)"),
+    "loop": loop(),
     "landlock": landlock(),
     "bridge_veth_and_rules": shell(BRIDGED).split()[1:],
     "bpf": libc.syscall(BPF, 0, struct.pack("4I", 2, 4, 4, 1), 16) > 0,
