@@ -43,7 +43,7 @@ def run_pair(box, engine, address):
 
 
 def test_docker_builds_an_image_and_runs_two_containers_that_talk(box):
-    box.out(["dockerd"], "-d")
+    box.space.call(box.command(["dockerd"], "-d")).ok()
     box.out("until docker info >/dev/null 2>&1; do sleep 2; done")
     assert box.out(["docker", "info", "-f", "{{.Driver}}"]) == "overlay2\n"
     run_pair(box, "docker", "{{slice .Name 1}}")
