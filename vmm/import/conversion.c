@@ -11,6 +11,7 @@
 #include "audit/json.h"
 #include "base/cursor.h"
 #include "base/descriptor.h"
+#include "base/passing.h"
 #include "base/path.h"
 #include "base/status.h"
 #include "import/folder.h"
@@ -56,17 +57,9 @@ static bool lend(const struct helper *helper, int folder, const char *path, stru
     AUTO_CLOSE int file = folder_lend(folder, path, error);
     if (file < 0)
         return false;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof file)] = {0};
-    struct msghdr answer = {.msg_iov = &(struct iovec){"", 1},
-                            .msg_iovlen = 1,
-                            .msg_control = control,
-                            .msg_controllen = sizeof control};
-    struct cmsghdr *rights = CMSG_FIRSTHDR(&answer);
-    *rights = (struct cmsghdr){CMSG_LEN(sizeof file), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(CMSG_DATA(rights), &file, sizeof file);
     /* If it has died, the next read says how. */
-    return sendmsg(helper->control, &answer, MSG_DONTWAIT | MSG_NOSIGNAL) == 1 || errno == EPIPE ||
-           errno == ECONNRESET || fail_errno(error, "cannot answer " PROGRAM);
+    return passing_send(helper->control, "", 1, file) || errno == EPIPE || errno == ECONNRESET ||
+           fail_errno(error, "cannot answer " PROGRAM);
 }
 
 static bool serve(struct import *import, struct helper *helper, int folder, struct error *error)

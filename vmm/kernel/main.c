@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/passing.h"
 #include "base/text.h"
 #include "jail/jail.h"
 #include "kernel/format.h"
@@ -33,16 +34,10 @@ static bool map_file(int fd, struct cursor *content, struct error *error)
 static bool borrow(uint32_t index, struct buffer *content, struct error *error)
 {
     AUTO_CLOSE int file = -1;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof file)];
-    struct msghdr answer = {.msg_iov = &(struct iovec){&(char){0}, 1},
-                            .msg_iovlen = 1,
-                            .msg_control = control,
-                            .msg_controllen = sizeof control};
     struct kernel_message request = {.kind = KERNEL_BORROW, .file = index};
     if (!write_all(HELPER_FD_CONTROL, &request, sizeof request) ||
-        recvmsg(HELPER_FD_CONTROL, &answer, MSG_CMSG_CLOEXEC) != 1 || !CMSG_FIRSTHDR(&answer))
+        !passing_receive(HELPER_FD_CONTROL, &(char){0}, 1, &file) || file < 0)
         return fail(error, "too many files are open; raise `ulimit -n`");
-    memcpy(&file, CMSG_DATA(CMSG_FIRSTHDR(&answer)), sizeof file);
     return read_to_end(file, KERNEL_SIZE_MAX, content) ||
            fail_errno(error, "cannot read one of its modules");
 }

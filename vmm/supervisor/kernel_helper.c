@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/passing.h"
 #include "base/text.h"
 #include "supervisor/sandbox.h"
 
@@ -53,17 +54,9 @@ static bool lend(int control, const struct module_files *modules, uint32_t index
     AUTO_CLOSE int file = module_files_open(modules, index, error);
     if (file < 0)
         return false;
-    _Alignas(struct cmsghdr) char room[CMSG_SPACE(sizeof file)] = {0};
-    struct msghdr answer = {.msg_iov = &(struct iovec){"", 1},
-                            .msg_iovlen = 1,
-                            .msg_control = room,
-                            .msg_controllen = sizeof room};
-    struct cmsghdr *rights = CMSG_FIRSTHDR(&answer);
-    *rights = (struct cmsghdr){CMSG_LEN(sizeof file), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(CMSG_DATA(rights), &file, sizeof file);
     /* If it has died, the next read says how. */
-    return sendmsg(control, &answer, MSG_DONTWAIT | MSG_NOSIGNAL) == 1 || errno == EPIPE ||
-           errno == ECONNRESET || fail_errno(error, "cannot answer " PROGRAM);
+    return passing_send(control, "", 1, file) || errno == EPIPE || errno == ECONNRESET ||
+           fail_errno(error, "cannot answer " PROGRAM);
 }
 
 static bool serve(struct helper *helper, const struct module_files *modules,

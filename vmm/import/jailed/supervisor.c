@@ -3,10 +3,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/passing.h"
 #include "base/status.h"
 #include "import/job.h"
 #include "jail/spawn.h"
@@ -48,14 +48,8 @@ int supervisor_borrow(const char *path)
     send_message(&request);
 
     int file;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof file)];
-    struct msghdr answer = {.msg_iov = &(struct iovec){&(char){0}, 1},
-                            .msg_iovlen = 1,
-                            .msg_control = control,
-                            .msg_controllen = sizeof control};
-    if (recvmsg(HELPER_FD_CONTROL, &answer, MSG_CMSG_CLOEXEC) != 1 || !CMSG_FIRSTHDR(&answer))
+    if (!passing_receive(HELPER_FD_CONTROL, &(char){0}, 1, &file) || file < 0)
         supervisor_finish(&(struct error){"too many files are open; raise `ulimit -n`"});
-    memcpy(&file, CMSG_DATA(CMSG_FIRSTHDR(&answer)), sizeof file);
     return file;
 }
 
