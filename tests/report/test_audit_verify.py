@@ -72,7 +72,8 @@ CHANGES = {
     "two logs in one": (LINES + OTHERS, [("spliced", 11, None, 10)]),
     "added after the end": (ordinary().stop().lines, [("appended", 11, 10, 1)]),
     "a member after the end": (ordinary().end(sandbox="b").lines, [("appended", 11, 10, 1)]),
-    "cut inside a record": ([*LINES[:6], LINES[6][:50]], [("cut", 7, 6, 1)]),
+    "part of a later record": ([*LINES[:6], LINES[7][:50]], [("cut", 7, 6, 1)]),
+    "part of one after the end": ([*LINES, ordinary().stop().lines[-1][:50]], [("cut", 11, 10, 1)]),
     "junk after the end": ([*LINES, b"x"], [("cut", 11, 10, 1)]),
     "overwritten": (replaced(4, b"\0\xff\n"), [("unreadable", 5, None, 1)]),
     "a key twice": (replaced(4, b'{"job":9,' + LINES[4][1:]), [("unreadable", 5, None, 1)]),
@@ -124,6 +125,12 @@ def test_line_ends_that_a_copy_changed_do_no_harm(space):
 def test_a_log_cut_at_a_records_edge_is_unfinished(space, kept):
     assert verify(space, LINES[:kept])["state"] == "unfinished"
     assert ("cut short" if kept else "empty") in audit(space, "verify", "log").out
+
+
+@pytest.mark.parametrize("size", [1, 12, 50, -1])
+def test_so_is_one_whose_last_record_a_kill_has_torn(space, size):
+    verdict = verify(space, [*LINES[:9], LINES[9][:size]])
+    assert (verdict["state"], verdict["records"], verdict["faults"]) == ("unfinished", 9, [])
 
 
 @pytest.mark.parametrize("locked", [True, False])

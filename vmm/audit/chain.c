@@ -4,6 +4,7 @@
 #include "audit/chain.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "audit/log.h"
 
@@ -205,11 +206,22 @@ static json_t *describe_anchors(const struct chain *chain, json_t *faults)
     return heads;
 }
 
+/* Whether what follows the last line begins as the next record would. It could then be the work of
+ * a kill, and hides no more than a cut at the line's start does. */
+static bool is_torn_record(const struct chain *chain, const struct audit_reader *reader)
+{
+    AUTO_FREE char *start = heap_format("{\"format\":%d,\"seq\":%lld,", AUDIT_FORMAT, chain->next);
+    const struct buffer *rest = &reader->pending;
+    return !reader->overlong &&
+           memcmp(buffer_bytes(rest), start, MIN(rest->length, strlen(start))) == 0;
+}
+
 json_t *chain_verdict(struct chain *chain, const struct audit_reader *reader)
 {
     bool ended = chain_has_ended(chain), has_rest = audit_reader_has_rest(reader);
-    bool running = reader->has_writer && !(ended && json_object_get(chain->members, ""));
-    if (has_rest && !running)
+    bool may_go_on = !(ended && json_object_get(chain->members, ""));
+    bool running = reader->has_writer && may_go_on;
+    if (has_rest && !running && !(may_go_on && is_torn_record(chain, reader)))
         note(chain, (struct chain_fault){CHAIN_CUT, (json_int_t)reader->line.number + 1,
                                          chain->next + chain->strays, 1});
     json_t *faults = json_array();
