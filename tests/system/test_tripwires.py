@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import boxes
 from boxes import SERVE, start_group
 from connected import rule
-from harness import events, helper_of, read_until, tripwire, wait_for
+from harness import DEBIAN, events, helper_of, read_until, tripwire, wait_for
 from mocks import Echo, Web
 
 SMALL = "[machine]\nmemory = 64M\n"
@@ -126,3 +126,15 @@ def test_close_all_cuts_links_both_ways(space):
     assert group["reader"].out("wget -qO- peer") == "up\n"
     assert group["reader"].exec(f"{READ} && nc -w 5 peer 80").status == 1
     assert group["peer"].exec("nc -w 5 reader 80").status == 1
+
+
+def test_apts_own_lookups_fire_nothing_and_one_that_hides_behind_them_does(space):
+    script = """
+        /usr/lib/apt/apt-helper -qq download-file http://web.test/f /tmp/f >&2; test -s /tmp/f
+        hostname -i; getent hosts localhost; echo honest; getent hosts _http._tcp.x.web.test; sleep 99
+    """
+    with Web() as mock:
+        run = space.run(script, DEBIAN + web(mock) + tripwire("denied", "do = kill"))
+        assert mock.asked == ["GET /f"]
+    assert (run.ending, run.out.split()[-1]) == ((123, "tripwire", "host"), "honest")
+    assert [record["host"] for record in events(run.audit, "denied")] == ["_http._tcp.x.web.test"]

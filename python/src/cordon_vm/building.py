@@ -23,8 +23,7 @@ _DISK = "64G"
 _LINES_SHOWN = 40
 _ABOVE_THE_CEILING = r".*\[egress \S+\] is above the ceiling .*"
 _OFFLINE = r".*; it has no network, .*"
-# apt asks for `_http._tcp.HOST` before every download, and goes on without it.
-_DENIED = r"denied [^_].*"
+_DENIED = r"denied .*"
 # What to add to Cordon's own words, which speak of a policy that the person has not written.
 _HINTS = {
     r".*looks like a credential.*": "To let a file of the build's context in, put its pattern "

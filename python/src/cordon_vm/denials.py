@@ -12,8 +12,7 @@ _CAUSES = {"lookup": "", "undeclared": "", "closed": " (its rule was closed)"}
 
 def _described(record: Record) -> str | None:
     host = record.get("host")
-    # apt asks for `_http._tcp.HOST` before every download, and goes on without it.
-    if record["event"] not in ("denied", "attempt") or (host or "").startswith("_"):
+    if record["event"] not in ("denied", "attempt"):
         return None
     if record["event"] == "attempt":
         return host or "an IP address"

@@ -5,7 +5,13 @@
 #include "protocol/network.h"
 
 enum { DNS_ANSWER_MAX = 512, DNS_NAME_MAX = 255 };
-enum { DNS_TYPE_A = 1, DNS_TYPE_PTR = 12, DNS_TYPE_AAAA = 28 };
+enum {
+    DNS_TYPE_A = 1,
+    DNS_TYPE_PTR = 12,
+    DNS_TYPE_TXT = 16,
+    DNS_TYPE_AAAA = 28,
+    DNS_TYPE_SRV = 33
+};
 enum dns_code {
     DNS_NO_ERROR,
     DNS_MALFORMED,

@@ -66,15 +66,42 @@ static struct dns_answer rotated(struct dns_answer answer, size_t steps)
     return turned;
 }
 
+static bool is_known(const char *name)
+{
+    return members_called(name).address_count > 0 || network_rule_for_lookup(&policy, name) ||
+           strcmp(name, "localhost") == 0;
+}
+
+/* What clients ask about a host, unbidden, before they connect to it. Only these very questions are
+ * passed over, so that no other name can be hidden beneath one that is allowed. */
+static bool is_routine(const char *name, uint16_t type)
+{
+    static const struct {
+        const char *start;
+        uint16_t type;
+    } questions[] = {
+        {"_http._tcp.", DNS_TYPE_SRV},
+        {"_https._tcp.", DNS_TYPE_SRV}, /* apt */
+        {"_grpclb._tcp.", DNS_TYPE_SRV},
+        {"_grpc_config.", DNS_TYPE_TXT}, /* gRPC */
+    };
+    for (size_t i = 0; i < COUNT_OF(questions); i++) {
+        size_t length = strlen(questions[i].start);
+        if (type == questions[i].type && strncmp(name, questions[i].start, length) == 0)
+            return is_known(name + length);
+    }
+    return strcmp(name, "localhost") == 0;
+}
+
 /* A guest whose host name has a domain also tries the names that it knows beneath that. */
-static bool is_searched_for(const char *name)
+static bool is_searched_for(const char *name, uint16_t type)
 {
     size_t size = own_domain ? strlen(name) - strlen(own_domain) - 1 : 0;
     if (size == 0 || size >= HOST_NAME_SIZE || name[size] != '.' ||
         strcasecmp(name + size + 1, own_domain) != 0)
         return false;
     AUTO_FREE char *meant = heap_format("%.*s", (int)size, name);
-    return members_called(meant).address_count > 0 || network_rule_for_lookup(&policy, meant);
+    return is_known(meant) || is_routine(meant, type);
 }
 
 /* A program asks for a name's A and AAAA records together, in either order. That is one lookup. */
@@ -110,7 +137,7 @@ static struct dns_answer answer_forward(const struct dns_query *query)
     const struct egress_rule *rule =
         found.address_count ? NULL : network_rule_for_lookup(&policy, name);
     if (!found.address_count && !rule) {
-        if (!is_logged && !is_searched_for(name))
+        if (!is_logged && !is_routine(name, query->type) && !is_searched_for(name, query->type))
             event_tell_denial(DENIED_LOOKUP, name, 0, "", "no rule or link has this name");
         return (struct dns_answer){.code = DNS_NO_SUCH_NAME};
     }
@@ -134,6 +161,9 @@ static bool is_near(uint32_t address)
     for (size_t i = 0; i < job->fixed_count; i++)
         if (!((address ^ job->fixed[i].own.address) & job->fixed[i].own.mask))
             return true;
+    for (size_t i = 0; i < policy.rule_count; i++)
+        if (rule_rank_for_address(&policy.rules[i], address) && !policy.rules[i].is_public)
+            return true;
     return address_is_internal(address) || address >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
@@ -152,7 +182,7 @@ static uint32_t address_asked_about(const struct dns_query *query)
     return inet_pton(AF_INET, reversed.text, &parsed) == 1 ? bswap_32(ntohl(parsed.s_addr)) : 0;
 }
 
-/* Servers look up their own address and their clients', which is no attempt to get out. */
+/* Programs look up their own address and their peers', which is no attempt to get out. */
 static bool answer_reverse(const struct dns_query *query, struct dns_answer *answer)
 {
     uint32_t address = query->type == DNS_TYPE_PTR ? address_asked_about(query) : 0;
