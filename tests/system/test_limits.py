@@ -42,11 +42,11 @@ def test_a_task_cannot_have_more_processes_than_its_memory_allows(space):
     assert 50 < len(run.out) < 128
 
 
-def test_a_memory_hog_is_out_of_memory_and_not_a_failed_task(space):
+def test_a_memory_hog_is_out_of_memory_and_its_task_keeps_its_status(space):
     hog = "touch /out/kept; dd if=/dev/zero of=/dev/null bs=300M count=1 || exit 2"
     with space.start(hog, SMALL + OUTPUT) as process:
         run = finish_watched(space, process, 128 * MIB)
-    assert run.ending == (137, "out_of_memory", "guest")
+    assert run.ending == (2, "out_of_memory", "guest")
     assert "raise `memory` under [machine]" in run.err
     assert os.listdir(space.folder / "results") == ["kept"]
 

@@ -40,6 +40,7 @@ struct outcome outcome_of_job(const struct job_result *result, uint64_t memory)
     } else if (result->oom_kills > 0 && status != 0) {
         /* Whichever of its processes was killed, the failure is not the task's own. */
         outcome.kind = OUTCOME_OUT_OF_MEMORY;
+        outcome.task_code = status;
         error_set(
             &outcome.reason,
             "the task ran out of memory, of which the guest has %s; raise `memory` under [machine]",
@@ -56,8 +57,9 @@ struct outcome outcome_of_job(const struct job_result *result, uint64_t memory)
 
 int outcome_exit_status(const struct outcome *outcome)
 {
-    return kinds[outcome->kind].status +
-           (outcome->signal ? STATUS_SIGNAL_BASE + outcome->signal : 0) + outcome->task_code;
+    return outcome->task_code
+               ?: kinds[outcome->kind].status +
+                      (outcome->signal ? STATUS_SIGNAL_BASE + outcome->signal : 0);
 }
 
 bool outcome_is_orderly(const struct outcome *outcome)
