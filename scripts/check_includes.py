@@ -8,7 +8,7 @@ from pathlib import Path
 
 BOTTOM = {"base", "protocol", "jail"}
 MIDDLE = BOTTOM | {"policy", "audit", "image"}
-UPPER = MIDDLE | {"snapshot", "control", "supervisor", "service", "import"}
+UPPER = MIDDLE | {"search", "snapshot", "control", "supervisor", "service", "import"}
 
 # What the files beneath each folder may include, beside their own. The longest match decides.
 ALLOWED = {
@@ -26,13 +26,15 @@ ALLOWED = {
     "vmm/gateway/dial": BOTTOM | {"policy"},
     "vmm/copyout": BOTTOM | {"image"},
     "vmm/kernel": BOTTOM | {"image"},
+    "vmm/search": MIDDLE,
+    "vmm/search/jailed": BOTTOM | {"image"},
     "vmm/import": MIDDLE,
     "vmm/emulate": MIDDLE,
     "vmm/snapshot": MIDDLE,
     "vmm/control": MIDDLE,
     "vmm/explain": MIDDLE,
     "vmm/report": MIDDLE,
-    "vmm/supervisor": MIDDLE | {"snapshot", "explain"},
+    "vmm/supervisor": MIDDLE | {"snapshot", "explain", "search"},
     "vmm/service": MIDDLE | {"snapshot", "control", "supervisor"},
     "vmm/verify": MIDDLE | {"snapshot", "supervisor"},
     "vmm/bench": MIDDLE | {"supervisor", "report"},

@@ -16,7 +16,7 @@ packets_REPLACES = write_all
 dial_FOLDERS = gateway/dial policy
 dial_LIBRARIES = -lssl -lcrypto -lhttp_parser
 dial_REPLACES = socket connect
-SUPERVISING = service supervisor explain control snapshot policy audit image jail
+SUPERVISING = service supervisor explain control snapshot search policy audit image jail
 supervisor_FOLDERS = $(SUPERVISING)
 supervisor_LIBRARIES = -ljansson -lcrypto
 supervisor_REPLACES = accept4
@@ -40,7 +40,7 @@ FUZZ_RUN = /usr/bin/python3 -B tests/fuzz/fuzzing.py
 COVERAGE = -fprofile-instr-generate -fcoverage-mapping
 
 fuzzed = $(filter-out $(ENTRY_POINTS),$(call sources,$(addprefix vmm/,$($(1)_FOLDERS) protocol base))) \
-	$($(1)_FILES)
+	$($(1)_FILES) build/suffixes.c
 harness = tests/fuzz/fuzz.c $(call sources,tests/fuzz/$(1))
 objects_in = $(patsubst %.c,build/$(1)/%.o,$(2))
 
@@ -56,7 +56,8 @@ build/fuzz/replay-$(1): $(call objects_in,sanitized,$(call harness,$(1)) tests/f
 build/fuzz/replayed/$(1).a: $(call objects_in,sanitized,$(filter $(TESTED),$(call fuzzed,$(1)))) \
 	$(call objects,$(filter-out $(TESTED),$(call fuzzed,$(1))))
 $(addprefix build/fuzz/,$(1) cover-$(1) replay-$(1)): private LIBRARIES = $($(1)_LIBRARIES) \
-	$(addprefix -Wl$(COMMA)--wrap=,clock_gettime ppoll sigprocmask $($(1)_REPLACES)) -lseccomp -ljansson
+	$(addprefix -Wl$(COMMA)--wrap=,clock_gettime ppoll sigprocmask $($(1)_REPLACES)) -lseccomp -ljansson \
+	$(POLICY_LIBRARIES)
 endef
 COMMA = ,
 $(foreach name,$(FUZZERS),$(eval $(call fuzzer,$(name))))

@@ -37,11 +37,12 @@ define archive
 build/objects/$(1).a: $$(call objects,$$(filter-out $$(ENTRY_POINTS),$$(call sources,$(2))))
 endef
 FOLDERS = base protocol jail policy audit image snapshot control supervisor service emulate copyout \
-	import build explain report verify bench
+	import build explain report verify bench search
 $(foreach folder,$(FOLDERS),$(eval $(call archive,$(folder),vmm/$(folder))))
 $(eval $(call archive,init,guest/init))
 $(eval $(call archive,monitor,vmm/monitor $(addprefix vmm/monitor/,kvm virtio $(ARCH))))
 build/objects/jail.a: build/objects/build/filters.o
+build/objects/policy.a: build/objects/build/suffixes.o
 archives = $(patsubst %,build/objects/%.a,$(1))
 
 STATIC_PROGRAMS = $(addprefix build/,cordon cordon-monitor cordon-copyout cordon-emulator)
@@ -49,7 +50,7 @@ GUEST_PROGRAMS = build/guest/cordon-init build/emulated-host/cordon-init
 FIRMWARE = build/firmware/inventory.elf build/firmware/exercises.elf
 
 CORDON_PARTS = $(call objects,$(call sources,vmm/cli)) \
-	$(call archives,bench build verify service supervisor explain report control snapshot emulate import policy \
+	$(call archives,bench build verify service supervisor explain report control snapshot emulate import search policy \
 		audit image jail protocol base)
 build/cordon: $(CORDON_PARTS)
 build/cordon-monitor: $(call objects,vmm/monitor/main.c) $(call archives,monitor jail protocol base)
@@ -63,7 +64,11 @@ build/guest/cordon-init: $(call objects,guest/init/main.c) $(call archives,init 
 build/emulated-host/cordon-init: $(call objects,$(call sources,guest/emulated-host)) \
 	$(call archives,init protocol base)
 
-build/cordon: private LIBRARIES = -ljansson -lcrypto
+# Whatever reads a policy's file links these.
+POLICY_LIBRARIES = -lpsl -lidn2 -lunistring
+
+build/cordon: private LIBRARIES = -ljansson -lcrypto $(POLICY_LIBRARIES)
+build/cordon-emulator: private LIBRARIES = $(POLICY_LIBRARIES)
 build/cordon-monitor: private LIBRARIES = -lfdt -luring
 build/cordon-copyout: private LIBRARIES = -lcrypto
 build/cordon-patch: private LIBRARIES = -lgit2 -lcrypto
@@ -97,8 +102,14 @@ build/compile-filters: $(wildcard vmm/jail/filters/*) vmm/base/kvm_prefault.h sc
 build/filters.c: build/compile-filters
 	@$< >$@
 
+# The names that have a public suffix beneath them; see vmm/policy/suffixes.c.
+build/suffixes.c: /usr/share/publicsuffix/public_suffix_list.dat scripts/programs.mk
+	@mkdir -p $(@D)
+	@awk '!/^\/\// { while (sub(/^[^.]*\./, "", $$1)) if ($$1 ~ /\./ && !seen[$$1]++) all = all " " $$1 } \
+		END { print "const char names_above_suffixes[] = \"" all " \";" }' $< >$@
+
 # Each of these may add to ALSO_TESTED and TEST_LIBRARIES.
-include $(patsubst %,scripts/%.mk,import build kernel packets dial report verify oci bench)
+include $(patsubst %,scripts/%.mk,import build search kernel packets dial report verify oci bench)
 
 # Firmware
 
@@ -122,13 +133,13 @@ build/bare/%.o: % scripts/programs.mk
 TESTED = $(filter-out $(ENTRY_POINTS) vmm/jail/% vmm/copyout/helper.c,\
 	$(call sources,$(addprefix vmm/,base protocol policy audit image snapshot control copyout monitor/virtio))) \
 	vmm/monitor/guest_memory.c vmm/monitor/loader.c vmm/monitor/arm64/image.c $(addprefix vmm/supervisor/,traffic.c tally.c watch.c attempts.c) \
-	guest/init/account.c $(ALSO_TESTED)
+	guest/init/account.c build/suffixes.c $(ALSO_TESTED)
 
 build/tests/unit: $(patsubst %.c,build/sanitized/%.o,$(TESTED) $(call sources,tests/unit))
 	@mkdir -p $(@D)
 	@echo "  linking $@"
 	@$(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $^ -lcriterion -ljansson -lcrypto -lgit2 -lseccomp -l:liburing.a \
-		$(TEST_LIBRARIES)
+		$(POLICY_LIBRARIES) $(TEST_LIBRARIES)
 
 build/sanitized/%.o: %.c scripts/programs.mk
 	@mkdir -p $(@D)

@@ -14,10 +14,18 @@
 #include "init/service.h"
 
 /* A folder that the command is first to name is made for it, as Docker does, but as its user's. */
-static bool enter_folder(const char *folder, const struct account *account, struct error *error)
+static bool enter_folder(const char *folder, const struct account *account,
+                         struct job_result *failure)
 {
+    struct error *error = &failure->reason;
     if (!*folder || chdir(folder) == 0)
         return true;
+    int length = (int)strlen(folder) - (int)strlen(FOLDER_MUST_BE_THERE);
+    if (length > 0 && strcmp(folder + length, FOLDER_MUST_BE_THERE) == 0) {
+        failure->end = JOB_CANNOT_EXECUTE;
+        error_set_errno(error, "cannot use %.*s as the working folder", length, folder);
+        return fail_remedy(error, "name a folder that is there, or make it first");
+    }
     if (errno == ENOENT && make_folders(folder, 0755) &&
         chown(folder, account->uid, account->gid) == 0 && chdir(folder) == 0)
         return true;
@@ -76,8 +84,7 @@ void command_execute(const struct exec_request *request, struct job_result *fail
     }
     if ((is_service && !service_enter(&failure->reason)) ||
         !account_find("/", request->user, &account, &failure->reason) ||
-        !enter_folder(request->folder, &account, &failure->reason) ||
-        !become(&account, &failure->reason))
+        !enter_folder(request->folder, &account, failure) || !become(&account, &failure->reason))
         return;
     umask(request->umask);
     clearenv();

@@ -26,8 +26,14 @@ static bool set_up(const struct setup_request *request, struct error *error)
 {
     if (request->address)
         attempts_give_up();
-    return refresh_guest(request, error) && root_assemble(request, error) &&
-           likeness_make_room_for_engines(error) && network_set_up(request, error);
+    if (request->disk_use == DISK_SALVAGED)
+        return root_salvage(request, error);
+    if (!refresh_guest(request, error) || !root_assemble(request, error) ||
+        !likeness_make_room_for_engines(error) || !network_set_up(request, error))
+        return false;
+    if (request->disk_use == DISK_KEPT_CURRENT)
+        root_keep_disk_current();
+    return true;
 }
 
 static bool transfer(enum message message, struct cursor *body, struct error *error)

@@ -50,7 +50,8 @@ static bool list_removed(struct tree_name original, struct tree_name live, const
 
 static bool pack_changes(const char *path, struct tree_name original, struct error *error)
 {
-    struct tree_packer packer = {.fd = STDOUT_FILENO, .error = error};
+    struct tree_packer packer = {
+        .fd = STDOUT_FILENO, .error = error, .salvages = root_is_salvaged()};
     struct tree_name live = {AT_FDCWD, path};
     struct stat was, is;
     /* Moving a lone file into place gave it a new change time. */
@@ -60,7 +61,9 @@ static bool pack_changes(const char *path, struct tree_name original, struct err
         return tree_write_end(STDOUT_FILENO) || fail_errno(error, "cannot end the copy");
     /* What is as its image has it is left out, so the input stands in for that. */
     return tree_pack(&packer, (struct tree_place){live, {-1, ""}, original}, TREE_CHANGED) &&
-           ((list_removed(original, live, TREE_REMOVED) && tree_write_end(STDOUT_FILENO)) ||
+           /* On a salvaged disk, a file that was being renamed may be in neither place. */
+           (((packer.salvages || list_removed(original, live, TREE_REMOVED)) &&
+             tree_write_end(STDOUT_FILENO)) ||
             fail_errno(error, "cannot list what was removed"));
 }
 
@@ -73,7 +76,8 @@ bool pack_tree(const struct pack_request *request, struct error *error)
     if (request->form == PACK_AS_CHANGES)
         return pack_changes(request->path, (struct tree_name){layer, original}, error);
     AUTO_FREE char *resolved = realpath(request->path, NULL);
-    struct tree_packer packer = {.fd = STDOUT_FILENO, .error = error};
+    struct tree_packer packer = {
+        .fd = STDOUT_FILENO, .error = error, .salvages = root_is_salvaged()};
     struct tree_place place = {{AT_FDCWD, resolved},
                                {layer, original},
                                {layer < 0 ? -1 : root_image_layer(), resolved ? resolved + 1 : ""}};
@@ -84,7 +88,8 @@ bool pack_tree(const struct pack_request *request, struct error *error)
         const char *name = S_ISDIR(status.st_mode) ? "" : path_name(request->path);
         if (!tree_pack(&packer, place, request->form == PACK_AS_ITEM ? TREE_ITEM : name))
             return false;
-    } else if (request->form == PACK_AS_ITEM || (errno != ENOENT && errno != ENOTDIR)) {
+    } else if (request->form == PACK_AS_ITEM || (packer.salvages && layer >= 0) ||
+               (errno != ENOENT && errno != ENOTDIR)) {
         return fail_errno(error, "cannot read %s", request->path);
     }
     return tree_write_end(STDOUT_FILENO) || fail_errno(error, "cannot end the copy");

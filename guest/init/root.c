@@ -19,6 +19,7 @@
 
 static int image = -1;
 static int input_disk = -1;
+static bool is_salvaged;
 
 /* The inputs that are one file, as they were put in place. */
 static struct placed_file {
@@ -30,6 +31,11 @@ static size_t placed_file_count;
 int root_image_layer(void)
 {
     return image;
+}
+
+bool root_is_salvaged(void)
+{
+    return is_salvaged;
 }
 
 int root_open_input_layer(uint32_t index)
@@ -83,19 +89,23 @@ static bool mount_overlay(const struct setup_request *request, struct error *err
 {
     const char *image_disk = GUEST_IMAGE_DISK;
     AUTO_BUFFER struct buffer options = {0};
-    buffer_add_text(&options, "upperdir=/scratch/upper,workdir=/scratch/"
-                              "work,redirect_dir=on,metacopy=on,xino=on,volatile,lowerdir=");
+    buffer_add_text(&options, "redirect_dir=on,metacopy=on,xino=on,");
+    /* A volatile overlay passes no fsync on. A disk that is salvaged is one more layer to read. */
+    buffer_add_text(&options, request->disk_use == DISK_THROWN_AWAY ? "volatile," : "");
+    buffer_add_text(&options, is_salvaged
+                                  ? "lowerdir=/scratch/upper:"
+                                  : "upperdir=/scratch/upper,workdir=/scratch/work,lowerdir=");
     if (!await_disk(GUEST_IMAGE_DISK, error) || !await_disk(GUEST_WRITABLE_DISK, error) ||
         (request->input_count > 0 && !await_disk(GUEST_INPUT_DISK, error)) ||
         !modules_part_disk(&image_disk, error) ||
         !system_mount(image_disk, "/image", "squashfs", MS_RDONLY, NULL, error) ||
-        !system_mount(GUEST_WRITABLE_DISK, "/scratch", "ext4", MS_NOATIME,
+        !system_mount(GUEST_WRITABLE_DISK, "/scratch", "ext4", is_salvaged ? MS_RDONLY : MS_NOATIME,
                       "noinit_itable,no_prefetch_block_bitmaps,noblock_validity", error) ||
         !modules_prepare_tree(error) || !mount_inputs(request, &options, error))
         return false;
     buffer_add_text(&options, "/image");
     image = open("/image", O_PATH | O_CLOEXEC);
-    if (mkdir("/scratch/upper", 0755) < 0 || mkdir("/scratch/work", 0700) < 0)
+    if (!is_salvaged && (mkdir("/scratch/upper", 0755) < 0 || mkdir("/scratch/work", 0700) < 0))
         return fail_errno(error, "cannot prepare the writable disk");
     return system_mount("overlay", "/sandbox", "overlay", 0, buffer_text(&options), error);
 }
@@ -124,12 +134,16 @@ static bool move_into_place(const char *from, const char *to)
     return rmdir(from) == 0;
 }
 
-static void remember_if_file(const char *path)
+static void remember_if_file(uint32_t index, const char *path)
 {
-    struct stat status;
-    if (lstat(path, &status) == 0 && S_ISREG(status.st_mode))
-        *ARRAY_PUSH(placed_files, placed_file_count) =
-            (struct placed_file){heap_string(path), status};
+    AUTO_FREE char *name = heap_format("%u/" INPUT_ENTRY_PREFIX "%u", index, index);
+    struct stat original, placed;
+    if (fstatat(input_disk, name, &original, 0) < 0 || !S_ISREG(original.st_mode) ||
+        lstat(path, &placed) < 0)
+        return;
+    original.st_ino = placed.st_ino;
+    *ARRAY_PUSH(placed_files, placed_file_count) =
+        (struct placed_file){heap_string(path), original};
 }
 
 bool root_is_placed_file(const struct stat *status)
@@ -151,7 +165,7 @@ static bool place_input(uint32_t index, const char *path, struct error *error)
     AUTO_FREE char *hidden = heap_format("/" INPUT_ENTRY_PREFIX "%u", index);
     AUTO_FREE char *parent = path_parent(path);
     if (make_folders(parent, 0755) && move_into_place(hidden, path)) {
-        remember_if_file(path);
+        remember_if_file(index, path);
         return true;
     }
     bool clash = errno == EISDIR || errno == ENOTDIR;
@@ -191,6 +205,28 @@ static bool make_output_folders(const struct setup_request *request, struct erro
             return fail_errno(error, "cannot make the output folder %s", path);
     }
     return true;
+}
+
+/* An input that is not in its place would look as if the task had removed all of it. */
+bool root_salvage(const struct setup_request *request, struct error *error)
+{
+    is_salvaged = true;
+    if (!mount_overlay(request, error) || !system_switch_root("/sandbox", error))
+        return false;
+    for (uint32_t i = 0; i < request->input_count; i++) {
+        AUTO_FREE char *hidden = heap_format("/" INPUT_ENTRY_PREFIX "%u", i);
+        if (access(hidden, F_OK) == 0)
+            return fail(error, "nothing had reached it yet");
+        remember_if_file(i, request->inputs[i].path);
+    }
+    return true;
+}
+
+void root_keep_disk_current(void)
+{
+    write_setting(AT_FDCWD, "/proc/sys/vm/dirty_expire_centisecs", "100");
+    write_setting(AT_FDCWD, "/proc/sys/vm/dirty_writeback_centisecs", "100");
+    sync();
 }
 
 bool root_assemble(const struct setup_request *request, struct error *error)

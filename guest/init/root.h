@@ -18,3 +18,9 @@ int root_open_input_layer(uint32_t index);
 int root_image_layer(void);
 /* Whether it is an input of one file, such as a canary, unchanged and in its place. */
 bool root_is_placed_file(const struct stat *status);
+
+/* From now on, what is written reaches the writable disk within about two seconds. */
+void root_keep_disk_current(void);
+/* In place of root_assemble: makes the root what another guest left, read-only. */
+bool root_salvage(const struct setup_request *request, struct error *error);
+bool root_is_salvaged(void);

@@ -72,7 +72,8 @@ static bool make_folder(const struct copy *copy, const char *path)
     AUTO_FREE char *own = follow(path);
     AUTO_FREE char *parent = path_parent(own);
     return make_folder(copy, parent) &&
-           ((mkdir(own, 0) == 0 && chown(own, copy->uid, copy->gid) == 0 && chmod(own, mode) == 0) ||
+           ((mkdir(own, 0) == 0 && chown(own, copy->uid, copy->gid) == 0 &&
+             chmod(own, mode) == 0) ||
             fail_errno(copy->error, "cannot make the folder %s", path));
 }
 
@@ -109,7 +110,8 @@ static bool place_beneath(struct extraction *extraction, struct archive_entry *e
     AUTO_FREE char *first_name = link ? beneath(copy, link) : NULL;
     if (first_name)
         archive_entry_set_hardlink(entry, first_name);
-    return strcmp(path, copy->to) == 0 && !copy->is_mount ? make_folder(copy, path) : place(extraction, entry, path);
+    return strcmp(path, copy->to) == 0 && !copy->is_mount ? make_folder(copy, path)
+                                                          : place(extraction, entry, path);
 }
 
 static bool take_archived(struct extraction *extraction, struct archive_entry *entry)

@@ -39,6 +39,8 @@ FOUND = {
     },
     ".env": "DEBUG=1\nDB_PASSWORD=hunter2\n",
     "a/.env.production": f'\ufeffexport API_KEY = "{WORD}"\r\n',
+    "powershell/.env": "\ufeffDB_PASSWORD=hunter2\r\n".encode("utf-16-le"),
+    "notepad.txt": f"\ufeffghp_{noise(36)}".encode("utf-16-be"),
     "b/.env": f"DATABASE_URL=postgres://app:{WORD}@db.test/app",
     "c/.env": f"# OLD_TOKEN={noise(32)}",
     "d/.env": f"MAPS_KEY={noise(32, '0123456789abcdef')}",

@@ -25,6 +25,11 @@ ALL_WAYS = ["data,link:db", "data,web", "repo,link:db", "repo,web"]
         (["host = 10.1.0.0/16", "port = 80"], "wildcard private-address service-relay"),
         (["host = 172.0.0.0/8", "port = 80"], "wildcard service-relay"),
         (["host = 192.0.2.1", "port = 80"], "private-address service-relay"),
+        (["host = *.a.test", "anyone = yes", "port = 80"], "wildcard dns-labels service-relay"),
+        (
+            ["host = *.github.io", "anyone = yes", "port = 80"],
+            "public wildcard dns-labels service-relay",
+        ),
         (["public = yes", "port = any"], "public dns-labels opaque-tls opaque-tcp"),
     ],
 )
@@ -103,3 +108,15 @@ def test_strict_fails_on_each_warning_that_is_not_accepted(space):
     assert status("opaque-tls", "service-relay") == 0
     assert status("opaque-tls", "service-relay:web", "service-relay:other") == 0
     assert "names no warning" in explain(space, "--accept", "public", task=policy).ok().err
+
+
+def test_a_wildcard_that_anyone_can_be_beneath_counts_as_public(space):
+    wide = section("egress pages", "host = *.github.io", "anyone = yes")
+    other = section("egress apps", "host = *.herokuapp.com", "anyone = yes")
+    assert subjects(space, "shared-host", one=wide, other=other) == ["one/pages,other/apps"]
+    secret = section("secret KEY", "from = env:KEY", "egress = pages")
+    assert "would send it to anybody's host" in explain(space, task=wide + secret).err
+    narrow = section("egress pages", "host = *.mine.github.io")
+    for ceiling, status in ((narrow, 125), (section("egress all", "public = yes"), 0)):
+        flags = ["--ceiling", space.write("ceiling", ceiling)]
+        assert explain(space, *flags, task=wide).status == status

@@ -200,6 +200,10 @@ class Case:
             return []
         # Linux gives up a killed process's write between two pages.
         if self.killed_after and self.victim == "supervisor" and log.stat().st_size % PAGE == 0:
+            verdict = subprocess.run(
+                [CORDON, "audit", "verify", "--json", log], capture_output=True
+            )
+            assert json.loads(verdict.stdout)["state"] in ("unfinished", "complete")
             os.truncate(log, log.read_bytes().rfind(b"\n") + 1)
         return read_audit(log)
 
@@ -218,6 +222,12 @@ class Case:
         found = [path.name for path in self.folder.glob("out/*") if path.name[0] != "."]
         assert found in ([], [name])
         if not any(record["reported_by"] == "guest" for record in events(records, "exit")):
+            return
+        # Of what was salvaged, only a start may have reached the disk.
+        if found and any(record["salvaged"] for record in events(records, "output")):
+            content = (self.folder / "out" / name).read_text().rstrip("\0")
+            lines = [line[1:] for line in content.splitlines()[6:] if line[0] == "+"]
+            assert self.made.startswith("\n".join(lines) if self.kind == "patch" else content)
             return
         assert found or not any(record["complete"] for record in events(records, "output"))
         if found:

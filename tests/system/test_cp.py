@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -40,6 +41,33 @@ class TestOneSandbox:
             ("in", "/big", str(space.folder / "big")),
             ("out", "/big", str(space.folder / "back")),
         ]
+
+    def test_a_file_whose_size_is_not_its_contents_is_copied_whole(self, box, space, cp):
+        for path in ("/proc/version", "/sys/class/net/lo/mtu"):
+            cp(f"box:{path}", "out").ok()
+            assert (space.folder / "out").read_text() == box.out(["cat", path]) != ""
+            cp(path, "box:/in").ok()
+            assert box.out("cat /in") == Path(path).read_text() != ""
+
+    def test_a_copy_goes_on_beneath_a_mount_or_else_does_not_begin(self, box, space, cp):
+        for name in ("a", "sub/deep/file", "sub/old", "bound"):
+            os.utime(space.write(f"dir/{name}", "new\n", 0o640), (1, 86400))
+        (space.folder / "dir/sub/link").symlink_to("old")
+        box.out(
+            "mkdir -p /w/sub; mount -t tmpfs -o mode=755 t /w/sub; touch /w/bound /w/sub/old /source"
+        )
+        box.out("mount -o bind /source /w/bound; mount -o remount,ro /w/sub")
+        assert "Read-only" in cp("dir/.", "box:/w").err and box.out("ls -A /w") == "bound\nsub\n"
+        box.out("mount -o remount,rw /w/sub")
+        cp("-u", "7:8", "dir/.", "box:/w").ok()
+        seen = "cat /w/a /w/sub/link /source; stat -c '%u:%g %a %Y' /w/sub/deep/file; ls -A /w/sub"
+        assert box.out(seen) == "new\nnew\nnew\n7:8 640 86400\ndeep\nlink\nold\n"
+
+    def test_each_link_that_is_left_out_is_named(self, box, cp):
+        box.out("mkdir -p /venv/bin; cd /venv/bin; ln -s /usr/bin/python3 python3; ln -s /lib ..")
+        run = cp("--json", "box:/venv", "venv").ok()
+        assert [one["path"] for one in json.loads(run.out)["left_out"]] == ["bin/python3", "lib"]
+        assert "left out bin/python3, lib, each a link that leads out" in run.err
 
     def test_a_tree_keeps_its_modes_times_links_and_odd_names_both_ways(self, box, space, cp):
         os.utime(space.write("tree/sub/a program\n", "x", 0o750), (1, 86400))

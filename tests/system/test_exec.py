@@ -106,6 +106,12 @@ class TestOneSandbox:
             assert box.space.finish(process).ending == (124, "timeout", "host")
         wait_for(lambda: box.out("ps -o args | grep '^sleep 700'") == "sleep 7001\n")
 
+    def test_a_folder_that_is_missing_is_named_and_not_made(self, box):
+        run = box.exec("echo ran", "-w", "/wrok")
+        assert (run.status, run.out) == (126, "")
+        assert "cannot use /wrok as the working folder" in run.err
+        assert box.exec("test -e /wrok").status == 1
+
     def test_a_stdout_that_nobody_reads_holds_up_no_other_command_and_no_time_limit(self, box):
         with box.spawn("yes", "--timeout", "5") as stuck:
             read_until(stuck.stdout, b"y\n")

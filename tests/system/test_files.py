@@ -5,10 +5,11 @@ import random
 import shutil
 import stat
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import EXERCISES, MIB
+from harness import DEBIAN, EXERCISES, MIB
 
 OUTPUT = "[output results]\npath = /out\nto = results\n"
 
@@ -169,7 +170,7 @@ def test_changes_come_back_as_a_patch_that_git_applies(space):
         echo odd >"$(printf 'quo"te\nt\303\242che')"; printf '\0new' >new-binary
         echo wanted >sub/wanted.pyc
     """
-    unwanted = "; mkdir build; touch build/a junk.pyc; echo x >.git/HEAD; ln -s /etc/passwd out"
+    unwanted = "; mkdir build; touch build/a junk.pyc; echo x >.git/HEAD"
     shutil.copytree(space.folder / "repo", space.folder / "expected")
     subprocess.run(["sh", "-ec", script], cwd=space.folder / "expected", check=True)
 
@@ -200,3 +201,22 @@ def test_a_patch_is_whole_or_absent(space):
     assert run.ending == (125, "error", "host")
     assert os.listdir(space.folder / "small") == []
     assert (space.folder / "large/changes.patch").read_text().endswith("+999\n+1000\n")
+
+
+def test_any_folder_of_an_input_or_of_the_image_can_be_renamed(space):
+    deep = "/".join(["a-folder-with-a-long-name"] * 20)
+    space.write(f"task/{deep}/last/file", "kept")
+    space.write("task/top/file", "")
+    renames = [
+        (f"/work/{deep}/last", "/moved"),
+        ("/work/top", "/usr/top"),
+        ("/usr/share", "/work/s"),
+    ]
+    code = f"import os; [os.rename(*pair) for pair in {renames}]; print(open('/moved/file').read())"
+    policy = f"{DEBIAN}[input task]\nfrom = task\npath = /work\n"
+    assert space.run(["python3", "-IS", "-c", code], policy).ok().out == "kept\n"
+
+
+def test_an_input_whose_size_is_not_its_contents_goes_in_whole(space):
+    run = space.run("cat /version", "[input a]\nfrom = /proc/version\npath = /version\n").ok()
+    assert run.out == Path("/proc/version").read_text()

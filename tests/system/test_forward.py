@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
@@ -45,6 +46,21 @@ class TestOneSandbox:
         assert box.out("ls /sys/class/net") == "lo\n"
         assert [record["port"] for record in box.records("connect")] == [8000] * 8
         assert box.records("forward")[0]["address"] == f"127.0.0.1:{address[1]}"
+
+    @pytest.mark.skipif(os.geteuid() != 0, reason="it takes a second user")
+    @pytest.mark.parametrize("host", ["127.0.0.1", "::ffff:127.0.0.1"])
+    def test_only_its_owner_can_connect_unless_anyone_may(self, box, host):
+        def answer(address, user):
+            ask = "s.sendall(b'GET / HTTP/1.0\\r\\n\\r\\n'); print(s.recv(4))"
+            code = f"import socket; s = socket.create_connection({(host, address[1])}); {ask}"
+            return box.space.call([sys.executable, "-IS", "-c", code], user=user, cwd="/").out
+
+        with forward(box, "site") as (process, address):
+            assert (answer(address, 0), answer(address, 65534)) == ("b'HTTP'\n", "")
+            read_until(process.stderr, b"--anyone lets those in")
+        with forward(box, "--anyone", "site") as (_, address):
+            assert answer(address, 65534) == "b'HTTP'\n"
+        assert [record["anyone"] for record in box.records("forward")[-2:]] == [False, True]
 
     def test_each_direction_ends_by_itself(self, box):
         box.space.call(box.command(["nc", "-l", "-p", "8001", "-e", "wc", "-c"], "-d")).ok()

@@ -18,6 +18,7 @@ from harness import (
     status_of,
     with_mounts,
 )
+from repositories import commit
 
 WAITING = "echo up; read x"
 NAMESPACES = ["mnt", "net", "pid", "ipc", "uts", "cgroup"]
@@ -135,6 +136,33 @@ def test_an_ordinary_user_gets_the_whole_jail(ordinary_user):
     made = space.folder / "out/file"
     assert made.read_text() == "made\n"
     assert made.stat().st_uid == run.audit[0]["host"]["uid"] != 0
+
+
+def test_a_supervisor_that_holds_a_secret_is_not_dumpable_and_still_starts_helpers(ordinary_user):
+    """Linux makes root the owner of the files of such a process."""
+    space, identity = ordinary_user
+    space.env["KEY"] = "a made-up value"
+    commit(space.folder / "repo", {"file": "x\n"})
+    policy = (
+        "[input a]\nfrom = repo\npath = /a\nhistory = none\n[output o]\nchanges = a\nto = out\n"
+    )
+    secret = "[egress api]\nhost = api.test\n[secret KEY]\nfrom = env:KEY\negress = api\n"
+    with space.start(f"{WAITING}; rm /a/file", policy + secret, ["-i"], **identity) as process:
+        read_until(process.stdout, b"up\n")
+        assert Path(f"/proc/{process.pid}/environ").stat().st_uid == 0
+        assert space.finish(process).ok().result["outputs"][0]["files"] == 1
+
+
+def test_outputs_are_written_by_the_programs_that_the_sandbox_began_with(ordinary_user):
+    space, identity = ordinary_user
+    if not identity:
+        pytest.skip("it needs programs of its own to replace")
+    with space.start(
+        f"{WAITING}; touch /out/a", "[output o]\npath = /out\nto = out", ["-i"]
+    ) as process:
+        read_until(process.stdout, b"up\n")
+        (space.folder / "bin/cordon-copyout").unlink()
+        assert space.finish(process).ok().result["outputs"][0]["files"] == 1
 
 
 def test_an_ordinary_user_keeps_copies_from_and_forks_a_sandbox_with_a_link(ordinary_user):

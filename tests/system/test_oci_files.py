@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 from bundles import ID, bind, mount, namespaces, needs_root, process
 from connected import rule
@@ -216,3 +217,20 @@ def test_a_tripwire_ends_a_container_with_its_own_status_and_reason(engine):
     run = engine.run("cat /srv/key; echo read", annotations={"dev.cordon.policy": "p"})
     assert (run.status, run.out, "canary" in run.err) == (123, "", True)
     engine.assert_nothing_left()
+
+
+def test_a_writable_bind_is_salvaged_from_a_guest_that_crashed(engine):
+    for name in ("edited", "emptied", "removed"):
+        engine.write(f"binds/work/{name}", "old")
+    engine.install([engine.folder / "binds"])
+    script = (
+        "cd /work; echo -n new | tee edited >made; : >emptied; rm removed; sync; echo up; sleep 999"
+    )
+    container = engine.launch("c", script, mounts=[bind(engine.folder / "binds/work", "/work")])
+    read_until(container.stdout, b"up\n")
+    names = {Path(f"/proc/{pid}/cmdline").read_text(): pid for pid in engine.processes()}
+    os.kill(names["cordon-monitor\0"], signal.SIGKILL)
+    assert container.wait() == 125
+    kept = {"edited": "new", "made": "new", "emptied": "old", "removed": "old"}
+    assert contents(engine.folder / "binds/work") == kept
+    assert b"what had reached its disk is salvaged" in container.stderr.read()

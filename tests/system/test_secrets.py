@@ -68,6 +68,23 @@ class TestASecret(SharingAGuest):
     def token(self, guest):
         return guest.shell('printf %s "$TOKEN"')
 
+    @pytest.mark.parametrize("before", [0, 65536 - 20, 300000])
+    def test_its_value_goes_in_by_no_copy_and_no_stdin(self, guest, before):
+        box, content = guest.box, f"{'.' * before}{TOKEN}."
+        box.space.write("notes/file", content)
+        copied = box.space.cordon("cp", "notes", f"{box.name}:/notes")
+        piped = box.exec("cat >/piped", "-i", input=content.encode())
+        for run in (copied, piped):
+            assert run.status == 125 and "the real value of a [secret]" in run.err
+        assert box.out("ls -d /notes 2>/dev/null; cat /piped 2>/dev/null | tr -d .") in TOKEN[:7]
+        almost = f"{'.' * before}{TOKEN[:-1]}"
+        assert box.exec("cat", "-i", input=almost.encode()).ok().out == almost
+
+    @pytest.mark.parametrize("flags", [["-e", "REAL_KEY"], ["-e", f"A={TOKEN}"], ["-w", f"/{KEY}"]])
+    def test_nor_by_a_flag(self, guest, flags):
+        run = guest.box.exec("true", *flags)
+        assert run.status == 125 and "the real value of [secret" in run.err
+
     def test_takes_its_placeholders_place_in_its_own_header(self, guest, mocks, key, token):
         headers = [f"x-api-key: {key}", f"Authorization: Bearer {token}"]
         assert statuses(guest.https("api.example.com", headers=headers)) == [200]

@@ -21,12 +21,14 @@ static int pack(const char *folder, const char *patterns, struct packed_input *p
     ignore_parse(&exclude, patterns);
     int file = memory_file("", 0);
     struct erofs_writer disk = erofs_begin(file);
-    cr_assert(
-        input_disk_add(&disk, 0,
-                       &(struct input_source){from, "name", &exclude, &(struct string_list){0},
-                                              &(struct string_list){&state, 1}, NULL, NULL},
-                       packed, &error),
-        "%s", error.message);
+    cr_assert(input_disk_add(&disk, 0,
+                             &(struct input_source){.from = from,
+                                                    .name = "name",
+                                                    .exclude = &exclude,
+                                                    .allow = &(struct string_list){0},
+                                                    .reserved = &(struct string_list){&state, 1}},
+                             packed, &error),
+              "%s", error.message);
     cr_assert(erofs_finish(&disk));
     erofs_free(&disk);
     return file;

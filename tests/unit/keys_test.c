@@ -149,8 +149,7 @@ Test(keys, an_input_is_not_read_through_a_link_that_has_come_into_its_path)
     struct string_list none = {0};
     struct input_source source = {
         .from = from, .name = "task", .exclude = &none, .allow = &none, .reserved = &none};
-    struct key_findings keys;
     struct error error;
-    cr_assert(!input_search(&source, &keys, &error));
+    cr_assert(!input_search(&source, &(struct packed_input){0}, &error));
     assert_contains(error.message, "symbolic links");
 }

@@ -79,7 +79,6 @@ Test(network_policy, a_host_that_is_everything_odd_or_more_than_a_host_is_refuse
         {"any", "`public = yes`"},
         {"*.test", "`public = yes`"},
         {"*.COM.", "`public = yes`"},
-        {"*.co.uk", "`public = yes`"},
         {"0.0.0.0/0", "`public = yes`"},
         {"0.0.0.0", "`public = yes`"},
         {"128.0.0.0/1", "`public = yes`"},
@@ -324,4 +323,20 @@ Test(network_policy, when_damaged_is_refused_at_a_line_or_names_only_canonical_h
                 cr_assert_fail("%s\nin:\n%s", name, text);
         }
     }
+}
+
+Test(network_policy, a_wildcard_that_anyone_can_be_beneath_must_say_so)
+{
+    /* Those of a country and of a hosting service; one above such, and one that is all suffixes. */
+    static const char *const suffixes[] = {"co.uk", "GitHub.io", "amazonaws.com", "kawasaki.jp"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        AUTO_FREE char *text = heap_format("[egress a]\nhost = a.test\nhost = *.%s\n", suffixes[i]);
+        AUTO_FREE char *admitted = heap_format("%sanyone = yes", text);
+        assert_refused(text, "`anyone = yes`");
+        AUTO_POLICY struct policy policy = parse(admitted);
+        cr_assert(rule_reaches_anyone(policy.network.rules));
+    }
+    AUTO_POLICY struct policy narrow =
+        parse("[egress a]\nhost = *.mine.github.io\nhost = github.io");
+    cr_assert(!rule_reaches_anyone(narrow.network.rules));
 }

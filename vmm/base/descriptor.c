@@ -130,6 +130,22 @@ int memory_file_of(const struct buffer *content)
                : -1;
 }
 
+bool file_settle_size(int *fd, struct stat *status)
+{
+    enum { PAGE_MAX = 64 << 10, CONTENT_MAX = 64 << 20 };
+    AUTO_BUFFER struct buffer content = {0};
+    if (!S_ISREG(status->st_mode) || status->st_blocks > 0 || status->st_size > PAGE_MAX)
+        return true;
+    if (!read_to_end(*fd, CONTENT_MAX, &content))
+        return false;
+    if (content.length == (size_t)status->st_size &&
+        (content.length == 0 || lseek(*fd, 0, SEEK_SET) == 0))
+        return true;
+    descriptor_close(fd);
+    status->st_size = (off_t)content.length;
+    return (*fd = memory_file_of(&content)) >= 0;
+}
+
 bool packet_socket_pair(int ends[2])
 {
     enum { ROOM = 1024 * 1024 };

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 
@@ -37,6 +38,9 @@ bool copy_file_content(int from, int to);
 bool write_setting(int folder, const char *path, const char *text);
 /* A file in memory that holds these bytes, to be read from its start. -1 on failure. */
 int memory_file_of(const struct buffer *content);
+/* The size of a file under /proc or /sys is not that of its content. Such a file is read to its
+ * end, and `*fd` and the size become those of a copy in memory. */
+bool file_settle_size(int *fd, struct stat *status);
 /* Two ends that never block, with as much room for packets as the host allows. */
 bool packet_socket_pair(int ends[2]);
 /* Another descriptor for the same file, which cannot write. -1 on failure. */

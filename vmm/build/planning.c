@@ -12,6 +12,7 @@
 #include "base/descriptor.h"
 #include "base/path.h"
 #include "base/places.h"
+#include "build/credentials.h"
 #include "control/exact.h"
 #include "image/config.h"
 #include "image/image.h"
@@ -212,8 +213,9 @@ bool planning_pack(struct build *build, const char *selection, const struct pack
 {
     AUTO_BUFFER struct buffer bytes = {0};
     json_auto_t *request =
-        json_pack("{so so so}", "selection", json_text(selection), "allow",
-                  exact_json_list(&build->sandboxed->allowed), "reserved", list_reserved(build));
+        json_pack("{so so}", "selection", json_text(selection), "reserved", list_reserved(build));
+    struct cursor files;
     return ask(build, &(struct errand){PLANNER_PACK, request, &build->ignored, *source}, &bytes,
-               &(struct cursor){0}) == PLANNER_DONE;
+               &files) == PLANNER_DONE &&
+           credentials_check(build, files);
 }

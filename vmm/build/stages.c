@@ -11,8 +11,9 @@
 #include "build/cache.h"
 #include "build/planning.h"
 #include "image/image.h"
-#include "image/keys.h"
+
 #include "import/conversion.h"
+#include "protocol/withholding.h"
 
 #define EMPTY_IMAGE "cordon/base" /* a stage from scratch needs something to boot */
 #define FETCHING_IMAGE "cordon/debian"
@@ -85,7 +86,7 @@ static bool check_for_secrets(struct build *build, int input)
     void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, input, 0);
     if (bytes == MAP_FAILED)
         return fail_errno(build->error, "cannot search the step for secrets");
-    bool has_secret = secrets_are_in(&build->secrets, bytes, size);
+    bool has_secret = withheld_is_in(&build->secrets, bytes, size);
     munmap(bytes, size);
     return !has_secret || fail(build->error, "the guest would get the value of a [secret]; take it "
                                              "out of the files and the build's arguments");
@@ -130,7 +131,8 @@ static bool bring_up(struct run *run, struct stage_box *box, uint32_t index)
 /* A sandbox that is kept for later copies would use up its time while it waits. */
 static bool keep_other(struct run *run)
 {
-    return !run->build->policy.time_limit || stage_box_end(run->build, &run->other, run->build->error);
+    return !run->build->policy.time_limit ||
+           stage_box_end(run->build, &run->other, run->build->error);
 }
 
 static bool pack_from_stage(struct run *run, const struct build_source *source, int output)

@@ -19,6 +19,7 @@
 #include "protocol/landing.h"
 #include "protocol/tree_pack.h"
 #include "supervisor/copier.h"
+#include "supervisor/left_out.h"
 
 #define DEFAULT_SIZE "16G"
 
@@ -58,7 +59,7 @@ static void saw_entry(struct tree_packer *packer, const struct tree_entry *entry
     struct digest content = hasher_finish(&hashing->content);
     hashing->content = hasher_start();
     if (!S_ISREG(entry->mode) && !S_ISLNK(entry->mode) && !S_ISDIR(entry->mode)) {
-        copyout_note_skipped(hashing->report, entry->path);
+        copyout_leave_out(hashing->report, entry->path, LEFT_OUT_SPECIAL);
         return;
     }
     hasher_add_entry(&hashing->tree, entry->mode, S_ISDIR(entry->mode) ? NULL : &content,
@@ -92,7 +93,7 @@ static json_t *copy_in(struct copy *copy, struct error *error)
         return NULL;
     descriptor_close(&reader);
 
-    struct hashing_packer hashing = {{writer, saw_content, saw_entry, error, NULL},
+    struct hashing_packer hashing = {{writer, saw_content, saw_entry, error, NULL, false},
                                      &copy->report,
                                      hasher_start(),
                                      hasher_start()};
@@ -169,15 +170,17 @@ static json_t *copy_out(struct copy *copy, struct error *error)
 static bool conclude(const struct copy *copy, const json_t *answer, struct error *error)
 {
     const struct copyout_report *report = &copy->report;
-    if (report->skipped)
-        say("left out %s, and any other socket, pipe, device or link that leads out",
-            tree_path_in_item(report->first_skipped) ?: report->first_skipped);
+    json_auto_t *left_out = left_out_json(report, true), *lines = json_array();
+    left_out_explain(left_out, report->skipped, "", lines);
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        say("%s", json_string_value(json_array_get(lines, i)));
     json_auto_t *content = json_pack("{sO ss sI sI}", "job", json_object_get(answer, "job"),
                                      "sha256", report->digest.hex, "files",
                                      (json_int_t)report->files, "bytes", (json_int_t)report->bytes);
     /* The copy is good even if its sandbox has ended since, and so cannot log its hash. */
     control_tell(copy->name, "record", json_incref(content), error);
     json_object_set_new(content, "skipped", json_integer((json_int_t)report->skipped));
+    json_object_set(content, "left_out", left_out);
     return !copy->json || print_json(json_incref(content), error);
 }
 

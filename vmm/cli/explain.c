@@ -8,6 +8,7 @@
 #include "explain/destination.h"
 #include "explain/fields.h"
 #include "policy/ceiling.h"
+#include "search/inputs.h"
 #include "supervisor/devices.h"
 #include "supervisor/listing.h"
 
@@ -110,8 +111,8 @@ static bool read_policies(struct values *values, struct error *error)
            assign(values, &options->outputs, policy_set_output_path, error);
 }
 
-/* Null if the input is not there. */
-static json_t *search_input(const struct policy_input *input)
+/* Null if the input is not there. `listed` learns which patterns matched nothing. */
+static json_t *search_input(const struct policy_input *input, json_t *listed)
 {
     AUTO_FREE char *from = input->from ? path_destination(input->from) : NULL;
     if (!from || (access(from, F_OK) < 0 && errno == ENOENT))
@@ -124,15 +125,15 @@ static json_t *search_input(const struct policy_input *input)
         string_list_add(&reserved, state);
         string_list_add(&reserved, cache);
     }
-    struct input_source source = {.from = from,
-                                  .name = path_name(input->path),
-                                  .exclude = &input->exclude,
-                                  .allow = &input->allow,
-                                  .reserved = &reserved};
-    __attribute__((cleanup(key_findings_free))) struct key_findings keys = {0};
-    bool whole = input_search(&source, &keys, &error);
-    keys.searched = true;
-    json_t *found = key_findings_json(&keys);
+    struct waivers waivers = {0};
+    __attribute__((cleanup(packed_input_free))) struct packed_input packed = {0};
+    bool whole = ceiling_read(CEILING_PATH, &waivers, &error);
+    struct input_source source = input_source_of(input, from, &reserved, waivers);
+    whole = whole && input_search(&source, &packed, &error);
+    packed.keys.searched = true;
+    json_t *found = key_findings_json(&packed.keys);
+    if (whole)
+        json_object_set_new(listed, "unmatched", json_texts(&packed.idle_patterns));
     if (!whole)
         json_object_set_new(found, "error", json_text(error.message));
     return found;
@@ -152,7 +153,8 @@ static bool list_sandbox(struct values *values, size_t index, struct error *erro
                         policy->file.path, text_at(path, "path"), text_at(path, "key"));
     EACH (input, listing, "inputs")
         if (!values->no_scan)
-            json_object_set_new(input, "keys", search_input(&policy->inputs[input_index]));
+            json_object_set_new(input, "keys",
+                                search_input(&policy->inputs[input_index], (json_t *)input));
     return true;
 }
 

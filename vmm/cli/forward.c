@@ -5,6 +5,7 @@
 
 #include "base/descriptor.h"
 #include "base/meeting.h"
+#include "base/peer.h"
 #include "base/places.h"
 #include "base/text.h"
 #include "cli/options.h"
@@ -14,14 +15,20 @@
 /* More wait in the socket's backlog, and leave the sandbox room for commands. */
 enum { CONNECTIONS_MAX = 128 };
 
-static const struct flag flags[] = {JSON_FLAG, {0}};
-
 struct forwarder {
+    bool anyone, json;
     const char *name, *expose;
     int listener;
     struct connection lease; /* closes when the sandbox ends */
     struct connection connections[CONNECTIONS_MAX];
     size_t count;
+};
+
+static const struct flag flags[] = {
+    {0, "anyone", NULL, "Let every user of this host connect (default: only you)", FLAG_SWITCH,
+     offsetof(struct forwarder, anyone)},
+    {0, "json", NULL, "Print one JSON object", FLAG_SWITCH, offsetof(struct forwarder, json)},
+    {0},
 };
 
 static int listen_on_loopback(uint32_t *port, struct error *error)
@@ -44,6 +51,13 @@ static void hand_over(struct forwarder *forwarder)
     struct error error;
     if (fd < 0)
         return;
+    if (!forwarder->anyone && !peer_is_same_user(fd)) {
+        setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+                   sizeof(struct linger));
+        say("refused a connection that is another user's, or was closed at once; --anyone lets "
+            "those in");
+        return;
+    }
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     *connection = NO_CONNECTION;
     forwarder->count++;
@@ -82,21 +96,24 @@ static void serve(struct forwarder *forwarder)
     }
 }
 
-static bool forward(struct forwarder *forwarder, uint32_t port, bool json, struct error *error)
+static bool forward(struct forwarder *forwarder, uint32_t port, struct error *error)
 {
     forwarder->listener = listen_on_loopback(&port, error);
     if (forwarder->listener < 0)
         return false;
     AUTO_FREE char *address = heap_format("127.0.0.1:%u", port);
-    json_auto_t *answer = control_ask(
-        &forwarder->lease, forwarder->name, "forward",
-        json_pack("{so ss}", "expose", json_text(forwarder->expose), "address", address), error);
+    json_auto_t *answer =
+        control_ask(&forwarder->lease, forwarder->name, "forward",
+                    json_pack("{so ss so*}", "expose", json_text(forwarder->expose), "address",
+                              address, "anyone", forwarder->anyone ? json_true() : NULL),
+                    error);
     if (!answer ||
-        !(json ? print_json(json_pack("{ss si sO sO}", "address", address, "port", (int)port,
-                                      "expose", json_object_get(answer, "expose"), "guest_port",
-                                      json_object_get(answer, "port")),
-                            error)
-               : print_line(address, error)))
+        !(forwarder->json
+              ? print_json(json_pack("{ss si sO sO}", "address", address, "port", (int)port,
+                                     "expose", json_object_get(answer, "expose"), "guest_port",
+                                     json_object_get(answer, "port")),
+                           error)
+              : print_line(address, error)))
         return false;
     serve(forwarder);
     return true;
@@ -104,16 +121,16 @@ static bool forward(struct forwarder *forwarder, uint32_t port, bool json, struc
 
 static int forward_main(const struct invocation *invocation)
 {
-    AUTO_OPTIONS struct options options = {0};
+    AUTO_STRINGS struct string_list operands = {0};
     static struct forwarder forwarder;
     struct error error;
     uint32_t port;
-    if (!flags_parse(&forward_command, invocation, &options, &options.operands, &error))
+    if (!flags_parse(&forward_command, invocation, &forwarder, &operands, &error))
         return refuse(&error);
-    if (!parse_count(options.operands.items[2] ?: "0", 0, UINT16_MAX, &port)) {
+    if (!parse_count(operands.items[2] ?: "0", 0, UINT16_MAX, &port)) {
         error_set(&error,
                   "%s is not a port; give a number up to 65535, which is always on 127.0.0.1",
-                  options.operands.items[2]);
+                  operands.items[2]);
         return refuse(&error);
     }
     if (invocation->emulate) {
@@ -121,14 +138,14 @@ static int forward_main(const struct invocation *invocation)
             "COMMAND`");
         return run_in_emulated_host(invocation);
     }
-    forwarder.name = options.operands.items[0];
-    forwarder.expose = options.operands.items[1];
-    return forward(&forwarder, port, options.json, &error) ? 0 : refuse(&error);
+    forwarder.name = operands.items[0];
+    forwarder.expose = operands.items[1];
+    return forward(&forwarder, port, &error) ? 0 : refuse(&error);
 }
 
 const struct command_spec forward_command = {
     .name = "forward",
-    .usage = "[--json] NAME EXPOSE [PORT]",
+    .usage = "[--anyone] [--json] NAME EXPOSE [PORT]",
     .summary = "Lead a loopback port to one that a sandbox's policy exposes, until either ends",
     .flags = flags,
     .operands = {2, 3},

@@ -6,6 +6,7 @@
 #include "control/registry.h"
 #include "image/store_writer.h"
 #include "jail/cgroup.h"
+#include "search/helper.h"
 #include "snapshot/template.h"
 #include "supervisor/kernel_cache.h"
 
@@ -15,7 +16,7 @@ struct values {
 
 static const struct flag flags[] = {
     {0, "templates", NULL,
-     "Also drop the templates and prepared kernels, which are made again when needed", FLAG_SWITCH,
+     "Also drop the templates and the other caches, which are made again when needed", FLAG_SWITCH,
      offsetof(struct values, templates)},
     {0, "builds", NULL, "Also drop the cached steps of builds", FLAG_SWITCH,
      offsetof(struct values, builds)},
@@ -40,7 +41,8 @@ static bool prune(const struct values *values, struct error *error)
         if (!print_line(removed.items[i], error))
             return false;
     return (!values->templates ||
-            (templates_remove_all(error) && kernel_entries_remove_all(error))) &&
+            (templates_remove_all(error) && kernel_entries_remove_all(error) &&
+             keys_cache_remove_all(error))) &&
            (!values->json || print_json(json_pack("{so}", "removed", json_texts(&removed)), error));
 }
 

@@ -1,108 +1,46 @@
+/* Whether a file counts depends on git's index and rules as the task left them, and those may come
+ * anywhere in the listing. So all of it is received first, and the two sides are compared after. */
 #include "copyout/changes.h"
 
 #include <string.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/descriptor.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "copyout/diff.h"
-#include "copyout/extract.h"
-#include "image/ignore.h"
+#include "copyout/git_form.h"
 #include "protocol/tree.h"
-
-/* Both versions of a file are held in memory. */
-enum { FILE_SIZE_MAX = 256 * 1024 * 1024 };
 
 struct comparison {
     const struct changes_job *job;
     struct copyout_report *report;
-    struct tree_reader reader;
     struct hasher hasher;
-    size_t next_original;
-    struct string_list *ignore_files; /* by index into the originals; read when first needed */
+    struct git_view *before, *now;
+    char *last_ignored;
 };
 
-static const struct file_version no_file = {.content = ""};
-
-static bool in_git_folder(const char *path)
+static struct file_version version_of(const struct extent *file, const struct buffer *content)
 {
-    AUTO_FREE char *parts = heap_format("/%s/", path);
-    return strcasestr(parts, "/.git/");
+    return (struct file_version){file ? file->mode : 0, buffer_bytes(content), content->length};
 }
 
-static bool check_size(const char *path, uint64_t size, struct error *error)
-{
-    return size <= FILE_SIZE_MAX ||
-           fail(error,
-                "%s is over %s, too large for a patch; bring it back by an output with a `path`",
-                path, size_text(FILE_SIZE_MAX).text);
-}
-
-static bool read_original(const struct comparison *comparison, const struct extent *extent,
-                          struct buffer *content)
-{
-    struct error *error = &comparison->report->error;
-    if (!check_size(extent->path, extent->size, error))
-        return false;
-    if (!read_exact_at(comparison->job->input_disk, buffer_reserve(content, extent->size),
-                       extent->size, extent->offset))
-        return fail_errno(error, "cannot read the input's own %s", extent->path);
-    content->length = extent->size;
-    return true;
-}
-
-static const struct string_list *ignore_file_in(struct comparison *comparison, const char *path,
-                                                int folder_length)
-{
-    AUTO_FREE char *name = heap_format("%.*s.gitignore", folder_length, path);
-    const struct extent *extent = extent_map_find(comparison->job->originals, name);
-    if (!extent || !S_ISREG(extent->mode))
-        return NULL;
-    struct string_list *patterns =
-        &comparison->ignore_files[extent - comparison->job->originals->extents];
-    AUTO_BUFFER struct buffer content = {0};
-    if (patterns->count == 0 && read_original(comparison, extent, &content))
-        ignore_parse(patterns, buffer_text(&content));
-    return patterns;
-}
-
-/* Asks about each folder on the way to the file; for each, the nearest .gitignore decides. */
-static bool is_ignored(struct comparison *comparison, const char *path)
-{
-    struct {
-        const struct string_list *patterns;
-        size_t start;
-    } levels[TREE_DEPTH_MAX];
-    size_t level_count = 0;
-    for (size_t start = 0, end = 0; path[end]; start = end + 1) {
-        end = start + strcspn(path + start, "/");
-        levels[level_count].patterns = ignore_file_in(comparison, path, (int)start);
-        levels[level_count].start = start;
-        level_count += levels[level_count].patterns != NULL;
-
-        AUTO_FREE char *prefix = heap_format("%.*s", (int)end, path);
-        enum ignore_verdict verdict = IGNORE_UNMATCHED;
-        for (size_t i = level_count; i-- > 0 && verdict == IGNORE_UNMATCHED;)
-            verdict = ignore_match(levels[i].patterns, prefix + levels[i].start, path[end] == '/');
-        if (verdict == IGNORE_EXCLUDED)
-            return true;
-    }
-    return false;
-}
-
-static bool write_change(struct comparison *comparison, const char *path,
-                         const struct extent *original, struct file_version new)
+static bool write_change(struct comparison *comparison, const struct extent *old,
+                         const struct extent *new, const struct tracked *tracked)
 {
     struct copyout_report *report = comparison->report;
-    AUTO_BUFFER struct buffer content = {0};
-    AUTO_BUFFER struct buffer patch = {0};
-    if (original && !read_original(comparison, original, &content))
+    const char *path = (old ?: new)->path;
+    AUTO_BUFFER struct buffer was = {0}, is = {0}, patch = {0}, none = {0};
+    if ((old && !side_read(comparison->before->side, old, &was, &report->error)) ||
+        (new && !side_read(comparison->now->side, new, &is, &report->error)))
         return false;
-    struct file_version old = {original ? original->mode : 0, buffer_bytes(&content),
-                               content.length};
-    if (!diff_file(&patch, path, old, new, &report->error))
+    if (!git_form_convert(comparison->before, path, tracked,
+                          old && S_ISREG(old->mode) ? &was : &none,
+                          new &&S_ISREG(new->mode) ? &is : &none)) {
+        copyout_leave_out(report, path, LEFT_OUT_ENCODING);
+        return true;
+    }
+    if (!diff_file(&patch, path, version_of(old, &was), version_of(new, &is), &report->error))
         return false;
     if (patch.length > comparison->job->size_limit - report->bytes)
         return fail(&report->error,
@@ -116,88 +54,133 @@ static bool write_change(struct comparison *comparison, const char *path,
     return true;
 }
 
-/* What the listing passed over on its way to `path`, or to its end, is gone. */
-static bool write_deletions(struct comparison *comparison, const char *path)
+/* A folder that is ignored is named once, in place of its files. */
+static bool leave_ignored(struct comparison *comparison, const char *path, size_t length)
 {
-    const struct extent_map *originals = comparison->job->originals;
-    for (; comparison->next_original < originals->count; comparison->next_original++) {
-        const struct extent *original = &originals->extents[comparison->next_original];
-        if (path && path_compare(original->path, path) >= 0)
-            break;
-        if (!in_git_folder(original->path) &&
-            !write_change(comparison, original->path, original, no_file))
-            return false;
-    }
+    char *name = heap_format("%.*s%s", (int)length, path, path[length] ? "/" : "");
+    if (!comparison->last_ignored || strcmp(name, comparison->last_ignored) != 0)
+        copyout_leave_out(comparison->report, name, LEFT_OUT_IGNORED);
+    free(comparison->last_ignored);
+    comparison->last_ignored = name;
     return true;
 }
 
-static bool skip_content(struct comparison *comparison)
+static int by_text(const void *text, const void *item)
 {
-    static uint8_t block[65536];
-    for (uint64_t left = comparison->reader.entry.size; left > 0; left -= MIN(left, sizeof block))
-        if (!tree_read_content(&comparison->reader, block, MIN(left, sizeof block),
-                               &comparison->report->error))
-            return false;
-    return true;
+    return strcmp(text, *(char *const *)item);
 }
 
-static bool compare_file(struct comparison *comparison)
+/* The host has a file there already, which the guest never saw. */
+static bool was_withheld(const struct string_list *marks, const char *path)
 {
-    const struct tree_entry *entry = &comparison->reader.entry;
-    struct copyout_report *report = comparison->report;
-    if (!write_deletions(comparison, entry->path))
-        return false;
-    const struct extent *original = extent_map_find(comparison->job->originals, entry->path);
-    comparison->next_original += original != NULL;
-    if (entry->unchanged)
-        return original ||
-               fail(&report->error, "the guest calls %s unchanged, but the input has no such file",
-                    entry->path);
-    if (in_git_folder(entry->path) || (!original && is_ignored(comparison, entry->path)))
-        return skip_content(comparison);
-
-    AUTO_BUFFER struct buffer content = {0};
-    if (!check_size(entry->path, entry->size, &report->error) ||
-        !tree_read_content(&comparison->reader, buffer_reserve(&content, entry->size + 1),
-                           entry->size, &report->error))
-        return false;
-    content.length = entry->size;
-    if (S_ISLNK(entry->mode) && !link_stays_inside(entry->path, buffer_text(&content))) {
-        copyout_note_skipped(report, entry->path);
-        return true;
-    }
-    return write_change(comparison, entry->path, original,
-                        (struct file_version){entry->mode, buffer_bytes(&content), content.length});
-}
-
-static bool compare_tree(struct comparison *comparison)
-{
-    struct tree_reader *reader = &comparison->reader;
-    while (tree_read_entry(reader, &comparison->report->error)) {
-        if (reader->ended)
-            return write_deletions(comparison, NULL);
-        if (S_ISREG(reader->entry.mode) || S_ISLNK(reader->entry.mode)) {
-            if (!compare_file(comparison))
-                return false;
-        } else if (!S_ISDIR(reader->entry.mode)) {
-            copyout_note_skipped(comparison->report, reader->entry.path);
-        }
+    for (const char *end = path; marks->count > 0 && *end;) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *part = heap_format("%.*s", (int)(end - path), path);
+        if (bsearch(path_mark_of(part).hex, (const void *)marks->items, marks->count,
+                    sizeof *marks->items, by_text))
+            return true;
     }
     return false;
 }
 
+/* The entry that stands where one of the path's folders was; or NULL. */
+static const struct extent *entry_above(const struct extent_map *map, const char *path)
+{
+    const struct extent *found = NULL;
+    for (const char *slash = path; !found && (slash = strchr(slash + 1, '/'));) {
+        AUTO_FREE char *folder = heap_format("%.*s", (int)(slash - path), path);
+        found = extent_map_find(map, folder);
+    }
+    return found;
+}
+
+/* With no index to say whether an ignored file is tracked, text is taken for the project's own. */
+static bool is_seen(struct comparison *comparison, const struct extent *old, struct standing was)
+{
+    AUTO_BUFFER struct buffer content = {0};
+    return !was.ignored ||
+           (!was.has_index &&
+            side_read(comparison->before->side, old, &content, &(struct error){0}) &&
+            !memchr(buffer_bytes(&content), 0, content.length));
+}
+
+/* `next` is what the guest has after that place, or NULL. */
+static bool compare_removed(struct comparison *comparison, const struct extent *old,
+                            const struct extent *next)
+{
+    const struct extent *above = entry_above(&comparison->now->side->map, old->path);
+    if (above && above->mode == TREE_UNREADABLE)
+        return true;
+    struct standing was = git_view_judge(comparison->before, old->path);
+    bool is_in_the_way = above || (next && path_within(next->path, old->path));
+    return is_in_the_way || is_seen(comparison, old, was)
+               ? write_change(comparison, old, NULL, was.tracked)
+               : leave_ignored(comparison, old->path, was.ignored);
+}
+
+static bool compare_present(struct comparison *comparison, const struct extent *old,
+                            const struct extent *new)
+{
+    const char *path = new->path;
+    bool is_unchanged = !(new->offset &SIDE_SPOOLED);
+    if (is_unchanged &&
+        git_view_tracks(comparison->before, path) == git_view_tracks(comparison->now, path))
+        return true;
+    struct standing is = git_view_judge(comparison->now, path);
+    struct standing was = old ? git_view_judge(comparison->before, path) : (struct standing){0};
+    if (is.ignored && was.tracked)
+        return write_change(comparison, old, NULL, was.tracked);
+    if (is.ignored && !(old && is_seen(comparison, old, was)))
+        return leave_ignored(comparison, path, is.ignored);
+    /* The input has it as it is, so no patch for that can add it. */
+    if (is_unchanged)
+        return !was.ignored || leave_ignored(comparison, path, strlen(path));
+    if (!S_ISREG(new->mode) && !S_ISLNK(new->mode))
+        copyout_leave_out(comparison->report, path, copyout_reason_for(new->mode));
+    else if (!old && was_withheld(comparison->job->withheld, path))
+        copyout_leave_out(comparison->report, path, LEFT_OUT_EXCLUDED);
+    else
+        return write_change(comparison, old, new, was.tracked);
+    return true;
+}
+
+static bool compare_sides(struct comparison *comparison)
+{
+    const struct extent_map *before = &comparison->before->side->map,
+                            *now = &comparison->now->side->map;
+    bool is_whole = true;
+    for (size_t i = 0, j = 0; is_whole && (i < before->count || j < now->count);) {
+        const struct extent *old = i < before->count ? &before->extents[i] : NULL;
+        const struct extent *new = j < now->count ? &now->extents[j] : NULL;
+        int order = !old ? 1 : !new ? -1 : path_compare(old->path, new->path);
+        i += order <= 0;
+        j += order >= 0;
+        is_whole = side_path_is_gits((order < 0 ? old : new)->path) ||
+                   (order < 0 ? compare_removed(comparison, old, new)
+                              : compare_present(comparison, order == 0 ? old : NULL, new));
+    }
+    return is_whole;
+}
+
+static bool compare(const struct changes_job *job, const struct side *received,
+                    struct copyout_report *report)
+{
+    const struct side originals = {*job->originals, job->input_disk, -1};
+    AUTO_VIEW struct git_view before = git_view_open(&originals, NULL);
+    AUTO_VIEW struct git_view now = git_view_open(received, &before);
+    struct comparison comparison = {job, report, hasher_start(), &before, &now, NULL};
+    bool is_whole = compare_sides(&comparison);
+    report->digest = hasher_finish(&comparison.hasher);
+    free(comparison.last_ignored);
+    return is_whole;
+}
+
 bool changes_write(const struct changes_job *job, struct copyout_report *report)
 {
-    AUTO_FREE struct string_list *ignore_files =
-        heap_zeroed(job->originals->count * sizeof *ignore_files);
-    struct comparison comparison = {.job = job,
-                                    .report = report,
-                                    .reader.fd = job->tree,
-                                    .hasher = hasher_start(),
-                                    .ignore_files = ignore_files};
-    bool complete = compare_tree(&comparison);
-    report->digest = hasher_finish(&comparison.hasher);
-    for (size_t i = 0; i < job->originals->count; i++)
-        string_list_free(&ignore_files[i]);
+    struct side received = {.input_disk = job->input_disk, .spool = job->spool};
+    bool complete =
+        side_receive(&received, job->tree, job->originals, job->spool_limit, &report->error) &&
+        compare(job, &received, report);
+    extent_map_free(&received.map);
     return complete;
 }

@@ -10,8 +10,11 @@ struct changes_job {
     const struct extent_map *originals;
     int patch;
     uint64_t size_limit;
+    int spool; /* an empty file, for the changed files */
+    uint64_t spool_limit;
+    const struct string_list *withheld; /* sorted: the marks of what the input has and kept back */
 };
 
-/* As with `git add -A`, anything named .git stays out, and so do new files that the input's own
- * .gitignore files match. */
+/* The patch has what `git add -A` in the guest would. Whatever else has changed, but for anything
+ * named .git, is named in the report. */
 bool changes_write(const struct changes_job *job, struct copyout_report *report);

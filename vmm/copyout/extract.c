@@ -102,7 +102,7 @@ static bool make_link(struct extractor *extractor)
         return false;
     const char *inner = extractor->is_item ? tree_path_in_item(entry->path) : entry->path;
     if (strlen(target) != entry->size || !inner || !link_stays_inside(inner, target)) {
-        copyout_note_skipped(extractor->report, entry->path);
+        copyout_leave_out(extractor->report, entry->path, LEFT_OUT_LINK);
         return true;
     }
     if (symlinkat(target, extractor->folder, path_name(entry->path)) < 0)
@@ -125,7 +125,7 @@ static bool make_entry(struct extractor *extractor, int target)
     if (S_ISLNK(entry->mode))
         return make_link(extractor);
     if (!S_ISDIR(entry->mode)) {
-        copyout_note_skipped(extractor->report, entry->path);
+        copyout_leave_out(extractor->report, entry->path, copyout_reason_for(entry->mode));
         return true;
     }
     if (mkdirat(folder, path_name(entry->path), (entry->mode & 0755) | 0700) < 0)

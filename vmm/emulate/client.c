@@ -192,7 +192,7 @@ int emulated_run(const struct emulated_command *command, struct error *error)
         return STATUS_SIGNAL_BASE + number;
     if (!job.finished)
         error_set(error, "the emulated host ended while the command ran");
-    if (!job.finished || !remote_job_check_output(&job, error))
+    if (!job.finished || !remote_job_check_streams(&job, error))
         return -1;
     if (job.result.reason.message[0])
         say("%s", job.result.reason.message);

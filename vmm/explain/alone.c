@@ -77,6 +77,10 @@ static void survey_breadth(struct survey *survey, struct party party,
     if (rule->is_public)
         warn(survey, WARNING_PUBLIC, party, NOBODY,
              "[egress %s] reaches every public address, and so anybody's server.", rule->name);
+    if (rule->anyones)
+        warn(survey, WARNING_PUBLIC, party, NOBODY,
+             "[egress %s] reaches anybody's server, as anyone can get a name beneath %s.",
+             rule->name, rule->anyones->name);
     if (wide.length)
         warn(survey, WARNING_WILDCARD, party, NOBODY,
              "[egress %s] reaches every host in %s, whoever runs it.", rule->name,

@@ -34,6 +34,8 @@ void phrase_add_destination(struct buffer *phrase, const json_t *rule)
     if (true_at(rule, "public"))
         buffer_add_text(phrase, "every public address");
     phrase_add_list(phrase, "", rule, "hosts");
+    if (true_at(rule, "anyone") && !true_at(rule, "public"))
+        buffer_add_text(phrase, " (so anybody's server)");
     phrase_add_list(phrase, ports > 1 ? " on ports " : " on port ", rule, "ports");
     if (ports == 0)
         buffer_add_text(phrase, " on any port");

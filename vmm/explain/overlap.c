@@ -129,5 +129,8 @@ char *rules_common_host(const struct egress_rule *one, const struct egress_rule 
                    : NULL;
     if (one->is_public && other->is_public && !one->dial_host && !other->dial_host)
         return heap_string("every public address");
-    return host_within(one, other) ?: host_within(other, one);
+    char *common = host_within(one, other) ?: host_within(other, one);
+    bool both_choose = rule_reaches_anyone(one) && rule_reaches_anyone(other) && !one->dial_host &&
+                       !other->dial_host;
+    return common || !both_choose ? common : heap_string("a server that anyone can set up");
 }

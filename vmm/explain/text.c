@@ -88,9 +88,12 @@ static void write_keys(struct page *page, const json_t *keys)
 {
     uint64_t unnamed = number_at(keys, "refused") + number_at(keys, "allowed");
     EACH (file, keys, "files") {
-        WHOLE_LINE(page, "%*s%s has %s: %s%s", MARGIN + 2, "", text_at(file, "path"),
-                   text_at(file, "what"),
-                   true_at(file, "allowed") ? "allowed" : "add exclude or allow = ",
+        const char *commit = text_at(file, "commit");
+        WHOLE_LINE(page, "%*s%s%s%.12s has %s: %s%s", MARGIN + 2, "", text_at(file, "path"),
+                   commit ? " in commit " : "", commit ?: "", text_at(file, "what"),
+                   true_at(file, "allowed")  ? "allowed"
+                   : text_at(file, "within") ? "leave out what holds it, or add allow = "
+                                             : "add exclude or allow = ",
                    true_at(file, "allowed") ? "" : text_at(file, "pattern"));
         unnamed--;
     }
@@ -110,7 +113,13 @@ static void write_ways_in(struct page *page, const json_t *sandbox)
                    text_at(input, "from") ?: "what --input names", text_at(input, "path"));
         phrase_add_list(&page->line, "; without ", input, "exclude");
         phrase_add_list(&page->line, "; credentials may be in ", input, "allow");
+        if (strcmp(text_at(input, "history") ?: "all", "all") != 0)
+            phrase_add(&page->line, "; of git's history, only %s",
+                       strcmp(text_at(input, "history"), "past") == 0 ? "what HEAD can reach"
+                                                                      : "HEAD");
         LINE(page, "%s", json_is_object(keys) ? "" : "; not searched for credentials");
+        EACH (pattern, input, "unmatched")
+            LINE(page, "  `exclude = %s` matches nothing", json_string_value(pattern));
         write_keys(page, keys);
     }
     EACH (expose, sandbox, "exposes")

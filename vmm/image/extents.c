@@ -1,6 +1,16 @@
 #include "image/extents.h"
 
+#include <string.h>
+
+#include "base/digest.h"
 #include "base/path.h"
+
+struct path_mark path_mark_of(const char *path)
+{
+    struct path_mark mark = {0};
+    memcpy(mark.hex, digest_of(path, strlen(path)).hex, sizeof mark.hex - 1);
+    return mark;
+}
 
 void extent_map_encode(const struct extent_map *map, struct buffer *bytes)
 {

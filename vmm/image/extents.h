@@ -18,6 +18,13 @@ struct extent_map {
     size_t count;
 };
 
+/* Stands for a path that was kept from the guest, and does not give its name away. */
+struct path_mark {
+    char hex[17];
+};
+
+struct path_mark path_mark_of(const char *path);
+
 void extent_map_encode(const struct extent_map *map, struct buffer *bytes);
 bool extent_map_decode(struct cursor *bytes, struct extent_map *map);
 /* NULL if the input has no such file. */

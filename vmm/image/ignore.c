@@ -68,9 +68,22 @@ enum ignore_verdict ignore_match(const struct string_list *patterns, const char 
     return IGNORE_UNMATCHED;
 }
 
+void ignore_drop_matching(struct string_list *patterns, const char *path, bool is_folder)
+{
+    for (size_t i = patterns->count; i-- > 0;) {
+        char **pattern = &patterns->items[i];
+        if (matches(*pattern + (**pattern == '!'), path, is_folder)) {
+            free(*pattern);
+            memmove(pattern, pattern + 1, (patterns->count-- - i) * sizeof *pattern);
+        }
+    }
+}
+
 void ignore_parse(struct string_list *patterns, const char *text)
 {
-    AUTO_FREE char *copy = heap_string(text);
+    static const char mark[] = "\xef\xbb\xbf";
+    AUTO_FREE char *copy =
+        heap_string(text + (strncmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0));
     for (char *rest = copy, *line; (line = strsep(&rest, "\r\n"));) {
         size_t length = strlen(line);
         while (length > 0 && line[length - 1] == ' ' && (length < 2 || line[length - 2] != '\\'))

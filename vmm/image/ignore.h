@@ -12,5 +12,8 @@ enum ignore_verdict { IGNORE_UNMATCHED, IGNORE_EXCLUDED, IGNORE_INCLUDED };
 enum ignore_verdict ignore_match(const struct string_list *patterns, const char *path,
                                  bool is_folder);
 
+/* Takes each pattern that matches the path out of the list. */
+void ignore_drop_matching(struct string_list *patterns, const char *path, bool is_folder);
+
 /* Adds the patterns in the text of a .gitignore file. */
 void ignore_parse(struct string_list *patterns, const char *text);

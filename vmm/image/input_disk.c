@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/descriptor.h"
 #include "base/path.h"
@@ -13,6 +15,9 @@
 #include "image/patterns.h"
 #include "protocol/request.h"
 #include "protocol/tree.h"
+#include "protocol/withholding.h"
+
+enum { SKIPPED_NAMED_MAX = 20, WITHHELD_MAX = 100000 };
 
 struct packer {
     struct erofs_writer *disk; /* NULL if the files are only searched */
@@ -21,6 +26,7 @@ struct packer {
     struct hasher hasher;
     struct error *error;
     size_t entries; /* of this input and of those before it */
+    struct key_holders holders;
 };
 
 /* One name on the host, and where it goes. */
@@ -31,6 +37,7 @@ struct entry {
     size_t parent_node;
     const char *node_name;
     int depth;
+    bool is_in_trimmed; /* its folder is git's, and has had its history trimmed */
 };
 
 static bool pack_entry(struct packer *packer, const struct entry *entry);
@@ -55,7 +62,8 @@ static void note_keys(struct packer *packer, const struct entry *entry,
         return;
     const struct string_list *allow = packer->source->allow;
     /* An input that is one file has a name on the host, and one in the guest. */
-    key_findings_add(&packer->packed->keys, search, entry->path,
+    struct key_hit hit = key_hit_of(search, entry->path);
+    key_findings_add(&packer->packed->keys, &hit, NULL,
                      patterns_allow(allow, entry->path) ||
                          (entry->depth == 0 && patterns_allow(allow, entry->name)));
 }
@@ -79,15 +87,21 @@ static bool copy_file(struct packer *packer, const struct entry *entry, int file
                               entry->path)
                        : cannot_read(packer, entry);
         key_search_take(&search, step, done + step == extent->size);
+        if (packer->disk || search.holds)
+            hasher_add(&hasher, block, step);
         if (!packer->disk)
             continue;
-        hasher_add(&hasher, block, step);
         bool hole = block[0] == 0 && memcmp(block, block + 1, step - 1) == 0;
         if (!hole && !write_all_at(packer->disk->fd, block, step, extent->offset + done))
             return cannot_write(packer);
     }
     note_keys(packer, entry, &search);
     *digest = hasher_finish(&hasher);
+    if (!search.holds)
+        return true;
+    AUTO_FREE char *link = heap_format("/proc/self/fd/%d", file),
+                   *location = read_link(AT_FDCWD, link);
+    key_holders_add(&packer->holders, search.holds, entry->path, location ?: link, digest);
     return true;
 }
 
@@ -106,7 +120,7 @@ static bool pack_content(struct packer *packer, const struct entry *entry, int f
     if (target)
         note_keys(packer, entry,
                   &(struct key_search){
-                      .has_secret = secrets_are_in(packer->source->secrets, target, extent->size)});
+                      .has_secret = withheld_is_in(packer->source->secrets, target, extent->size)});
     if (packer->disk &&
         (!erofs_allocate(packer->disk, node, extent->size, &extent->offset) ||
          (target && !write_all_at(packer->disk->fd, target, extent->size, extent->offset))))
@@ -122,17 +136,57 @@ static bool pack_content(struct packer *packer, const struct entry *entry, int f
     return true;
 }
 
+/* A working tree's, a submodule's, or the input itself. Any other is a file of the project. */
+static bool is_git_folder(const struct entry *entry, const struct string_list *names)
+{
+    return string_list_has(names, "HEAD") && string_list_has(names, "objects") &&
+           (entry->depth == 0 || strcmp(entry->name, ".git") == 0 ||
+            fnmatch("*.git/modules/*", entry->path, 0) == 0);
+}
+
+/* Leaves the names of what `*trimmed` has, and of those files of git's that tell of no commit. */
+static bool trim_history(struct packer *packer, const struct entry *entry, int folder,
+                         struct string_list *names, int *trimmed)
+{
+    static const char *const kept[] = {"HEAD", "config", "description", "hooks", "info", "modules"};
+    AUTO_STRINGS struct string_list all = *names;
+    *names = (struct string_list){0};
+    *trimmed = packer->source->trim_history(packer->source, folder, packer->error);
+    if (*trimmed < 0) {
+        error_prepend(packer->error, "cannot trim the history in %s",
+                      entry->depth ? entry->path : packer->source->from);
+        return fail_remedy(packer->error, "give a whole clone, or `exclude` that folder");
+    }
+    if (!list_folder(*trimmed, names))
+        return cannot_read(packer, entry);
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
+        if (string_list_has(&all, kept[i]) && !string_list_has(names, kept[i]))
+            string_list_add(names, kept[i]);
+    string_list_sort(names);
+    return true;
+}
+
 static bool pack_folder(struct packer *packer, const struct entry *entry, int folder, size_t node)
 {
     AUTO_STRINGS struct string_list names = {0};
+    AUTO_CLOSE int trimmed = -1;
     if (!list_folder(folder, &names))
         return cannot_read(packer, entry);
+    bool trims = packer->source->history != HISTORY_ALL;
+    if (trims && is_git_folder(entry, &names) &&
+        !trim_history(packer, entry, folder, &names, &trimmed))
+        return false;
     if (entry->depth > 0)
         hasher_add_entry(&packer->hasher, S_IFDIR, NULL, entry->path);
     for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *path = path_join(entry->depth ? entry->path : "", names.items[i]);
-        if (!pack_entry(packer, &(struct entry){folder, names.items[i], path, node, names.items[i],
-                                                entry->depth + 1}))
+        const char *name = names.items[i];
+        AUTO_FREE char *path = path_join(entry->depth ? entry->path : "", name);
+        int holder = trimmed >= 0 && faccessat(trimmed, name, F_OK, 0) == 0 ? trimmed : folder;
+        /* `git gc` lists every branch there. */
+        if (entry->is_in_trimmed && strcmp(entry->name, "info") == 0 && strcmp(name, "refs") == 0)
+            continue;
+        if (!pack_entry(packer, &(struct entry){holder, name, path, node, name, entry->depth + 1,
+                                                trimmed >= 0}))
             return false;
     }
     return true;
@@ -151,15 +205,17 @@ static bool is_reserved(const struct packer *packer, const struct entry *entry)
 static bool is_left_out(const struct packer *packer, const struct entry *entry, mode_t mode)
 {
     struct packed_input *packed = packer->packed;
+    ignore_drop_matching(&packed->idle_patterns, entry->path, S_ISDIR(mode));
     if (ignore_match(packer->source->exclude, entry->path, S_ISDIR(mode)) == IGNORE_EXCLUDED ||
         is_reserved(packer, entry)) {
-        packed->excluded++;
+        if (packed->excluded++ < WITHHELD_MAX)
+            string_list_add(&packed->withheld, path_mark_of(entry->path).hex);
         return true;
     }
     if (S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode))
         return false;
-    if (packed->skipped++ == 0)
-        packed->first_skipped = heap_string(entry->path);
+    if (packed->skipped++ < SKIPPED_NAMED_MAX)
+        string_list_add(&packed->skipped_paths, entry->path);
     return true;
 }
 
@@ -170,7 +226,7 @@ static bool pack_entry(struct packer *packer, const struct entry *entry)
         return cannot_read(packer, entry);
     if (entry->depth > 0 && is_left_out(packer, entry, status.st_mode))
         return true;
-    if (secrets_are_in(packer->source->secrets, entry->path, strlen(entry->path)))
+    if (withheld_is_in(packer->source->secrets, entry->path, strlen(entry->path)))
         return fail(
             packer->error,
             "a file's name holds the value of a [secret]; rename the file, or `exclude` it");
@@ -188,6 +244,8 @@ static bool pack_entry(struct packer *packer, const struct entry *entry)
                       O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
         if (file < 0 || fstat(file, &status) < 0)
             return cannot_read(packer, entry);
+        if ((status.st_mode & S_IFMT) == kind && !file_settle_size(&file, &status))
+            return cannot_read(packer, entry);
         if ((status.st_mode & S_IFMT) != kind)
             return fail(packer->error,
                         "%s changed while it was read; let it settle, or `exclude` it",
@@ -203,6 +261,19 @@ static bool pack_entry(struct packer *packer, const struct entry *entry)
                            : pack_content(packer, entry, file, &status, node);
 }
 
+/* Such a pattern was most likely meant as a path from Windows, and the file would go in. */
+static bool check_idle_patterns(const struct packer *packer)
+{
+    const struct string_list *idle = &packer->packed->idle_patterns;
+    for (size_t i = 0; i < idle->count; i++)
+        if (strchr(idle->items[i], '\\') && idle->items[i][0] != '!')
+            return fail(packer->error,
+                        "`exclude = %s` matches nothing, and a backslash does not part folders; "
+                        "write / there, or remove the line",
+                        idle->items[i]);
+    return true;
+}
+
 static bool pack_top(struct packer *packer, size_t layer, const char *node_name)
 {
     const struct input_source *source = packer->source;
@@ -214,7 +285,16 @@ static bool pack_top(struct packer *packer, size_t layer, const char *node_name)
     if (folder < 0)
         return fail_errno(packer->error, "cannot read %s", source->from);
     packer->packed->keys.searched = true;
-    return pack_entry(packer, &(struct entry){folder, name, source->name, layer, node_name, 0});
+    for (size_t i = 0; i < source->exclude->count; i++)
+        string_list_add(&packer->packed->idle_patterns, source->exclude->items[i]);
+    bool packed =
+        pack_entry(packer,
+                   &(struct entry){folder, name, source->name, layer, node_name, 0, false}) &&
+        check_idle_patterns(packer) &&
+        (packer->holders.count == 0 ||
+         source->search_holders(&packer->holders, source, &packer->packed->keys, packer->error));
+    key_holders_free(&packer->holders);
+    return packed;
 }
 
 bool input_disk_add(struct erofs_writer *disk, uint32_t index, const struct input_source *source,
@@ -223,21 +303,17 @@ bool input_disk_add(struct erofs_writer *disk, uint32_t index, const struct inpu
     AUTO_FREE char *layer_name = heap_format("%u", index);
     AUTO_FREE char *entry_name = heap_format(INPUT_ENTRY_PREFIX "%u", index);
     size_t layer = erofs_add(disk, 0, layer_name, S_IFDIR | 0755, (struct timespec){0});
-    struct packer packer = {disk, source, packed, hasher_start(), error, disk->count};
+    struct packer packer = {disk, source, packed, hasher_start(), error, disk->count, {0}};
     if (!pack_top(&packer, layer, entry_name))
         return false;
     packed->digest = hasher_finish(&packer.hasher);
     return key_findings_check(&packed->keys, error);
 }
 
-bool input_search(const struct input_source *source, struct key_findings *keys, struct error *error)
+bool input_search(const struct input_source *source, struct packed_input *packed,
+                  struct error *error)
 {
-    __attribute__((cleanup(packed_input_free))) struct packed_input packed = {0};
-    bool whole =
-        pack_top(&(struct packer){NULL, source, &packed, hasher_start(), error, 0}, 0, NULL);
-    *keys = packed.keys;
-    packed.keys = (struct key_findings){0};
-    return whole;
+    return pack_top(&(struct packer){NULL, source, packed, hasher_start(), error, 0, {0}}, 0, NULL);
 }
 
 void packed_input_free(struct packed_input *packed)
@@ -245,6 +321,8 @@ void packed_input_free(struct packed_input *packed)
     extent_map_free(&packed->map);
     free(packed->name);
     free(packed->path);
-    free(packed->first_skipped);
+    string_list_free(&packed->skipped_paths);
+    string_list_free(&packed->withheld);
+    string_list_free(&packed->idle_patterns);
     key_findings_free(&packed->keys);
 }

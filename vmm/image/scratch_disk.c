@@ -28,6 +28,12 @@ int scratch_file_make(struct error *error)
     return fd;
 }
 
+/* It may have a secret's variable. */
+static void forget_environment(void)
+{
+    clearenv();
+}
+
 static bool format(int disk, struct error *error)
 {
     AUTO_FREE char *program = tool_find("mke2fs");
@@ -50,7 +56,7 @@ static bool format(int disk, struct error *error)
         NULL,
     };
     AUTO_CLOSE int log = memfd_create("mke2fs", MFD_CLOEXEC);
-    pid_t child = log < 0 ? -1 : tool_start(argv, log, &disk, 1, NULL);
+    pid_t child = log < 0 ? -1 : tool_start(argv, log, &disk, 1, forget_environment);
     int status;
     if (child < 0 || waitpid(child, &status, 0) < 0)
         return fail_errno(error, "cannot run mke2fs");

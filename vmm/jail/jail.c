@@ -75,10 +75,11 @@ bool jail_enter(struct waivers waivers, int writable_folder, struct error *error
            (waivers.landlock || landlock_restrict(writable_folder, error)) && testify(error);
 }
 
-bool jail_enter_to_read(struct waivers waivers, int folder, struct error *error)
+bool jail_enter_to_read(struct waivers waivers, int folder, int derived, struct error *error)
 {
     return give_up_privileges(waivers, error) &&
-           (waivers.landlock || landlock_restrict_to_reading(folder, error)) && testify(error);
+           (waivers.landlock || landlock_restrict_to_reading(folder, derived, error)) &&
+           testify(error);
 }
 
 bool jail_enter_on_network(struct waivers waivers, struct error *error)

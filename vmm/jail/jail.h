@@ -10,8 +10,9 @@
  * If `writable_folder` is not -1, plain files, folders and links may still be made beneath it. */
 bool jail_enter(struct waivers waivers, int writable_folder, struct error *error);
 
-/* The same, except that what is beneath the folder, unless that is -1, may be read. */
-bool jail_enter_to_read(struct waivers waivers, int folder, struct error *error);
+/* The same, except that what is beneath `folder` may be read, and plain files and folders may be
+ * made and read beneath `derived`. Either may be -1. */
+bool jail_enter_to_read(struct waivers waivers, int folder, int derived, struct error *error);
 
 /* Puts every thread under a system call filter. */
 bool jail_seal(const struct sock_fprog *filter, struct error *error);
@@ -21,12 +22,13 @@ extern const struct sock_fprog monitor_filter, savable_monitor_filter, restoring
 extern const struct sock_fprog copyout_filter;
 extern const struct sock_fprog patch_filter;
 extern const struct sock_fprog import_filter, dockerfile_filter, kernel_filter;
+extern const struct sock_fprog keys_filter, trimming_filter;
 extern const struct sock_fprog packets_filter, dial_filter;
 
 /* The Landlock version of this kernel; 0 or less if it has none. */
 int landlock_version(void);
 bool landlock_restrict(int writable_folder, struct error *error);
-bool landlock_restrict_to_reading(int folder, struct error *error);
+bool landlock_restrict_to_reading(int folder, int derived, struct error *error);
 
 /* The kernel's answers, as errno or 0, to two calls that nothing else in the jail refuses before
  * the seal. */

@@ -18,6 +18,11 @@ struct ruleset {
 
 #define FIRST_BITS(count) ((UINT64_C(1) << (count)) - 1)
 #define TCP_CONNECT (UINT64_C(1) << 1)
+#define TRUNCATING (UINT64_C(1) << 14)
+#define READING (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)
+#define WRITING \
+    (LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_REMOVE_FILE | \
+     LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_MAKE_DIR)
 
 /* All that each version can take away. */
 static const struct ruleset rights_by_version[] = {
@@ -40,7 +45,9 @@ static bool allow(int ruleset, int folder, uint64_t access)
     return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
 }
 
-static bool restrict_self(int folder, uint64_t access, uint64_t kept_network, struct error *error)
+/* `derived` is one more folder, or -1, in which plain files and folders may be made and read. */
+static bool restrict_self(int folder, uint64_t access, int derived, uint64_t kept_network,
+                          struct error *error)
 {
     int version = landlock_version();
     if (version <= 0) {
@@ -54,6 +61,8 @@ static bool restrict_self(int folder, uint64_t access, uint64_t kept_network, st
     rights.network &= ~kept_network;
     AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset, &rights, sizeof rights, 0);
     if (ruleset < 0 || (folder >= 0 && !allow(ruleset, folder, access)) ||
+        (derived >= 0 &&
+         !allow(ruleset, derived, (READING | WRITING | TRUNCATING) & rights.files)) ||
         syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
         return fail_errno(error, "cannot apply Landlock");
     return true;
@@ -61,22 +70,17 @@ static bool restrict_self(int folder, uint64_t access, uint64_t kept_network, st
 
 bool landlock_restrict(int writable_folder, struct error *error)
 {
-    return restrict_self(writable_folder,
-                         LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_REMOVE_FILE |
-                             LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_MAKE_DIR |
-                             LANDLOCK_ACCESS_FS_MAKE_SYM,
-                         0, error);
+    return restrict_self(writable_folder, WRITING | LANDLOCK_ACCESS_FS_MAKE_SYM, -1, 0, error);
 }
 
-bool landlock_restrict_to_reading(int folder, struct error *error)
+bool landlock_restrict_to_reading(int folder, int derived, struct error *error)
 {
-    return restrict_self(folder, LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR, 0,
-                         error);
+    return restrict_self(folder, READING, derived, 0, error);
 }
 
 bool landlock_restrict_on_network(struct error *error)
 {
-    return restrict_self(-1, 0, TCP_CONNECT, error);
+    return restrict_self(-1, 0, -1, TCP_CONNECT, error);
 }
 
 struct landlock_testimony landlock_try(void)

@@ -40,6 +40,28 @@ bool helper_must_testify(void)
     return getenv(TESTIFY);
 }
 
+static struct kept_program {
+    const char *name;
+    int fd;
+} * kept_programs;
+static size_t kept_count;
+
+static int open_program(const char *name)
+{
+    AUTO_FREE char *path = place_of_builtin(name);
+    for (size_t i = 0; i < kept_count; i++)
+        if (strcmp(kept_programs[i].name, name) == 0)
+            return descriptor_copy_above(kept_programs[i].fd, 0);
+    return open(path, O_PATH | O_CLOEXEC);
+}
+
+void helper_keep_program(const char *program)
+{
+    int fd = open_program(program);
+    if (fd >= 0)
+        *ARRAY_PUSH(kept_programs, kept_count) = (struct kept_program){program, fd};
+}
+
 /* The child runs in our memory until it executes the helper, and leaves any failure in here. */
 struct launch {
     const char *name;
@@ -82,11 +104,27 @@ static int become_helper(void *argument)
     _exit(STATUS_FAILED);
 }
 
+/* A process that holds secrets is not dumpable, and so its child could not write its own maps. It
+ * is for this moment, in which it takes no signal that would dump it. */
+static pid_t clone_as_dumpable(struct launch *launch)
+{
+    sigset_t all, before;
+    if (prctl(PR_GET_DUMPABLE) != 0 || geteuid() == 0)
+        return clone_and_wait(become_helper, launch, launch->namespaces, launch->cgroup);
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    prctl(PR_SET_DUMPABLE, 1);
+    pid_t pid = clone_and_wait(become_helper, launch, launch->namespaces, launch->cgroup);
+    prctl(PR_SET_DUMPABLE, 0);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return pid;
+}
+
 static pid_t try_launch(struct launch *launch, int namespaces)
 {
     launch->namespaces = namespaces;
     launch->result = LAUNCHED;
-    pid_t pid = clone_and_wait(become_helper, launch, namespaces, launch->cgroup);
+    pid_t pid = clone_as_dumpable(launch);
     if (pid < 0) {
         launch->cause = errno;
         launch->result =
@@ -101,7 +139,7 @@ static bool start_in(int namespaces, struct helper *helper, const struct helper_
                      struct error *error)
 {
     AUTO_FREE char *path = place_of_builtin(spec->program);
-    AUTO_CLOSE int program = open(path, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int program = open_program(spec->program);
     if (program < 0) {
         error_set_errno(error, "cannot open %s", path);
         return fail_remedy(error, "run `make` to build it");

@@ -39,6 +39,10 @@ struct helper {
  */
 void helpers_ask_for_testimony(void);
 
+/* Opens a helper's program now for its later starts, so that an upgrade in between changes nothing.
+ */
+void helper_keep_program(const char *program);
+
 /* The helper dies with the calling thread. */
 bool helper_start(struct helper *helper, const struct helper_spec *spec, struct error *error);
 /* The same for the one helper that stays in the host's network namespace. */

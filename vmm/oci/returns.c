@@ -12,21 +12,21 @@
 #include "oci/merge.h"
 #include "protocol/tree.h"
 #include "supervisor/copier.h"
-#include "supervisor/outputs.h"
+#include "supervisor/left_out.h"
 #include "supervisor/result.h"
+#include "supervisor/retrieval.h"
 
 struct copy {
-    struct sandbox *sandbox;
+    struct retrieval retrieval;
     const struct bind *bind;
     bool guest_answers;
-    struct copyout_report report;
 };
 
 /* Returns whether the helper's report can be gone by. */
 static bool receive(struct copy *copy, int staging)
 {
-    struct sandbox *sandbox = copy->sandbox;
-    struct copyout_report *report = &copy->report;
+    struct sandbox *sandbox = copy->retrieval.sandbox;
+    struct copyout_report *report = &copy->retrieval.report;
     struct copier copier;
     struct copier_plan plan = {
         sandbox->waivers, {.size_limit = sandbox->policy->disk, .is_item = true}, staging, -1, -1};
@@ -41,7 +41,7 @@ static bool receive(struct copy *copy, int staging)
         &(struct pack_request){sandbox->policy->inputs[input].path, input, PACK_AS_CHANGES}, &body);
     sandbox_begin_job(sandbox, &job, MESSAGE_PACK, &body,
                       (struct endpoint[]){NO_ENDPOINT, endpoint_own(tree), NO_ENDPOINT});
-    copy->guest_answers = outputs_relay(sandbox, &job, &error);
+    copy->guest_answers = retrieval_relay(sandbox, &job, &error);
     sandbox_end_job(sandbox, &job);
     bool reported = copier_finish(&copier, report);
     if (report->cut_off && (!copy->guest_answers || job.result.reason.message[0]))
@@ -57,11 +57,12 @@ static int open_beside(const struct bind *bind, struct error *error)
     return cache ? open(cache, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : folder;
 }
 
-static void bring_back(struct copy *copy)
+static bool bring_back(struct retrieval *retrieval)
 {
-    struct copyout_report *report = &copy->report;
+    struct copy *copy = (struct copy *)retrieval;
+    struct copyout_report *report = &retrieval->report;
     const struct bind *bind = copy->bind;
-    AUTO_FREE char *name = heap_format(PARTIAL_PREFIX "%s", copy->sandbox->audit.run_id);
+    AUTO_FREE char *name = heap_format(PARTIAL_PREFIX "%s", retrieval->sandbox->audit.run_id);
     AUTO_CLOSE int beside = open_beside(bind, &report->error);
     AUTO_FREE char *link = heap_format("/proc/self/fd/%d/%s", beside, name);
     AUTO_FREE char *path = path_resolve(link);
@@ -72,33 +73,31 @@ static void bring_back(struct copy *copy)
             : -1;
     if (staging < 0) {
         error_set_errno(&report->error, "cannot write there");
-        return;
+        return true;
     }
     struct merge merge = {.uid = bind->uid,
                           .gid = bind->gid,
-                          .untouchable = &copy->sandbox->policy->inputs[bind->input].exclude};
+                          .untouchable = &retrieval->sandbox->policy->inputs[bind->input].exclude};
     struct error error;
     if (receive(copy, staging) &&
         !merge_changes(&merge, staging, bind->held, report->complete, &error)) {
         report->complete = false;
         error_set(&report->error, "%s; the rest is kept in the folder %s", error.message, name);
-        return;
+        return true;
     }
     remove_tree(beside, name);
+    return copy->guest_answers;
 }
 
 static bool record(struct run *run, const struct copy *copy, struct error *error)
 {
-    const struct copyout_report *report = &copy->report;
+    const struct copyout_report *report = &copy->retrieval.report;
     const char *source = copy->bind->source;
     const char *name = run->sandbox.policy->inputs[copy->bind->input].name;
-    if (report->skipped)
-        warnings_add(run->warnings,
-                     heap_format("%s: left out %s, and any other socket, pipe, device or link that "
-                                 "leads out",
-                                 source, tree_path_in_item(report->first_skipped) ?: "it"));
-    return audit_log_write(&run->sandbox.audit, "output", outputs_describe(name, source, report),
-                           error) &&
+    AUTO_FREE char *prefix = heap_format("%s: ", source);
+    json_t *fields = retrieval_describe(&copy->retrieval, name, source, true);
+    left_out_explain(json_object_get(fields, "left_out"), report->skipped, prefix, run->warnings);
+    return audit_log_write(&run->sandbox.audit, "output", fields, error) &&
            (report->complete || fail(error, "the changes to %s did not all come back: %s", source,
                                      report->error.message));
 }
@@ -106,17 +105,13 @@ static bool record(struct run *run, const struct copy *copy, struct error *error
 void returns_collect(struct run *run, const struct plan *plan)
 {
     struct sandbox *sandbox = &run->sandbox;
-    bool guest_answers = !sandbox->audit.broken;
     for (const struct bind *bind = plan->binds; bind < plan->binds + plan->bind_count; bind++) {
         if (bind->held < 0)
             continue;
-        struct copy copy = {sandbox, bind, guest_answers && outputs_end_task(sandbox), {0}};
+        struct copy copy = {
+            .retrieval = {sandbox, bring_back}, .bind = bind, .guest_answers = true};
         struct error error;
-        if (copy.guest_answers)
-            bring_back(&copy);
-        else
-            outputs_explain_silence(sandbox, &copy.report.error);
-        guest_answers = copy.guest_answers;
+        retrieval_run(&copy.retrieval);
         if (record(run, &copy, &error))
             continue;
         /* A container that lost its work must not look like one that ended as it was meant to. */

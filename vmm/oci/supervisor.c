@@ -204,6 +204,8 @@ static bool come_up(struct service *service, const struct supervision *supervisi
 {
     struct error error;
     plan->start.is_an_engines = true;
+    for (size_t i = 0; i < plan->bind_count; i++)
+        plan->start.returns_binds |= plan->binds[i].held >= 0;
     gateway_dial_from(supervision->network);
     if (resources_join_cgroup(supervision->cgroup, &error)) {
         if (!run_start(&service->run, &plan->policy, &plan->start))

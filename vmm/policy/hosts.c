@@ -82,22 +82,6 @@ static bool parse_name(const char *text, char **name, struct error *error)
                 text);
 }
 
-/* Whether anybody can register a name under it, as far as its form tells. */
-static bool is_public_suffix(const char *suffix)
-{
-    static const char *const under_countries[] = {
-        "ac",  "biz", "co",  "com", "edu", "go",  "gob", "gouv", "gov", "govt", "gv", "info",
-        "ltd", "me",  "mil", "ne",  "net", "nom", "or",  "org",  "plc", "sch",  "web"};
-    const char *dot = strchr(suffix, '.');
-    if (!dot)
-        return true;
-    AUTO_FREE char *label = text_before(suffix, ".");
-    for (size_t i = 0; i < COUNT_OF(under_countries); i++)
-        if (strlen(dot + 1) == 2 && strcmp(label, under_countries[i]) == 0)
-            return true;
-    return false;
-}
-
 static bool parse_wildcard(const char *text, struct host_pattern *pattern, struct error *error)
 {
     if (!text[strspn(text, "*.")])
@@ -109,7 +93,7 @@ static bool parse_wildcard(const char *text, struct host_pattern *pattern, struc
     pattern->kind = PATTERN_SUFFIX;
     if (!parse_name(text + 2, &pattern->name, error))
         return false;
-    return !is_public_suffix(pattern->name) ||
+    return strchr(pattern->name, '.') ||
            fail(error, "%s would match anybody's host; " SAY_PUBLIC, text);
 }
 

@@ -22,7 +22,9 @@ struct egress_rule {
     unsigned line;
     struct host_pattern *hosts;
     size_t host_count;
-    bool is_public; /* in place of hosts */
+    bool is_public;     /* in place of hosts */
+    bool admits_anyone; /* the policy's word that it may have such a wildcard as this: */
+    const struct host_pattern *anyones; /* the first beneath which anybody can get a host */
     uint16_t *ports;
     size_t port_count;
     bool any_port;
@@ -62,6 +64,12 @@ struct network_policy {
     struct policy_secret *secrets;
     size_t secret_count;
 };
+
+/* Whether a task can reach a server of its own choosing by it. */
+static inline bool rule_reaches_anyone(const struct egress_rule *rule)
+{
+    return rule->is_public || rule->anyones;
+}
 
 /* Whether the machine has a network device. */
 static inline bool network_is_declared(const struct network_policy *network)

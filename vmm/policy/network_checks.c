@@ -2,6 +2,7 @@
 #include "policy/addresses.h"
 #include "policy/hosts.h"
 #include "policy/network_sections.h"
+#include "policy/suffixes.h"
 
 /* A new string, or NULL. Two patterns that differ never match a host equally well. */
 static char *shared_host(const struct egress_rule *left, const struct egress_rule *right)
@@ -11,6 +12,19 @@ static char *shared_host(const struct egress_rule *left, const struct egress_rul
             if (host_pattern_equal(&left->hosts[i], &right->hosts[j]))
                 return host_pattern_text(&left->hosts[i]);
     return left->is_public && right->is_public ? heap_string("`public = yes`") : NULL;
+}
+
+static bool check_wildcards(struct egress_rule *rule, struct error *error)
+{
+    for (size_t i = 0; i < rule->host_count && !rule->anyones; i++)
+        if (rule->hosts[i].kind == PATTERN_SUFFIX && suffix_is_open_to_anyone(rule->hosts[i].name))
+            rule->anyones = &rule->hosts[i];
+    return !rule->anyones || rule->admits_anyone ||
+           fail(
+               error,
+               "[egress %s]: *.%s would match anybody's host, as anyone can get a name beneath it; "
+               "name the hosts that the task needs, or add `anyone = yes`",
+               rule->name, rule->anyones->name);
 }
 
 static bool finish_rule(const struct network_policy *network, struct egress_rule *rule,
@@ -27,6 +41,8 @@ static bool finish_rule(const struct network_policy *network, struct egress_rule
         return fail(error,
                     "[egress %s] has both `host` and `public = yes`; keep one, or make two rules",
                     rule->name);
+    if (!check_wildcards(rule, error))
+        return false;
     if ((rule->methods.count > 0 || rule->prefixes.count > 0) &&
         rule_has_protocol(rule, PROTOCOL_TCP))
         return fail(error,
@@ -50,6 +66,11 @@ static bool check_carrier(const struct egress_rule *rule, struct error *error)
         return fail(error,
                     "[egress %s] would send it to any public host; name a rule with a `host`",
                     rule->name);
+    if (rule->anyones)
+        return fail(error,
+                    "[egress %s] would send it to anybody's host beneath %s; name a rule that has "
+                    "only the hosts that take it",
+                    rule->name, rule->anyones->name);
     if (rule_has_protocol(rule, PROTOCOL_TCP))
         return fail(error,
                     "on some port [egress %s] is plain TCP, which is not looked into; write "

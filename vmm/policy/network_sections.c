@@ -27,7 +27,7 @@ static bool value_host(const char *value, void *field, const struct ini_file *fi
            host_pattern_parse(value, ARRAY_PUSH(rule->hosts, rule->host_count), error);
 }
 
-static bool value_public(const char *value, void *field, const struct ini_file *file,
+static bool value_answer(const char *value, void *field, const struct ini_file *file,
                          struct error *error)
 {
     *(bool *)field = strcasecmp(value, "yes") == 0;
@@ -169,7 +169,8 @@ static bool value_alias(const char *value, void *field, const struct ini_file *f
 /* A key with no offset sets more than one field of its section. */
 const struct key_spec egress_keys[] = {
     {.name = "host", .parse = value_host, .repeatable = true},
-    KEY(egress_rule, "public", is_public, value_public),
+    KEY(egress_rule, "public", is_public, value_answer),
+    KEY(egress_rule, "anyone", admits_anyone, value_answer),
     {.name = "port", .parse = value_rule_port, .repeatable = true},
     KEY(egress_rule, "protocol", protocol, value_protocol),
     {.name = "address", .parse = value_dial_address},

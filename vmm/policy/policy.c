@@ -27,12 +27,26 @@ static const struct key_spec limits_keys[] = {
     {0},
 };
 
+static bool value_history(const char *value, void *field, const struct ini_file *file,
+                          struct error *error)
+{
+    for (enum git_history kind = HISTORY_ALL; kind <= HISTORY_NONE; kind++) {
+        if (strcasecmp(value, git_history_name(kind)) == 0) {
+            *(enum git_history *)field = kind;
+            return true;
+        }
+    }
+    return fail(error, "%s is not how much of git's history goes in; write all, past or none",
+                value);
+}
+
 static const struct key_spec input_keys[] = {
     KEY(policy_input, "from", from, value_host_path),
     KEY(policy_input, "path", path, value_guest_path),
     KEY(policy_input, "owner", owner, value_user),
     LIST(policy_input, "exclude", exclude, value_pattern),
     LIST(policy_input, "allow", allow, value_pattern),
+    KEY(policy_input, "history", history, value_history),
     {0},
 };
 

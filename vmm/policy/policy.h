@@ -6,6 +6,7 @@
 #include "policy/schema.h"
 #include "policy/tripwires.h"
 #include "policy/units.h"
+#include "protocol/keys.h"
 
 enum { POLICY_SECTIONS_MAX = 64 }; /* of each named kind */
 
@@ -22,6 +23,7 @@ struct policy_input {
     char *owner; /* NULL: the task's user */
     struct string_list exclude;
     struct string_list allow;
+    enum git_history history;
 };
 
 struct policy_output {

@@ -80,6 +80,10 @@ bool value_pattern(const char *value, void *field, const struct ini_file *file, 
                     value, pattern + 1);
     if (strncmp(pattern, "../", 3) == 0 || strncmp(pattern, "~/", 2) == 0)
         return fail(error, "%s would match nothing; patterns start from the input's top", value);
+    for (const char *mark = pattern; (mark = strchr(mark, '\\')); mark += 2)
+        if (!mark[1] || !strchr("*?[]\\!# ", mark[1]))
+            return fail(error, "%s has a backslash, which does not part folders; write / there",
+                        value);
     if (strstr(pattern, ", "))
         return fail(error, "%s looks like a list; give each pattern a line of its own", value);
     string_list_add(field, value);

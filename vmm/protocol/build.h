@@ -18,7 +18,7 @@ enum {
 enum planner_job {
     /* The request has `arguments`, `target`, and the config of each of the `images` so far. */
     PLANNER_PLAN,
-    /* The request has a `selection`, the patterns to `allow`, and the `reserved` paths. */
+    /* The request has a `selection`, and the `reserved` paths. */
     PLANNER_PACK,
 };
 
@@ -35,7 +35,9 @@ enum {
 enum planner_answer {
     PLANNER_FAILED = 1,  /* a string */
     PLANNER_NEEDS_IMAGE, /* its name */
-    PLANNER_DONE,        /* the plan, if one was asked for */
+    /* The plan. Or for each packed file that has a credential or may hold one: its path, what it
+     * has, its holder_kind as u32, and a holder's hash. */
+    PLANNER_DONE,
 };
 
 struct build_source {

@@ -98,8 +98,11 @@ bool remote_job_output_cut(const struct remote_job *job)
     return job->output_limit && output_total(job) > job->output_limit;
 }
 
-bool remote_job_check_output(const struct remote_job *job, struct error *error)
+bool remote_job_check_streams(const struct remote_job *job, struct error *error)
 {
+    if (job->input.was_stopped)
+        return fail(error, "what is sent to the guest holds the real value of a [secret]; take it "
+                           "out, and let the task use the variable that stands for it");
     for (size_t i = 0; i < COUNT_OF(job->outputs); i++) {
         int failure = job->outputs[i].failure;
         if (failure && failure != EPIPE && failure != ECONNRESET)

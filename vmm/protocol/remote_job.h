@@ -31,8 +31,9 @@ void remote_job_advance(struct remote_job *job, const struct turn *turn);
 /* Whether all the output that has arrived has been written. */
 bool remote_job_drained(const struct remote_job *job);
 bool remote_job_output_cut(const struct remote_job *job);
-/* Fails if output was lost for any reason other than its reader leaving. */
-bool remote_job_check_output(const struct remote_job *job, struct error *error);
+/* Fails if its input was stopped, or output was lost for any reason other than its reader leaving.
+ */
+bool remote_job_check_streams(const struct remote_job *job, struct error *error);
 void remote_job_signal(struct remote_job *job, int number);
 void remote_job_resize(struct remote_job *job, struct terminal_size size);
 void remote_job_close(struct remote_job *job);

@@ -17,8 +17,9 @@ void setup_request_encode(const struct setup_request *request, struct buffer *bo
     buffer_put_strings(body, &request->output_folders);
     buffer_put_u32(body, request->address);
     buffer_put_string(body, request->ca);
-    if (!request->hostname)
+    if (!request->hostname && request->disk_use == DISK_THROWN_AWAY)
         return;
+    buffer_put_u32(body, request->disk_use);
     buffer_put_string(body, request->hostname);
     buffer_put_u32(body, request->named_address);
     buffer_put_u32(body, request->fixed_count);
@@ -45,7 +46,9 @@ bool setup_request_decode(struct cursor *body, struct setup_request *request)
     request->ca = cursor_string(body);
     if (cursor_finished(body))
         return true;
-    request->hostname = cursor_string(body);
+    request->disk_use = cursor_u32(body);
+    const char *hostname = cursor_string(body);
+    request->hostname = *hostname ? hostname : NULL;
     request->named_address = cursor_u32(body);
     request->fixed_count = cursor_u32(body);
     if (request->fixed_count > FIXED_ADDRESSES_MAX)

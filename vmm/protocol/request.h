@@ -22,6 +22,12 @@ struct setup_input {
     const char *owner;
 };
 
+enum disk_use {
+    DISK_THROWN_AWAY,
+    DISK_KEPT_CURRENT, /* so that outputs can be salvaged from it */
+    DISK_SALVAGED, /* it is another guest's, and is only read; only the inputs' paths are given */
+};
+
 struct setup_request {
     int64_t wall_clock;
     uint8_t seed[32];
@@ -31,8 +37,9 @@ struct setup_request {
     struct string_list output_folders;
     uint32_t address; /* on its network; 0 if it has none */
     const char *ca;   /* a certificate to trust, as PEM */
-    /* The rest is sent only with a name, and the agent of Cordon 0.1 refuses it. With none, the
-     * guest's name and its files are left to a container engine. */
+    /* The rest is sent only if one of the next two is set, as the agent of Cordon 0.1 refuses it.
+     * With no name, the guest's name and its files are left to a container engine. */
+    enum disk_use disk_use;
     const char *hostname;
     uint32_t named_address; /* what that name resolves to */
     uint32_t fixed_count;
@@ -55,6 +62,10 @@ static inline bool role_is_containers(enum container_role role)
 {
     return role == CONTAINER_FIRST || role == CONTAINER_JOINS;
 }
+
+/* A command's folder is made if it is missing, unless it ends so. The agent in a snapshot of Cordon
+ * 0.1 takes no new field, and finds the same folder by that path. */
+#define FOLDER_MUST_BE_THERE "/./."
 
 /* For a container's command, SIGNAL may have a second u32: whether it is for all of the container.
  */

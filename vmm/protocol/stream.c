@@ -1,11 +1,13 @@
 #include "protocol/stream.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "protocol/withholding.h"
 
 static void notify(const struct stream_address *address, enum message message)
 {
@@ -27,7 +29,8 @@ bool sender_done(const struct sender *sender)
 
 static bool may_send(const struct sender *sender)
 {
-    return !sender_done(sender) && sender->credit > 0 && channel_has_room(sender->address.channel);
+    return !sender_done(sender) && sender->credit > sender->waiting.length &&
+           channel_has_room(sender->address.channel);
 }
 
 void sender_watch(struct sender *sender, struct turn *turn)
@@ -36,6 +39,41 @@ void sender_watch(struct sender *sender, struct turn *turn)
         turn_wake_at(turn, 0);
     else if (may_send(sender) || sender->discarding)
         turn_watch(turn, sender->from.fd, POLLIN);
+}
+
+static void send_data(struct sender *sender, const uint8_t *bytes, size_t size)
+{
+    const struct stream_address *address = &sender->address;
+    if (size == 0)
+        return;
+    channel_send(address->channel, &(struct frame){address->job, MESSAGE_DATA, address->stream,
+                                                   cursor_over(bytes, size)});
+    sender->credit -= size;
+    sender->total += size;
+    sender->left -= MIN(sender->left, size);
+}
+
+/* Reads into `block` after what was waiting, and sends as much of the two as may go. */
+static ssize_t pass_on(struct sender *sender, uint8_t block[FRAME_DATA_MAX])
+{
+    struct buffer *waiting = &sender->waiting;
+    ssize_t size = endpoint_read(&sender->from, block + waiting->length,
+                                 MIN(FRAME_DATA_MAX, sender->credit) - waiting->length);
+    if (size <= 0)
+        return size;
+    size_t whole = waiting->length + (size_t)size;
+    memcpy(block, buffer_bytes(waiting), waiting->length);
+    sender->was_stopped = withheld_is_in(sender->withheld, block, whole);
+    size_t kept = withheld_start_at_end(sender->withheld, block, whole);
+    waiting->length = 0;
+    if (sender->was_stopped) {
+        sender_close(sender);
+        return size;
+    }
+    if (kept > 0)
+        buffer_add(waiting, block + whole - kept, kept);
+    send_data(sender, block, whole - kept);
+    return size;
 }
 
 void sender_advance(struct sender *sender, const struct turn *turn)
@@ -50,17 +88,10 @@ void sender_advance(struct sender *sender, const struct turn *turn)
     }
     if (!may_send(sender) || !(ready || sender->finishing))
         return;
-    ssize_t size = endpoint_read(&sender->from, block, MIN(sizeof block, sender->credit));
+    ssize_t size = pass_on(sender, block);
     bool empty = size < 0 && (errno == EAGAIN || errno == EINTR);
-    if (size > 0) {
-        const struct stream_address *address = &sender->address;
-        channel_send(address->channel, &(struct frame){address->job, MESSAGE_DATA, address->stream,
-                                                       cursor_over(block, (size_t)size)});
-        sender->credit -= (size_t)size;
-        sender->total += (size_t)size;
-        sender->left -= MIN(sender->left, (size_t)size);
-    }
     if (size <= 0 && !empty) {
+        send_data(sender, buffer_bytes(&sender->waiting), sender->waiting.length);
         notify(&sender->address, MESSAGE_END);
         sender_close(sender);
     } else if (sender->finishing && (empty || sender->left == 0)) {
@@ -97,6 +128,7 @@ void sender_finish(struct sender *sender)
 void sender_close(struct sender *sender)
 {
     descriptor_close(&sender->from.fd);
+    buffer_free(&sender->waiting);
 }
 
 struct receiver receiver_open(struct stream_address address, struct endpoint to)

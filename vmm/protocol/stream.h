@@ -20,6 +20,9 @@ struct sender {
     bool finishing;
     bool discarding; /* the stream has ended, but writers that outlive it are still served */
     uint64_t total;
+    const struct string_list *withheld; /* values that must not be sent; or NULL */
+    struct buffer waiting;              /* what may be the start of one */
+    bool was_stopped;                   /* by one; the stream then never ends */
 };
 
 struct receiver {

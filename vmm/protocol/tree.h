@@ -23,6 +23,9 @@ static inline const char *tree_path_in_item(const char *path)
     return slash ? slash + 1 : NULL;
 }
 
+/* The mode of what a guest that salvages has found damaged. Whatever was beneath it is unknown. */
+enum { TREE_UNREADABLE = 0 };
+
 struct tree_entry {
     uint32_t mode;  /* as in stat */
     bool unchanged; /* as the input had it; there is no content */

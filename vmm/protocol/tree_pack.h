@@ -24,6 +24,7 @@ struct tree_packer {
     void (*saw_entry)(struct tree_packer *, const struct tree_entry *);
     struct error *error;
     bool (*passes_over)(const struct stat *); /* if set: whether to leave a file out */
+    bool salvages; /* what is damaged is sent as TREE_UNREADABLE, and is no failure */
 };
 
 /* With a name, what is at the place is the tree's one top entry. With "", it is a folder, and its

@@ -57,8 +57,10 @@ static const struct event {
     {"snapshot", WEIGHT_STEP, USUAL JOB "[to {host_path}][forks {forks}]"},
     {"content", WEIGHT_STEP, USUAL JOB CONTENT},
     {"egress", WEIGHT_STEP, USUAL "rule {rule} {open?opened}{open!closed}"},
+    {"salvage", WEIGHT_STEP, USUAL "a fresh guest with no network reads the disk"},
     {"output", WEIGHT_STEP,
-     USUAL "{name} to {to}: " CONTENT "[, {complete!incomplete}][, {skipped:t} skipped]"
+     USUAL "{name} to {to}: " CONTENT
+           "[, {complete!incomplete}][, {salvaged?salvaged}][, {skipped:t} skipped]"
            "[, first {first_skipped}]" REASON},
     {"read", WEIGHT_STEP, USUAL "input {input} was read[, first at {path}]"},
     {"canary", WEIGHT_ALARM, USUAL "canary {canary} was read[ at {path}]"},

@@ -18,6 +18,7 @@
 #include "service/serve.h"
 #include "supervisor/records.h"
 #include "supervisor/result.h"
+#include "supervisor/secrets.h"
 
 /* A name may be used again, and this second link to the socket is never another sandbox's. */
 static char *own_socket_path(const struct service *service)
@@ -167,6 +168,7 @@ bool service_launch(struct launch *launch, const struct policy *policy,
                     const struct start_options *options, bool attached, struct error *error)
 {
     int ends[2];
+    secrets_forbid_core_files(policy); /* its environment may have them */
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(error, "cannot make a pipe");
     AUTO_CLOSE int news = ends[0];

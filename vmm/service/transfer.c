@@ -1,10 +1,11 @@
 /* The requests that move data: copies, and connections to an exposed port. The supervisor relays
- * the bytes, and reads none of them. */
+ * the bytes, and looks in them only for the secrets' values. */
 #include <sys/socket.h>
 
 #include "base/descriptor.h"
 #include "control/exact.h"
 #include "service/session.h"
+#include "supervisor/secrets.h"
 
 /* Logs the transfer, and opens its streams. */
 static bool prepare(struct session *session, const char *event, json_t *fields,
@@ -36,6 +37,11 @@ static bool begin_copy(struct session *session, const json_t *request, struct er
         return session_malformed("owner", error);
     if (!exact_text(json_object_get(request, "host_path"), &host_path))
         return session_malformed("host_path", error);
+    const struct sandbox *sandbox = session->sandbox;
+    char *words[] = {path, name ?: "", owner ?: "", host_path ?: ""};
+    if (!secrets_check_absent(sandbox->policy, &sandbox->secrets,
+                              &(struct string_list){words, COUNT_OF(words)}, error))
+        return false;
     struct endpoint endpoints[STREAM_COUNT];
     int fds[] = {-1, -1, -1};
     fds[inward ? STREAM_STDIN : STREAM_STDOUT] = session->connection.received.fds[0];
@@ -89,6 +95,8 @@ static bool begin_forward(struct session *session, const json_t *request, struct
     json_t *fields = describe_expose(expose);
     json_object_set_new(fields, "address",
                         json_text(json_string_value(json_object_get(request, "address"))));
+    json_object_set_new(fields, "anyone",
+                        json_boolean(json_is_true(json_object_get(request, "anyone"))));
     if (!audit_log_write(&session->sandbox->audit, "forward", fields, error))
         return false;
     session->stays_open = true;
@@ -132,7 +140,9 @@ static bool advance(struct session *session)
 
     struct error failure, error;
     bool complete = false;
-    if (job->finished && remote_job_drained(job))
+    if (job->input.was_stopped)
+        remote_job_check_streams(job, &failure);
+    else if (job->finished && remote_job_drained(job))
         complete = check_result(job, &failure);
     else if (session->service->ending)
         failure = service_outcome_for_jobs(session->service).reason;
@@ -165,5 +175,7 @@ const struct request_kind copy_in_kind =
     TRANSFER("copy_in", begin_copy, "path", "host_path", "name", "owner");
 const struct request_kind copy_out_kind = TRANSFER("copy_out", begin_copy, "path", "host_path");
 const struct request_kind connect_kind = TRANSFER("connect", begin_connect, "expose");
-const struct request_kind forward_kind = {
-    .name = "forward", .keys = (const char *[]){"expose", "address", NULL}, .begin = begin_forward};
+const struct request_kind forward_kind = {.name = "forward",
+                                          .keys =
+                                              (const char *[]){"expose", "address", "anyone", NULL},
+                                          .begin = begin_forward};

@@ -61,11 +61,14 @@ static void encode_setup(const struct sandbox *sandbox, struct buffer *body)
     AUTO_FREE char *hostname = hostname_of(policy);
     bool is_named =
         !sandbox->agent_is_nameless && (!sandbox->options->is_an_engines || policy->hostname);
+    bool has_outputs = policy->output_count > 0 || sandbox->options->returns_binds;
     struct setup_request request = {
         .wall_clock = clock_read(CLOCK_REALTIME),
         .user = sandbox_user(sandbox),
         .address = sandbox->gateway.network ? membership_address(&sandbox->membership) : 0,
         .ca = sandbox->gateway.ca,
+        .disk_use =
+            has_outputs && !sandbox->agent_is_nameless ? DISK_KEPT_CURRENT : DISK_THROWN_AWAY,
         .hostname = is_named ? hostname : NULL,
         .named_address = membership_named_address(&sandbox->membership, policy),
         .input_count = (uint32_t)policy->input_count};

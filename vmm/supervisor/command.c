@@ -125,8 +125,19 @@ bool command_begin(struct command *command, struct sandbox *sandbox,
         request.role = CONTAINER_SERVICE;
         request.container = cursor_over(buffer_bytes(&settings), settings.length);
     }
-    exec_request_encode(&request, &body);
+    /* As in Docker, only a container's own command makes the folder that it is given. */
+    bool must_be_there = options->skips_entrypoint && options->folder &&
+                         request.role == CONTAINER_NONE &&
+                         strcmp(options->folder, sandbox->image.folder ?: "") != 0;
+    AUTO_FREE char *folder =
+        must_be_there ? heap_format("%s" FOLDER_MUST_BE_THERE, options->folder) : NULL;
+    struct exec_request sent = request;
+    sent.folder = folder ?: request.folder;
+    exec_request_encode(&sent, &body);
+    char *others[] = {(char *)options->folder ?: "", (char *)options->user ?: ""};
     if (!secrets_check_absent(sandbox->policy, &sandbox->secrets, &request.arguments, error) ||
+        !secrets_check_absent(sandbox->policy, &sandbox->secrets,
+                              &(struct string_list){others, COUNT_OF(others)}, error) ||
         !secrets_check_absent(sandbox->policy, &sandbox->secrets, &request.environment, error))
         return false;
     if (request.arguments.count == 0)
@@ -187,7 +198,7 @@ bool command_advance(struct command *command)
     const struct remote_job *job = &command->job;
     bool silent = (job->finished || vm_has_ended(&sandbox->vm)) && remote_job_drained(job);
     struct error error;
-    if (!remote_job_check_output(job, &error))
+    if (!remote_job_check_streams(job, &error))
         command_cut_short(command, outcome_of_host(OUTCOME_ERROR, "%s", error.message));
     else if (sandbox->gateway.failed)
         command_cut_short(command, sandbox->gateway.failure);

@@ -2,12 +2,22 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/loop.h"
+#include "image/scratch_disk.h"
 
-enum { REPORT_MILLISECONDS_MAX = 60000 };
+/* A patch is worked out only once all of the tree has come. */
+enum { REPORT_MILLISECONDS_MAX = 600000, AFTER_A_SIGNAL_MILLISECONDS = 2000 };
+
+void copier_keep_programs(void)
+{
+    helper_keep_program("cordon-copyout");
+    helper_keep_program("cordon-patch");
+}
 
 int copier_start(struct copier *copier, const struct copier_plan *plan, struct error *error)
 {
@@ -18,7 +28,10 @@ int copier_start(struct copier *copier, const struct copier_plan *plan, struct e
     }
     AUTO_CLOSE int tree = ends[0];
     AUTO_CLOSE int writer = ends[1];
-    const int fds[] = {tree, plan->target, plan->input_disk, plan->extents};
+    AUTO_CLOSE int spool = plan->input_disk >= 0 ? scratch_file_make(error) : -1;
+    if (plan->input_disk >= 0 && spool < 0)
+        return -1;
+    const int fds[] = {tree, plan->target, plan->input_disk, plan->extents, spool};
     copier->program = plan->input_disk >= 0 ? "cordon-patch" : "cordon-copyout";
     struct helper_spec spec = {copier->program, plan->waivers, &plan->job, sizeof plan->job, fds,
                                COUNT_OF(fds),   NULL};
@@ -27,12 +40,13 @@ int copier_start(struct copier *copier, const struct copier_plan *plan, struct e
 
 bool copier_finish(struct copier *copier, struct copyout_report *report)
 {
-    struct pollfd control = {.fd = copier->helper.control, .events = POLLIN};
-    bool reported = poll(&control, 1, REPORT_MILLISECONDS_MAX) > 0 &&
-                    recv(control.fd, report, sizeof *report, MSG_DONTWAIT) == sizeof *report;
+    AUTO_CLOSE int stops = signals_open((const int[]){SIGINT, SIGTERM, SIGHUP, 0});
+    struct pollfd watched[] = {{copier->helper.control, POLLIN, 0}, {stops, POLLIN, 0}};
+    bool reported = poll(watched, COUNT_OF(watched), REPORT_MILLISECONDS_MAX) > 0 &&
+                    poll(watched, 1, AFTER_A_SIGNAL_MILLISECONDS) > 0 &&
+                    recv(watched->fd, report, sizeof *report, MSG_DONTWAIT) == sizeof *report;
     int status = helper_end(&copier->helper);
     report->error.message[sizeof report->error.message - 1] = '\0';
-    report->first_skipped[sizeof report->first_skipped - 1] = '\0';
     report->digest.hex[sizeof report->digest.hex - 1] = '\0';
     if (!reported) {
         *report = (struct copyout_report){0};

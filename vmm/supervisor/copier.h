@@ -21,3 +21,5 @@ struct copier {
 int copier_start(struct copier *copier, const struct copier_plan *plan, struct error *error);
 /* Once that pipe is closed. If the helper gave no report, `report` only says how it ended. */
 bool copier_finish(struct copier *copier, struct copyout_report *report);
+/* For a sandbox that may outlast this version of Cordon: see helper_keep_program. */
+void copier_keep_programs(void);

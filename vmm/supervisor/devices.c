@@ -6,11 +6,12 @@
 #include "protocol/wire.h"
 #include "supervisor/host.h"
 
-/* A panic resets the machine at once, which ends the monitor. */
+/* A panic resets the machine at once, which ends the monitor. An overlay renames a lower folder
+ * only if its path is no longer than redirect_max. */
 #define COMMAND_LINE \
     "console=hvc0 quiet panic=-1 " ARCHITECTURE_KERNEL_WORDS \
     "swiotlb=noforce page_reporting.page_reporting_order=9 " \
-    "printk.devkmsg=on rcupdate.rcu_expedited=1"
+    "printk.devkmsg=on rcupdate.rcu_expedited=1 overlay.redirect_max=4096"
 
 /* A kernel that was built for any machine is kept from looking for what this one lacks, and from
  * making up network interfaces. It can speak before it has a driver for the console. */

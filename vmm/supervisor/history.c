@@ -13,6 +13,11 @@ json_t *history_of(const struct sandbox *sandbox)
     for (uint32_t i = 0; i < sandbox->input_count; i++)
         if (tripwires->watched >> i & 1)
             json_object_set_new(read, sandbox->inputs[i].name, watch_save(&tripwires->watch, i));
+    json_t *withheld = json_object();
+    for (uint32_t i = 0; i < sandbox->input_count; i++)
+        if (sandbox->inputs[i].withheld.count > 0)
+            json_object_set_new(withheld, sandbox->inputs[i].name,
+                                json_texts(&sandbox->inputs[i].withheld));
     json_t *rules = json_object();
     for (size_t i = 0; i < network->rule_count; i++) {
         const struct rule_state *rule = &sandbox->gateway.rules[i];
@@ -20,9 +25,9 @@ json_t *history_of(const struct sandbox *sandbox)
                             json_pack("{sb sI}", "sealed", (int)(sandbox->gateway.sealed >> i & 1),
                                       "sent", (json_int_t)MIN(rule->sent, INT64_MAX)));
     }
-    return json_pack("{so so so sb sb}", "tally", tally_save(&tripwires->tally), "read", read,
-                     "rules", rules, "closed_all", tripwires->closed_all, "takes_name",
-                     !sandbox->agent_is_nameless);
+    return json_pack("{so so so so sb sb}", "withheld", withheld, "tally",
+                     tally_save(&tripwires->tally), "read", read, "rules", rules, "closed_all",
+                     tripwires->closed_all, "takes_name", !sandbox->agent_is_nameless);
 }
 
 bool history_agent_takes_name(const json_t *history)
@@ -75,6 +80,12 @@ void history_replay(struct sandbox *sandbox, const json_t *history)
         if (tally->wires[i].fired)
             trip_close(sandbox, &tally->wires[i].declared->does);
     trip_catch_up(sandbox);
+    for (struct packed_input *input = sandbox->inputs;
+         input < sandbox->inputs + sandbox->input_count; input++) {
+        const json_t *marks = json_object_get(json_object_get(history, "withheld"), input->name);
+        for (size_t i = 0; i < json_array_size(marks); i++)
+            string_list_add(&input->withheld, json_string_value(json_array_get(marks, i)) ?: "");
+    }
     for (uint32_t i = 0; i < sandbox->input_count; i++)
         if (tripwires->watched >> i & 1)
             replay_input(

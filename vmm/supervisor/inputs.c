@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "image/canary.h"
 #include "image/scratch_disk.h"
+#include "search/inputs.h"
 #include "supervisor/records.h"
 
 static bool is_interrupted(void)
@@ -21,18 +22,21 @@ static bool pack_input(struct sandbox *sandbox, struct erofs_writer *disk, uint3
     struct packed_input *packed = ARRAY_PUSH(sandbox->inputs, sandbox->input_count);
     *packed =
         (struct packed_input){.name = heap_string(input->name), .path = heap_string(input->path)};
-    struct input_source source = {.from = input->from,
-                                  .name = path_name(input->path),
-                                  .exclude = &input->exclude,
-                                  .allow = &input->allow,
-                                  .reserved = &sandbox->options->reserved,
-                                  .interrupted = is_interrupted,
-                                  .secrets = &sandbox->secrets};
+    struct input_source source =
+        input_source_of(input, input->from, &sandbox->options->reserved, sandbox->waivers);
+    source.interrupted = is_interrupted;
+    source.secrets = &sandbox->secrets;
     if (!input_disk_add(disk, index, &source, packed, error))
         return fail_within(error, "[input %s]", input->name);
-    if (packed->skipped > 0)
-        say("[input %s]: left out %s, and any other socket, pipe or device", input->name,
-            packed->first_skipped);
+    for (size_t i = 0; i < packed->idle_patterns.count; i++)
+        say("[input %s]: `exclude = %s` matches nothing", input->name,
+            packed->idle_patterns.items[i]);
+    for (size_t i = 0; i < packed->skipped_paths.count; i++)
+        say("[input %s]: left out %s, which is a socket, a pipe or a device", input->name,
+            packed->skipped_paths.items[i]);
+    if (packed->skipped > packed->skipped_paths.count)
+        say("[input %s]: left out %llu of those in all", input->name,
+            (unsigned long long)packed->skipped);
     return record_input(&sandbox->audit, packed, error);
 }
 

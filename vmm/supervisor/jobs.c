@@ -20,6 +20,7 @@ void sandbox_begin_job(struct sandbox *sandbox, struct remote_job *job, enum mes
     *ARRAY_PUSH(sandbox->jobs, sandbox->job_count) =
         (struct job_slot){++sandbox->last_job, job, NEVER};
     remote_job_begin(job, &sandbox->vm.channel, sandbox->last_job, message, body, endpoints);
+    job->input.withheld = &sandbox->secrets;
 }
 
 static struct job_slot *find_slot(const struct sandbox *sandbox, uint32_t id)
@@ -87,7 +88,7 @@ static void hear_attempt(struct sandbox *sandbox, struct frame *frame)
 {
     struct attempt attempt;
     struct error error;
-    if (!attempt_decode(&frame->body, &attempt))
+    if (sandbox->is_salvaging || !attempt_decode(&frame->body, &attempt))
         channel_reject(&sandbox->vm.channel, "it sent a malformed frame");
     else if (attempts_record(&sandbox->attempts, &attempt, &sandbox->audit, &error))
         tripwires_hear_attempt(sandbox, attempt.words, attempt.count);

@@ -25,10 +25,11 @@ static json_t *host_path(json_t *paths, const char *path, const char *access, co
 
 static json_t *input_json(const struct policy_input *input, json_t *paths)
 {
-    return json_pack("{so so so so so so}", "name", json_text(input->name), "from",
+    return json_pack("{so so so so so so ss}", "name", json_text(input->name), "from",
                      host_path(paths, input->from, "read", "input", input->name, "from"), "path",
                      json_text(input->path), "owner", json_text(input->owner), "exclude",
-                     json_texts(&input->exclude), "allow", json_texts(&input->allow));
+                     json_texts(&input->exclude), "allow", json_texts(&input->allow), "history",
+                     git_history_name(input->history));
 }
 
 static json_t *list_inputs(const struct policy *policy, const struct packed_input *held,

@@ -35,15 +35,15 @@ json_t *egress_json(const struct network_policy *network, const struct rule_stat
     for (size_t i = 0; i < network->rule_count; i++) {
         const struct egress_rule *rule = &network->rules[i];
         json_array_append_new(
-            rules,
-            json_pack("{ss so sb so ss? so so so so so so sb sb}", "name", rule->name, "hosts",
-                      hosts_json(rule), "public", rule->is_public, "ports", ports_json(rule),
-                      "protocol", protocols[rule->protocol], "dial_host",
-                      json_text(rule->dial_host), "dial_port", json_limit(rule->dial_port),
-                      "methods", json_texts(&rule->methods), "prefixes",
-                      json_texts(&rule->prefixes), "ca", json_text(rule->ca), "send",
-                      json_limit(rule->send), "reads_requests", rule_reads_requests(network, rule),
-                      "open", !(states ? states[i].closed : rule->starts_closed)));
+            rules, json_pack("{ss so sb sb so ss? so so so so so so sb sb}", "name", rule->name,
+                             "hosts", hosts_json(rule), "public", rule->is_public, "anyone",
+                             rule_reaches_anyone(rule), "ports", ports_json(rule), "protocol",
+                             protocols[rule->protocol], "dial_host", json_text(rule->dial_host),
+                             "dial_port", json_limit(rule->dial_port), "methods",
+                             json_texts(&rule->methods), "prefixes", json_texts(&rule->prefixes),
+                             "ca", json_text(rule->ca), "send", json_limit(rule->send),
+                             "reads_requests", rule_reads_requests(network, rule), "open",
+                             !(states ? states[i].closed : rule->starts_closed)));
     }
     return rules;
 }

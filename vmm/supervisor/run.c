@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "protocol/terminal.h"
 #include "supervisor/boot.h"
+#include "supervisor/copier.h"
 #include "supervisor/firing.h"
 #include "supervisor/outputs.h"
 #include "supervisor/result.h"
@@ -26,6 +27,8 @@ bool run_start(struct run *run, const struct policy *policy, const struct start_
         run->outcome = outcome_of_host(OUTCOME_ERROR, "%s", error.message);
         return false;
     }
+    if (policy->output_count > 0 || start->returns_binds)
+        copier_keep_programs();
     run->prepared = clock_now();
     if (!sandbox_boot(sandbox, &run->outcome))
         return false;
@@ -77,28 +80,13 @@ void run_command_here(struct run *run, const struct command_options *options, in
     warnings_add(run->warnings, command_memory_warning(&command));
 }
 
-static void warn_of_skipped(struct run *run)
-{
-    for (size_t i = 0; i < json_array_size(run->outputs); i++) {
-        const json_t *output = json_array_get(run->outputs, i);
-        const char *skipped = json_string_value(json_object_get(output, "first_skipped"));
-        if (skipped)
-            warnings_add(run->warnings,
-                         heap_format("[output %s]: left out %s, and any other socket, pipe, device "
-                                     "or link that leads out",
-                                     json_string_value(json_object_get(output, "name")), skipped));
-    }
-}
-
 static void collect(struct run *run)
 {
     struct error error;
-    bool complete = outputs_collect(&run->sandbox, run->outputs, &error);
-    warn_of_skipped(run);
-    if (complete || run->sandbox.tripwires.fate >= FATE_KILL)
+    if (outputs_collect(&run->sandbox, run->outputs, run->warnings, &error))
         return;
     /* A run that lost an output must not look like one that ended as it was meant to. */
-    if (!outcome_is_orderly(&run->outcome))
+    if (!outcome_is_orderly(&run->outcome) || run->sandbox.tripwires.fate >= FATE_KILL)
         warnings_add(run->warnings, heap_string(error.message));
     else if (vm_has_ended(&run->sandbox.vm))
         run->outcome = outcome_of_host(run->sandbox.vm.end.kind, "%s", error.message);

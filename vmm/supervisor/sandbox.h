@@ -20,6 +20,7 @@ struct start_options {
     const char *user;            /* the task's, who owns inputs and output folders */
     bool cold;
     bool is_an_engines; /* which keeps the cgroups */
+    bool returns_binds; /* as a container with a writable one does */
     /* For `cordon verify`, whose policy is a stand-in: the ceilings judge this one, and none of
      * their tripwires fires. */
     const struct policy *stands_in_for;
@@ -64,6 +65,9 @@ struct sandbox {
     const char *booted_from; /* NULL until a machine is started for it */
     bool agent_is_nameless;  /* it is that of Cordon 0.1, from a snapshot */
     bool paused;
+    bool is_silent;       /* its guest is asked for no more outputs */
+    bool is_salvaging;    /* `vm` is then a fresh guest: see salvage.h */
+    bool is_told_to_stop; /* while its outputs were being copied */
     int signals;
     int suspensions; /* the signals by which a terminal would stop the supervisor */
     int64_t

@@ -4,11 +4,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #include "base/descriptor.h"
+#include "protocol/wire.h"
+#include "protocol/withholding.h"
 
-/* A shorter value turns up in ordinary words by chance. */
-enum { VALUE_MAX = 8192, DISTINCTIVE_LENGTH = 8 };
+enum { VALUE_MAX = 8192 };
+_Static_assert((int)VALUE_MAX < (int)FRAME_DATA_MAX, "a stream can hold one back, and read on");
 
 static bool read_value(const struct policy_secret *secret, struct buffer *value,
                        struct error *error)
@@ -34,8 +37,15 @@ static bool read_value(const struct policy_secret *secret, struct buffer *value,
                 secret->variable ?: secret->file, VALUE_MAX);
 }
 
+void secrets_forbid_core_files(const struct policy *policy)
+{
+    if (policy->network.secret_count > 0)
+        INVARIANT(prctl(PR_SET_DUMPABLE, 0) == 0);
+}
+
 bool secrets_read(const struct policy *policy, struct string_list *values, struct error *error)
 {
+    secrets_forbid_core_files(policy);
     for (size_t i = 0; i < policy->network.secret_count; i++) {
         const struct policy_secret *secret = &policy->network.secrets[i];
         AUTO_BUFFER struct buffer value = {0};
@@ -50,8 +60,8 @@ bool secrets_read(const struct policy *policy, struct string_list *values, struc
 static bool holds(const char *text, const char *value)
 {
     const char *equals = strchr(text, '=');
-    return strlen(value) >= DISTINCTIVE_LENGTH ? strstr(text, value) != NULL
-                                               : equals && strcmp(equals + 1, value) == 0;
+    return strlen(value) >= WITHHELD_LENGTH_MIN ? strstr(text, value) != NULL
+                                                : equals && strcmp(equals + 1, value) == 0;
 }
 
 bool secrets_check_absent(const struct policy *policy, const struct string_list *values,
@@ -60,9 +70,10 @@ bool secrets_check_absent(const struct policy *policy, const struct string_list 
     for (size_t i = 0; i < values->count; i++)
         for (size_t j = 0; j < texts->count; j++)
             if (holds(texts->items[j], values->items[i]))
-                return fail(error,
-                            "an argument, a variable or a label holds the real value of [secret "
-                            "%s]; leave it out, and let the task use its own $%s",
-                            policy->network.secrets[i].name, policy->network.secrets[i].name);
+                return fail(
+                    error,
+                    "an argument, a variable, a path or a label holds the real value of [secret "
+                    "%s]; leave it out, and let the task use its own $%s",
+                    policy->network.secrets[i].name, policy->network.secrets[i].name);
     return true;
 }

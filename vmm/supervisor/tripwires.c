@@ -170,6 +170,14 @@ void tripwires_advance(struct sandbox *sandbox)
 {
     struct tripwires *tripwires = &sandbox->tripwires;
     struct vm *vm = &sandbox->vm;
+    if (sandbox->is_salvaging) {
+        if (vm->has_alarm)
+            vm_end(vm, outcome_of_host(OUTCOME_ERROR, "%s",
+                                       vm->alarm.event == MONITOR_WATCHED_READ
+                                           ? "it has a file that a tripwire watches"
+                                           : vm->alarm.text));
+        return;
+    }
     if (vm->alarm_is_new) {
         vm->alarm_is_new = false;
         hear_alarm(sandbox, &vm->alarm);

@@ -9,6 +9,7 @@
 #include "copyout/changes.h"
 #include "copyout/diff.h"
 #include "copyout/extract.h"
+#include "copyout/git_form.h"
 #include "protocol/landing.h"
 #include "protocol/tree.h"
 
@@ -24,6 +25,8 @@ static const struct {
     const char *content;
 } originals[] = {
     {".git/config", S_IFREG | 0644, "x\n"},
+    {".gitattributes", S_IFREG | 0644,
+     "file eol=crlf\n*.w working-tree-encoding=UTF-16\n* text=auto\n"},
     {".gitignore", S_IFREG | 0644, "*.o\n!kept.o\n/build/\n**/deep/**\n"},
     {"file", S_IFREG | 0644, "one\ntwo\nthree\n"},
     {"link", S_IFLNK | 0777, "file"},
@@ -91,7 +94,7 @@ static void as_files(int tree)
     struct copyout_report report = {0};
     INVARIANT(mkdir(TARGET, 0700) == 0);
     AUTO_CLOSE int folder = open(TARGET, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    PROPERTY(extract_tree(tree, folder, &(struct copyout_job){SIZE_LIMIT, false}, &report) ||
+    PROPERTY(extract_tree(tree, folder, &(struct copyout_job){.size_limit = SIZE_LIMIT}, &report) ||
                  *report.error.message,
              "a failure says why");
     judge_folder();
@@ -103,7 +106,8 @@ static void as_copy(int tree)
     struct landing landing = NO_LANDING;
     INVARIANT(make_folders(TARGET "/sub", 0700) && landing_open(&landing, TARGET, &report.error));
     write_file(TARGET "/file", cursor_over("", 0));
-    if (extract_tree(tree, landing.folder, &(struct copyout_job){SIZE_LIMIT, true}, &report))
+    if (extract_tree(tree, landing.folder,
+                     &(struct copyout_job){.size_limit = SIZE_LIMIT, .is_item = true}, &report))
         landing_commit(&landing, "", false, &report.error);
     landing_close(&landing);
     judge_folder();
@@ -140,10 +144,12 @@ static void as_patch(int tree)
     struct copyout_report report = {0};
     AUTO_BUFFER struct buffer patch = {0};
     AUTO_CLOSE int file = memory_file_of(&patch);
-    PROPERTY(
-        changes_write(&(struct changes_job){tree, input_disk, &map, file, SIZE_LIMIT}, &report) ||
-            *report.error.message,
-        "a failure says why");
+    AUTO_CLOSE int spool = memory_file_of(&patch);
+    PROPERTY(changes_write(&(struct changes_job){tree, input_disk, &map, file, SIZE_LIMIT, spool,
+                                                 4 * SIZE_LIMIT, &(struct string_list){0}},
+                           &report) ||
+                 *report.error.message,
+             "a failure says why");
     PROPERTY(lseek(file, 0, SEEK_SET) == 0 && read_to_end(file, SIZE_LIMIT, &patch),
              "`size` holds");
     judge_patch(&patch, report.files);
@@ -162,6 +168,7 @@ void fuzz_prepare(void)
         buffer_add_text(&disk, originals[i].content);
     }
     input_disk = memory_file_of(&disk);
+    git_form_prepare(&map);
 }
 
 void fuzz_one(struct cursor input)

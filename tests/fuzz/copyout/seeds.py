@@ -33,7 +33,24 @@ def tree(top):
     yield script(0x40, u32(len(entry)), entry, b"short")
 
 
+def index(version, *names):
+    """Git's, of which version 4 drops the end of the last name and has no padding."""
+    start = b"DIRC" + version.to_bytes(4, "big") + len(names).to_bytes(4, "big")
+    heads = (bytes(61) + bytes([len(name)]) for name in names)
+    drops = [0, *map(len, names)]
+    return start + b"".join(
+        head
+        + (bytes([drop]) + name + b"\0" if version == 4 else name + bytes(8 - (62 + len(name)) % 8))
+        for head, name, drop in zip(heads, names, drops, strict=False)
+    )
+
+
 def seeds():
+    for version in (2, 4):
+        rules = file(b".git/index", index(version, b"a.o", b"file")) + file(b".gitignore", b"*")
+        rest = file(b"a.o") + file(b"a.w", b"\xff\xfea\0") + file(b"file", b"one\r\n2\r\n")
+        yield script(PATCH, rules, rest, other(0, b"sub"))
+        yield script(PATCH, rest)
     for rest in tree(b""):
         yield script(FILES, rest)
         yield script(PATCH, rest)

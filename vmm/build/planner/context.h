@@ -7,4 +7,5 @@
 #include "base/buffer.h"
 
 /* Uses the descriptors of protocol/build.h. */
-bool context_pack(struct buffer *ignored, const json_t *request, struct error *error);
+bool context_pack(struct buffer *ignored, const json_t *request, struct buffer *files,
+                  struct error *error);

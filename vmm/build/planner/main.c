@@ -29,32 +29,35 @@ static bool confine(enum planner_job *job, struct error *error)
     lower_limit(RLIMIT_AS, MEMORY_MAX);
     if (*job == PLANNER_PLAN)
         lower_limit(RLIMIT_CPU, PLANNING_SECONDS_MAX);
-    return jail_enter_to_read(waivers, *job == PLANNER_PACK ? PLANNER_FD_CONTEXT : -1, error) &&
+    return jail_enter_to_read(waivers, *job == PLANNER_PACK ? PLANNER_FD_CONTEXT : -1, -1, error) &&
            jail_seal(&dockerfile_filter, error);
 }
 
-static bool work(enum planner_job job, struct build_plan *plan, char **needed, struct error *error)
+static bool work(enum planner_job job, struct buffer *done, char **needed, struct error *error)
 {
+    struct build_plan plan = {0};
     AUTO_BUFFER struct buffer encoded = {0}, text = {0};
     if (!read_to_end(PLANNER_FD_REQUEST, SIZE_MAX, &encoded) ||
         !read_to_end(PLANNER_FD_TEXT, SIZE_MAX, &text))
         return fail_errno(error, "cannot read the request");
     json_auto_t *request = json_loads(buffer_text(&encoded), 0, NULL);
-    return job == PLANNER_PLAN ? plan_dockerfile(&text, request, plan, needed, error)
-                               : context_pack(&text, request, error);
+    if (job == PLANNER_PACK)
+        return context_pack(&text, request, done, error);
+    if (!plan_dockerfile(&text, request, &plan, needed, error))
+        return false;
+    build_plan_encode(&plan, done);
+    return true;
 }
 
 int main(void)
 {
     enum planner_job job;
-    struct build_plan plan = {0};
     struct buffer answer = {0};
     struct error error = {""};
     char *needed = NULL;
-    if (confine(&job, &error) && work(job, &plan, &needed, &error)) {
-        buffer_put_u32(&answer, PLANNER_DONE);
-        build_plan_encode(&plan, &answer);
-    } else {
+    buffer_put_u32(&answer, PLANNER_DONE);
+    if (!confine(&job, &error) || !work(job, &answer, &needed, &error)) {
+        answer.length = 0;
         buffer_put_u32(&answer, needed ? PLANNER_NEEDS_IMAGE : PLANNER_FAILED);
         buffer_put_string(&answer, needed ?: error.message);
     }

@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -147,6 +148,8 @@ int main(void)
     struct dial_job job;
     struct waivers waivers;
     struct error error;
+    prctl(PR_SET_DUMPABLE,
+          0); /* the plan has the secrets, and is read before the jail is entered */
     if (helper_receive_job(&job, sizeof job, &waivers, &error) && read_plan(&error) &&
         tls_prepare(&plan, job.sandbox, first.text, &error) &&
         host_survey(job.is_elsewhere, &error) && prepare_loop(job.is_elsewhere, &error) &&

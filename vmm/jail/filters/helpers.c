@@ -29,8 +29,10 @@ static const struct rule copyout[] = {
 };
 
 static const struct rule patch[] = {
-    ALLOW(preadv), /* the input's own files */
-    ALLOW(futex),  /* libgit2's one-time set-up */
+    ALLOW(preadv),  /* the input's own files, and the spool */
+    ALLOW(pwritev), /* the spool */
+    ALLOW(sysinfo), /* qsort asks how much memory there is */
+    ALLOW(futex),   /* libgit2's one-time set-up */
     END,
 };
 
@@ -68,7 +70,42 @@ static const struct rule kernel[] = {
     END,
 };
 
+/* libgit2 opens the objects by paths from the working folder, and Landlock holds it to that. arm64
+ * has only the calls that end in "at". */
+#define READING_OBJECTS \
+    ALLOW(openat), ALLOW(fstat), ALLOW(newfstatat), ALLOW(access), ALLOW(faccessat), \
+        ALLOW(getdents64), ALLOW(lseek), ALLOW(pread64), ALLOW(preadv), ALLOW(pwritev), \
+        ALLOW(recvmsg),      /* its requests and answers */ \
+        ALLOW(futex),        /* the libraries' one-time set-ups */ \
+        ALLOW(sysinfo),      /* qsort asks how much memory there is */ \
+        ALLOW(clock_gettime) /* where there is no vDSO */
+
+static const struct rule keys[] = {
+    READING_OBJECTS,
+    ALLOW_IF(write, 0, UINT64_MAX, 2), /* its last words when memory runs out, to /dev/null */
+    END,
+};
+
+static const struct rule trimming[] = {
+    READING_OBJECTS,
+    ALLOW(fchdir), /* between its two folders */
+    /* The new files, each under a passing name until it is whole. */
+    ALLOW(mkdirat),
+    ALLOW(write),
+    ALLOW(pwrite64),
+    ALLOW(ftruncate),
+    ALLOW(link),
+    ALLOW(linkat),
+    ALLOW(rename),
+    ALLOW(renameat),
+    ALLOW(unlink),
+    ALLOW(unlinkat),
+    END,
+};
+
 const struct filter helper_filters[] = {
-    {"copyout", copyout, helper},       {"patch", patch, helper},   {"import", import, helper},
-    {"dockerfile", dockerfile, helper}, {"kernel", kernel, helper}, {0},
+    {"copyout", copyout, helper},   {"patch", patch, helper},
+    {"import", import, helper},     {"dockerfile", dockerfile, helper},
+    {"kernel", kernel, helper},     {"keys", keys, helper},
+    {"trimming", trimming, helper}, {0},
 };
