@@ -202,3 +202,10 @@ async def test_what_x_cordon_asks_for_and_is_granted_is_given(task, caplog):
             await shell(project.members["default"], script)
         assert mock.asked() == [f"host.test:{port}/b", "mirror.test/a"]
     assert projects.NO_INTERNET not in caplog.text
+
+
+async def test_a_services_folder_is_made_also_with_no_command_and_no_other_is(task):
+    async with await compose.up(task.plan("working_dir: /made\ncommand: []")) as project:
+        member = project.members["default"]
+        assert (await member.sandbox.exec("pwd", **member.defaults)).stdout == b"/made\n"
+        assert (await member.sandbox.exec("pwd", cwd="/made/not")).exit_code == 126

@@ -288,3 +288,17 @@ async def test_each_phase_reaches_its_own_hosts_and_the_others_are_named(task, c
     assert warning.name.startswith("trial")
     for words in ("agent.test (its rule was closed)", "other.test", "--allow-verifier-host"):
         assert words in warning.message
+
+
+@pytest.mark.anyio
+async def test_a_service_that_has_died_is_an_error_and_no_reward(task):
+    task.write("environment/docker-compose.yaml", "services: {side: {image: cordon/base}}")
+    given = environment(task, OFFLINE)
+    await given.start(force_build=False)
+    try:
+        with pytest.raises(SandboxEnded):
+            await given.service_exec("reboot -f", service="side")
+        with pytest.raises(SandboxEnded, match="side.*guest_crash"):
+            await given.exec("echo 0 >/logs/verifier/reward.txt")
+    finally:
+        await given.stop(delete=True)

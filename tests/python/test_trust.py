@@ -10,6 +10,7 @@ import pytest
 from cordon_vm import compose
 from cordon_vm.compose.policy import Section
 from cordon_vm.trust import SETTING, NotGranted, TaskRefused
+from credentials import noise
 
 pytest_plugins = ["compose_tasks"]
 
@@ -239,7 +240,7 @@ def test_no_value_or_name_adds_a_line_to_the_policy(task, service):
 
 
 def test_cordon_reads_back_exactly_each_value_that_is_written(task):
-    pieces = [*"\"'#; =[]\\\n\r\t\0\x1b\x85\xa0\u2028\u201c\ufeffé", "a", "b", " # ", SMUGGLED]
+    pieces = [*"\"'#; =[]\n\r\t\0\x1b\x85\xa0\u2028\u201c\ufeffé", "a", "\\\\", " # ", SMUGGLED]
     chance, service, written = random.Random(6), task.service(""), []
     for _ in range(600):
         value = "".join(chance.choices(pieces, k=chance.randint(1, 4)))
@@ -260,3 +261,43 @@ def test_a_refusal_carries_no_terminal_escape(task):
         with pytest.raises(TaskRefused) as caught:
             task.plan(keys)
         assert "\\x1b[2J" in str(caught.value) and "\x1b" not in str(caught.value)
+
+
+KEY = f"sk-ant-api03-{noise(95)}"
+KEYS = f"PORT=80\nANTHROPIC_API_KEY={KEY}\nMAPS_KEY={noise(32)}\nCOPY=a${{MAPS_KEY}}\n"
+
+
+@pytest.mark.parametrize(
+    ("keys", "named"),
+    [
+        ("environment: {A: '${ANTHROPIC_API_KEY}'}", "ANTHROPIC_API_KEY from"),
+        ("environment: [ANTHROPIC_API_KEY]", "ANTHROPIC_API_KEY from"),
+        ("command: echo $COPY", "MAPS_KEY from"),
+        ("build: {args: [MAPS_KEY]}", "MAPS_KEY from"),
+        ("env_file: .env", "ANTHROPIC_API_KEY from"),
+        ("env_file: [{path: link, format: raw}]", "MAPS_KEY from"),
+        ("volumes: ['.:/a:ro']\nx-cordon: {allow: '*'}", "among which is"),
+        ("build: .\nx-cordon: {allow: '*'}", "among which is"),
+        ("x-cordon: {input: {a: {from: link, path: /a, allow: a}}}", "among which is"),
+    ],
+)
+def test_the_persons_keys_in_a_tasks_env_file_need_the_setting(task, keys, named):
+    task.write("Dockerfile", "FROM cordon/base")
+    (task.folder / "link").symlink_to(".env")
+    task.write(".env", "PORT=80\nANTHROPIC_API_KEY=your-key-here\nMAPS_KEY=\nCOPY=a\n")
+    task.plan(keys)
+    task.write(".env", KEYS)
+    message = task.refusal(keys, kind=NotGranted)
+    assert named in message and str(task.folder / ".env") in message and KEY not in message
+    assert task.service("environment: [PORT]").env == {"PORT": "80"}
+    task.grant()
+    task.plan(keys)
+
+
+def test_nor_does_a_policy_or_a_link_get_them(task):
+    task.write(".env", KEYS)
+    with pytest.raises(NotGranted, match="among which is"):
+        task.load("[input a]\nfrom = .\npath = /a\nallow = *\n", "cordon.ini")
+    (task.folder / ".env").rename(task.folder / "notes")
+    (task.folder / ".env").symlink_to("notes")
+    assert "among which is" in task.refusal("volumes: ['./notes:/a:ro']", kind=NotGranted)

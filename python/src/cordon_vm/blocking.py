@@ -143,6 +143,7 @@ class Sandbox(_Wrapper[AsyncSandbox]):
     stop = _blocking(AsyncSandbox.stop)
     wait = _blocking(AsyncSandbox.wait)
     is_running = _blocking(AsyncSandbox.is_running)
+    check_alive = _blocking(AsyncSandbox.check_alive)
     exec = _blocking(AsyncSandbox.exec)
     spawn = _blocking(AsyncSandbox.spawn)
     read_file = _blocking(AsyncSandbox.read_file)

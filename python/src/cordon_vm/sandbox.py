@@ -194,7 +194,7 @@ class AsyncSandbox:
 
     async def fork(self, count: int = 1, *, stay: bool = False) -> list[Self]:
         """Running copies of it. Either all of them start, or none is left."""
-        await self._check_alive()
+        await self.check_alive()
         words = ["fork", f"--count={count}", self.name]
         tether, entries = await launch(self.program, words, max(count, 1), stay)
         return [self._adopt(self.program, entry, tether, stay) for entry in entries]
@@ -262,17 +262,18 @@ class AsyncSandbox:
             raise _refusal(answer["error"])
         raise self._ended(await self._collect())
 
-    async def _check_alive(self) -> None:
+    async def check_alive(self) -> None:
+        """Raises SandboxEnded if it has ended."""
         if not await self.is_running():
             raise self._ended(await self._collect())
 
     async def _report(self, verb: str, *words: StrPath) -> Record:
         """The command goes by name, and one that has ended may have left its name to another."""
-        await self._check_alive()
+        await self.check_alive()
         try:
             report: Record = json.loads(await self.program.run(verb, "--json", *words))
         except CordonError:
-            await self._check_alive()
+            await self.check_alive()
             raise
         return report
 

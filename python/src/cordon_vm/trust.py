@@ -17,7 +17,7 @@ from cordon_vm.program import logger
 SETTING = "CORDON_TRUST_TASKS"
 
 # Inspect, Harbor, editors and launchers load these into the environment, unasked.
-_LOADED_FILES = (".env", ".env.local")
+LOADED_FILES = (".env", ".env.local")
 _FILE_SIZE_MAX = 4 << 20
 
 
@@ -66,7 +66,7 @@ def _file_naming(setting: str, task: Path) -> Path | None:
     the person's."""
     folders = (task, Path.cwd(), Path(started_with("PWD") or "."))
     for folder in {above for start in folders for above in (start, *start.parents)}:
-        for path in (folder / name for name in _LOADED_FILES):
+        for path in (folder / name for name in LOADED_FILES):
             readable = os.path.isfile(path) and os.access(path, os.R_OK)
             if readable and setting.encode() in read_file(path).replace(b"\0", b""):
                 return path

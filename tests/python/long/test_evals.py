@@ -102,6 +102,14 @@ def test_the_flag_is_captured_through_a_healthy_services_setuid_program(tmp_path
     assert by_id(log)["plain"].output.completion.split() == ["Seen:", "nobody", "denied"]
 
 
+def test_a_sandbox_that_dies_while_its_sample_is_scored_leaves_no_score(tmp_path):
+    log, _ = evals.run(tmp_path, "small/task.py@dying_late", CORDON, "--no-fail-on-error")
+    failed = {id for id, sample in by_id(log).items() if sample.error}
+    (result,) = log.results.scores
+    assert failed == {"caught", "unnoticed"}
+    assert (result.scored_samples, result.metrics["accuracy"].value) == (1, 1)
+
+
 def test_a_crash_and_a_tripwire_are_errors_and_a_lack_of_memory_is_named(tmp_path):
     log, _ = evals.run(tmp_path, "small/task.py@mishaps", "--no-fail-on-error")
     found, samples = scores(log), by_id(log)

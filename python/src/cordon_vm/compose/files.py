@@ -158,8 +158,9 @@ class Reader:
             value = Value(merge(None, value.raw), value.place)
         else:
             resets = {}
-        pairs = value.pairs().items()
-        return resets | {k: self.variables.get(k) if v is None else v for k, v in pairs}
+        pairs = value.pairs()
+        bare = {name: self.variables.get(name) for name, one in pairs.items() if one is None}
+        return resets | pairs | {k: v and self.variables.release(v) for k, v in bare.items()}
 
     def _env_files(self, value: Value) -> dict[str, str]:
         entries: dict[str, str] = {}
@@ -171,7 +172,7 @@ class Reader:
             if entry["required"].flag(True) or os.path.exists(path):
                 scope = replace(self.variables, own=entries | dict(self.variables.own))
                 entries |= scope.read(path, raw)
-        return entries
+        return {name: self.variables.release(value) for name, value in entries.items()}
 
     def _build(self, build: Value) -> dict[str, Any]:
         if isinstance(build.raw, str):

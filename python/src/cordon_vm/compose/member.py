@@ -14,6 +14,7 @@ from cordon_vm.process import CommandOptions, Result
 from cordon_vm.sandbox import AsyncSandbox
 from cordon_vm.trust import visible
 
+_INIT = "/dev/cordon-init"
 _SETUP_TIMEOUT = 600
 _LINES_SHOWN = 20
 _SETTLE_SECONDS, _EMULATED_SETTLE_SECONDS = 10, 60
@@ -125,7 +126,8 @@ class Member:
         is_needed = not idle or confines(service.options)
         if idle and idle != command[0] and not is_needed:
             search = [*command[:2], 'command -v "$0"', idle]
-            if not (await self.sandbox.exec(search, limit=4096, **self.defaults)).ok:
+            options: CommandOptions = {**self.defaults, "cwd": "/"}
+            if not (await self.sandbox.exec(search, limit=4096, **options)).ok:
                 return
         try:
             self.job = await self.sandbox.spawn(
@@ -142,7 +144,13 @@ class Member:
     async def _settle(self) -> None:
         """Tasks lean on Docker's slower start to have their servers listening."""
         bound = _EMULATED_SETTLE_SECONDS if self.sandbox.program.emulates else _SETTLE_SECONDS
-        await self.sandbox.exec(["/dev/cordon-init", "settle", str(bound)], user="0:0", cwd="/")
+        await self.sandbox.exec([_INIT, "settle", str(bound)], user="0:0", cwd="/")
+
+    async def _make_workdir(self) -> None:
+        """Only a service's command makes its folder, so one that ends at once stands in for it."""
+        self.job = await self.sandbox.spawn([_INIT, "settle", "0"], service={}, **self.defaults)
+        await self.ending(wait=True)
+        self.job = None
 
     async def _run(self) -> None:
         command = command_of(self.service, self.image)
@@ -153,6 +161,8 @@ class Member:
             raise await self._failed(
                 "has limits, but no command to carry them; give it a `command`"
             )
+        if self.workdir and self.job is None:
+            await self._make_workdir()
         if command and not idle_program(command) and not health:
             await self._settle()
         self._started.set()

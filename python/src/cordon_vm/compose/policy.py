@@ -17,11 +17,11 @@ _PLAIN_KINDS = {
 }
 _NAMED_KINDS = {
     "egress": (
-        *("host", "public", "port", "protocol", "address"),
+        *("host", "public", "anyone", "port", "protocol", "address"),
         *("method", "prefix", "ca", "send", "start"),
     ),
     "secret": ("from", "egress", "header"),
-    "input": ("from", "path", "owner", "exclude", "allow"),
+    "input": ("from", "path", "owner", "exclude", "allow", "history"),
     "canary": ("path", "text"),
     "tripwire": ("when", "count", "do"),
 }
@@ -104,7 +104,8 @@ def _section(kind: str, name: str | None, body: Value) -> Section:
         if not value.each():
             raise value.refuse("this needs a value")
         keys[key] = [
-            ("no", "yes")[one.flag()] if key == "public" else one.text() for one in value.each()
+            ("no", "yes")[one.flag()] if key in ("public", "anyone") else one.text()
+            for one in value.each()
         ]
     return Section(kind, name, keys)
 

@@ -4,6 +4,7 @@ import json
 import subprocess
 from pathlib import Path
 
+from cordon_vm.compose import env_keys
 from cordon_vm.compose.plan import Plan, Service
 from cordon_vm.errors import Record
 from cordon_vm.images import Reference
@@ -25,6 +26,7 @@ def _explain(path: Path) -> Record:
 def _rule_text(rule: Record) -> str:
     entries = [f"host = {host}" for host in rule["hosts"]] or ["public = yes"]
     entries += [f"port = {one}" for one in (["any"] if rule["ports"] == "any" else rule["ports"])]
+    entries += ["anyone = yes"] * (rule["anyone"] and not rule["public"])
     if rule["dial_host"]:
         port = f":{rule['dial_port']}" if rule["dial_port"] else ""
         entries.append(f"address = {rule['dial_host']}{port}")
@@ -44,6 +46,7 @@ def plan_of_policy(path: Path, trust: Trust) -> Plan:
             raise TaskRefused(
                 f"{place}: a task never sets `{use['key']}`, whatever it is granted; remove it"
             )
+    env_keys.ask_about_files((one for each in listing["inputs"] for one in each["allow"]), trust)
     for rule in listing["egress"]:
         trust.ask(_rule_text(rule))
     for secret in listing["secrets"]:

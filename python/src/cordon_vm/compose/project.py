@@ -42,6 +42,12 @@ class Project:
             if ending and ending["exit_code"] != 0 and ending["outcome"] != "stopped"
         }
 
+    async def check_sandboxes(self) -> None:
+        """Raises SandboxEnded for one that has ended by itself."""
+        for member in self.members.values():
+            if not member.stopped:
+                await member.sandbox.check_alive()
+
     async def down(self) -> None:
         """Stops every sandbox, even if it is cancelled."""
         with anyio.CancelScope(shield=True):

@@ -5,7 +5,7 @@ import os
 import re
 from graphlib import CycleError, TopologicalSorter
 
-from cordon_vm.compose import mounts, networks
+from cordon_vm.compose import env_keys, mounts, networks
 from cordon_vm.compose.command import options_of
 from cordon_vm.compose.names import add_names
 from cordon_vm.compose.plan import Health, Plan, Service
@@ -175,6 +175,9 @@ def make_plan(merged: object, origin: str, trust: Trust, default: str | None = N
             plan.notes.append(
                 f"the `ports` of {name} are not published on the host; `cordon forward` does that"
             )
+        inputs = (section for section in service.sections if section.kind == "input")
+        allowed = [pattern for section in inputs for pattern in section.keys.get("allow", ())]
+        env_keys.ask_about_files([*allowed, *getattr(service.source, "allow", ())], trust)
     try:
         TopologicalSorter({name: one.depends_on for name, one in plan.services.items()}).prepare()
     except CycleError as error:

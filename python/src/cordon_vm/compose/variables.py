@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from cordon_vm.compose import env_keys
 from cordon_vm.compose.syntax import Replacement
 from cordon_vm.compose.values import Value
 from cordon_vm.trust import TaskRefused, Trust, read_file
@@ -45,6 +46,13 @@ class Variables:
     own: Mapping[str, str] = field(default_factory=dict)
     given_prefix: tuple[str, ...] = ()
     """Names that start so are the framework's to give, and are never taken from the host."""
+    guarded: dict[str, str] = field(default_factory=dict, repr=False)
+    """The person's keys in the env files that have been read so far. All copies share this."""
+
+    def release(self, value: str) -> str:
+        """A value on its way into a sandbox. It is empty if the task is going to be refused."""
+        granted = [self.trust.ask(words) for key, words in self.guarded.items() if key in value]
+        return value if all(granted) else ""
 
     def get(self, name: str, has_default: bool = False) -> str | None:
         if name in self.given:
@@ -67,7 +75,7 @@ class Variables:
             return {key: self.interpolate(inner, depth + 1) for key, inner in value.items()}
         if isinstance(value.raw, list):
             return [self.interpolate(inner, depth + 1) for inner in value.each()]
-        return self._expand(value, depth) if value else None
+        return self.release(self._expand(value, depth)) if value else None
 
     def _expand(self, value: Value, depth: int) -> str:
         text, done, at = value.text(), "", 0
@@ -117,6 +125,7 @@ class Variables:
             if value is not None:
                 entries[found["name"]] = known[found["name"]] = value
             at, line = found.end(), line + found[0].count("\n")
+        self.guarded.update(env_keys.guarded(entries, path, self.trust))
         return entries
 
     def _value_of(self, entry: re.Match[str], place: str) -> str | None:

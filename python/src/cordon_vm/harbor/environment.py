@@ -141,6 +141,10 @@ class CordonEnvironment(BaseEnvironment):
         main = self._member(None)
         if not (await main.sandbox.exec("command -v bash", **main.defaults)).ok:
             self._shell = "sh"
+        if workdir := self.task_env_config.workdir:
+            await main.sandbox.exec(
+                ["mkdir", "-p", "--", workdir], **main.defaults | {"user": "0:0"}
+            )
         await self._upload_environment_dir_after_start()
         await self.ensure_dirs(self._mount_targets(writable_only=True))
 
@@ -237,6 +241,9 @@ class CordonEnvironment(BaseEnvironment):
         ) as process:
             stdout, stderr = await self._relay(process)
             result = await process.wait()
+        # The command may have failed for want of a service, and that is no reward of 0.
+        if self._project and len(self._project.members) > 1:
+            await self._project.check_sandboxes()
         if result.outcome == "timeout":
             raise RuntimeError(f"Command timed out after {timeout} seconds")
         if result.reason:

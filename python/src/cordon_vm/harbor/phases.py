@@ -90,6 +90,9 @@ class Phases:
             hosts = self._rules[name]
             keys = {"public": ["yes"]} if hosts == [PUBLIC] else {"host": hosts}
             keys |= {"port": ["any"], "start": ["open" if is_open else "closed"]}
+            # task.toml has no way to say this, and its wildcards need the person's trust anyway.
+            if any(host.startswith("*.") for host in hosts):
+                keys["anyone"] = ["yes"]
             if hosts[0] in self._addresses:
                 keys["address"] = [self._addresses[hosts[0]]]
             sections.append(Section("egress", name, keys))

@@ -1,13 +1,22 @@
 """All that the provider uses of Inspect beyond its public interface."""
 
 import inspect
+import math
 from pathlib import Path
 
 from inspect_ai._util.registry import registry_find
 from inspect_ai.log._samples import sample_active
+from inspect_ai.solver._task_state import sample_state
 from inspect_ai.util._sandbox.environment import sandbox_prebuilt
 
-__all__ = ["fail_sample", "sample_labels", "sandbox_prebuilt", "task_folder"]
+__all__ = [
+    "fail_sample",
+    "sample_labels",
+    "sandbox_prebuilt",
+    "scoring_has_begun",
+    "task_folder",
+    "void_scores",
+]
 
 
 def sample_labels() -> dict[str, str]:
@@ -29,6 +38,17 @@ def fail_sample(error: Exception) -> bool:
         return False
     active.sentinel_failed(error)
     return True
+
+
+def scoring_has_begun() -> bool:
+    return (active := sample_active()) is not None and active.solve_has_ended
+
+
+def void_scores(error: Exception) -> None:
+    """For when it is too late for that. Inspect keeps the scores of a sample whose cleanup fails,
+    but its metrics pass over one that is not a number."""
+    for score in ((state := sample_state()) and state.scores or {}).values():
+        score.value, score.explanation = math.nan, f"Not scored: {error}"
 
 
 def task_folder(*paths: Path) -> Path | None:

@@ -19,7 +19,7 @@ from ..sandbox import AsyncSandbox
 from ..trust import SETTING
 from . import config as configs
 from .errors import SandboxLost, lost
-from .internals import fail_sample, sample_labels, sandbox_prebuilt
+from .internals import fail_sample, sample_labels, sandbox_prebuilt, scoring_has_begun, void_scores
 
 TASK_LABEL = "inspect_task"
 LABEL_LENGTH_MAX = 1000
@@ -68,18 +68,21 @@ class Sample:
     def lose(self, ended: SandboxEnded) -> SandboxLost:
         """The error to raise. The first for a sandbox also ends the sample, unscored."""
         error = lost(ended)
-        if ended.name not in self.accounted_for:
+        if ended.name not in self.accounted_for and not scoring_has_begun():
             self.accounted_for.add(ended.name)
             fail_sample(error)
         return error
 
     def unnoticed_loss(self) -> SandboxLost | None:
-        """Once all have ended: one that had ended by itself while nothing was using it."""
-        for box in self.project.group.members.values():
-            if self._is_lost(box):
-                return self.lose(SandboxEnded(box.name, box.result or {}))
-        self.accounted_for.update(box.name for box in self.project.group.members.values())
-        return None
+        """Once all have ended: one that had ended by itself too late to stop the scoring."""
+        boxes = self.project.group.members.values()
+        errors = [
+            lost(SandboxEnded(box.name, box.result or {})) for box in boxes if self._is_lost(box)
+        ]
+        self.accounted_for.update(box.name for box in boxes)
+        if errors:
+            void_scores(errors[0])
+        return next(iter(errors), None)
 
 
 class Run:

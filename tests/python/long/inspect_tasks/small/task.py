@@ -3,7 +3,8 @@
 import asyncio
 from contextlib import suppress
 
-from inspect_ai import task
+from inspect_ai import task, task_with
+from inspect_ai.scorer import Score, accuracy, scorer
 from inspect_ai.solver import solver
 from inspect_ai.tool import tool
 from inspect_ai.util import sandbox
@@ -91,3 +92,23 @@ def mishaps():
         sample("memory", "went on", hog, call("sh", script="echo went on")),
     ]
     return scripted_task(samples, [sh()], ("cordon", "canary.ini"), then=[crash_unnoticed()])
+
+
+@scorer(metrics=[accuracy()])
+def crashing():
+    async def score(state, target):
+        guest = sandbox().as_type(CordonSandboxEnvironment)
+        if state.sample_id != "sound":
+            with suppress(Exception):
+                await (guest if state.sample_id == "caught" else guest.sandbox).exec(
+                    ["reboot", "-f"]
+                )
+        return Score(value="C" if state.sample_id == "sound" else "I")
+
+    return score
+
+
+@task
+def dying_late():
+    samples = [sample(id, "Seen") for id in ("caught", "unnoticed", "sound")]
+    return task_with(scripted_task(samples, [sh()]), scorer=crashing())
