@@ -81,6 +81,15 @@ def _write_tar(path: Path, files: dict[str, bytes]) -> Path:
     return path
 
 
+def _app_folder(path: Path) -> Path:
+    """As `WORKDIR` makes it, so that `COPY file /app` puts the file inside."""
+    entry = tarfile.TarInfo("app")
+    entry.type, entry.mode = tarfile.DIRTYPE, 0o755
+    with tarfile.open(path, "w") as archive:
+        archive.addfile(entry)
+    return path
+
+
 def _contents(kind: str, folder: Path, authority: Path) -> tuple[list[Path], dict[str, list[str]]]:
     uv = layer("uv", UV)
     if kind == "uv":
@@ -118,6 +127,8 @@ def layout(image: str, work: Path, authority: Path) -> Path:
         return folder
     (folder / "blobs/sha256").mkdir(parents=True, exist_ok=True)
     files, config = _contents(kind, folder, authority)
+    if in_app:
+        files.append(_app_folder(folder / "app.tar"))
     layers = [_add(folder, "layer.v1.tar", file) for file in files]
     described: dict[str, object] = {
         "os": "linux",
