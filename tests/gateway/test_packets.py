@@ -175,20 +175,21 @@ class TestDns:
             assert gateway.look_up("data.example.com", kind) == (0, None)
             assert [event.host for event in gateway.events()] == ["data.example.com"]
 
-    def test_only_the_questions_that_clients_ask_unbidden_are_no_denial(self, gateway):
-        service = 33
-        routine = {"_http._tcp": service, "_grpclb._tcp": service, "_grpc_config": TXT}
-        for start, kind in routine.items():
-            for name in ("api.example.com", "db"):
-                assert gateway.look_up(f"{start}.{name}", kind) == NO_SUCH_NAME
-        assert gateway.events() == []
-        others = {"_http._tcp.other.test": service, "_http._tcp.x.api.example.com": service}
-        others |= {"_hidden._tcp.api.example.com": service, "_http._tcp.api.example.com": TXT}
-        for name, kind in others.items():
-            gateway.look_up(name, kind)
-        assert [event[:2] for event in gateway.events()] == [
-            ("denied:lookup", one) for one in others
-        ]
+    def test_only_the_questions_that_clients_ask_unbidden_are_no_denial(self):
+        with started(hosts=["api.example.com"]) as gateway:
+            service = 33
+            routine = {"_http._tcp": service, "_grpclb._tcp": service, "_grpc_config": TXT}
+            for start, kind in routine.items():
+                for name in ("api.example.com", "db"):
+                    assert gateway.look_up(f"{start}.{name}", kind) == NO_SUCH_NAME
+            assert gateway.events() == []
+            others = {"_http._tcp.other.test": service, "_http._tcp.x.api.example.com": service}
+            others |= {"_hidden._tcp.api.example.com": service, "_http._tcp.api.example.com": TXT}
+            for name, kind in others.items():
+                gateway.look_up(name, kind)
+            assert [event[:2] for event in gateway.events()] == [
+                ("denied:lookup", one) for one in others
+            ]
 
     def test_the_networks_own_addresses_have_names(self, gateway):
         assert gateway.look_up("4.0.18.198.in-addr.arpa", PTR) == (0, labels("cache.test"))

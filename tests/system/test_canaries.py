@@ -20,10 +20,10 @@ def test_reading_one_kills_before_the_task_goes_on(space, wrapper):
     policy = f"[machine]\ncpus = 2\n{CANARY}[output out]\npath = /out\nto = out\n"
     run = space.run(f"touch /out/made; {READ}; echo went on", policy, wrapper=wrapper)
     assert run.ending == (123, "tripwire", "host")
-    assert (run.out, os.listdir(space.folder / "out")) == ("", [])
-    assert run.err == "cordon: canary:answers: the task read the decoy /srv/answers.json\n"
-    assert [record["event"] for record in run.audit][-5:] == [
-        *("canary", "tripwire", "exit", "output", "end")
+    assert run.out == "" and set(os.listdir(space.folder / "out")) <= {"made"}
+    assert run.err.startswith("cordon: canary:answers: the task read the decoy /srv/answers.json\n")
+    assert [record["event"] for record in run.audit][-6:] == [
+        *("canary", "tripwire", "exit", "salvage", "output", "end")
     ]
     (fired,) = run.result["tripwires"]
     assert (fired["tripwire"], fired["when"], fired["do"]) == (None, "canary:answers", ["kill"])

@@ -65,7 +65,7 @@ def assert_jailed(pid):
         ("savable_monitor", f"{MONITOR_CALLS} {SAVING_CALLS}"),
         ("restoring_monitor", f"{MONITOR_CALLS} {SAVING_CALLS} {RESTORING_CALLS}"),
         ("copyout", f"{HELPER_CALLS} openat2 mkdirat symlinkat unlinkat utimensat"),
-        ("patch", f"{HELPER_CALLS} preadv futex"),
+        ("patch", f"{HELPER_CALLS} preadv pwritev futex sysinfo"),
     ],
     ids=lambda value: "" if " " in value else value,
 )
