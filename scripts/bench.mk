@@ -12,7 +12,12 @@ build/bench/initramfs.cpio: build/bench/home/driver $(BENCH_TASKS)
 	@rm -rf $(<D)/tasks && cp -r guest/bench/tasks $(<D)/ && chmod -R a+rX $(<D)
 	@cd $(@D) && find home | cpio --quiet -o -H newc -R 0:0 >$(@F).new && mv $(@F).new $(@F)
 
-programs: build/bench/initramfs.cpio
+build/bench/tls-server: $(call objects,vmm/bench/server/main.c)
+	@mkdir -p $(@D)
+	@echo "  linking $@"
+	@$(CC) $(LINK) $(LDFLAGS) -o $@ $^ -lssl -lcrypto
+
+programs: build/bench/initramfs.cpio build/bench/tls-server
 
 build/objects/vmm/bench/page.o: vmm/bench/page.css vmm/report/page.css
 

@@ -11,7 +11,8 @@ build/guest/cordon-step: $(call objects,$(call sources,guest/step)) $(BUILD_FILE
 	$(call archives,init protocol base)
 	@mkdir -p $(@D)
 	@echo "  linking $@"
-	@$(CC) -static-pie -s $(LINK) $(LDFLAGS) -o $@ $^ -larchive -lacl -lz -lbz2 -llzma -lzstd -ljansson
+	@$(CC) -static-pie -s $(LINK) $(LDFLAGS) -o $@ $^ -larchive -lacl -lz -lbz2 -llzma -lzstd -ljansson \
+		-lcrypto -lresolv
 
 programs: build/cordon-dockerfile build/guest/cordon-step
 

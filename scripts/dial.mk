@@ -1,12 +1,14 @@
 # The gateway's dialling half. It alone links the libraries for TLS, DNS and HTTP.
 
+HTTP_LIBRARIES = -lnghttp2 -lz -lbrotlidec -lzstd
+
 build/cordon-gateway-dial: $(call objects,$(call sources,vmm/gateway/dial)) \
 	$(call archives,policy jail base)
 	@echo "  linking $@"
-	@$(CC) $(LINK) $(LDFLAGS) -o $@ $^ -lssl -lcrypto -lcares -lhttp_parser
+	@$(CC) $(LINK) $(LDFLAGS) -o $@ $^ -lssl -lcrypto -lcares $(HTTP_LIBRARIES)
 
 programs: build/cordon-gateway-dial
 
-ALSO_TESTED += $(patsubst %,vmm/gateway/dial/%.c,base64 destination hello http_body http_fields \
-	http_head mask plan request response secrets)
-TEST_LIBRARIES += -lhttp_parser
+ALSO_TESTED += $(patsubst %,vmm/gateway/dial/%.c,base64 censor decoder destination hello http_body http_fields \
+	http_head mask plan request response room secrets websocket)
+TEST_LIBRARIES += $(HTTP_LIBRARIES)

@@ -69,6 +69,7 @@ POLICY_LIBRARIES = -lpsl -lidn2 -lunistring
 
 build/cordon: private LIBRARIES = -ljansson -lcrypto $(POLICY_LIBRARIES)
 build/cordon-emulator: private LIBRARIES = $(POLICY_LIBRARIES)
+build/guest/cordon-init: private LIBRARIES = -lcrypto -lresolv
 build/cordon-monitor: private LIBRARIES = -lfdt -luring
 build/cordon-copyout: private LIBRARIES = -lcrypto
 build/cordon-patch: private LIBRARIES = -lgit2 -lcrypto

@@ -32,7 +32,7 @@ build/tests/flawed/cordon-gateway-dial: $(call flaws,jail dial) \
 	$(call objects,$(call sources,vmm/gateway/dial)) $(call archives,policy jail base)
 build/tests/flawed/cordon-gateway-dial: private WRAPPED = $(JAIL_CALLS) rule_allows_method \
 	rule_allows_path destination_is_called network_rule_for_name network_rule_for_address plan_decode
-build/tests/flawed/cordon-gateway-dial: private LIBRARIES = -lssl -lcrypto -lcares -lhttp_parser
+build/tests/flawed/cordon-gateway-dial: private LIBRARIES = -lssl -lcrypto -lcares $(HTTP_LIBRARIES)
 
 $(FLAWED):
 	@mkdir -p $(@D)

@@ -12,6 +12,7 @@
 #include "init/container.h"
 #include "init/credentials.h"
 #include "init/service.h"
+#include "init/trust_variables.h"
 
 /* A folder that the command is first to name is made for it, as Docker does, but as its user's. */
 static bool enter_folder(const char *folder, const struct account *account,
@@ -93,6 +94,7 @@ void command_execute(const struct exec_request *request, struct job_result *fail
     setenv("HOME", account.home, true);
     for (size_t i = 0; i < request->environment.count; i++)
         putenv(request->environment.items[i]);
+    trust_variables_set();
     if (is_service && !service_start_init(&failure->reason))
         return;
     execvp(request->arguments.items[0], request->arguments.items);

@@ -16,6 +16,7 @@
 #include "init/command.h"
 #include "init/credentials.h"
 #include "init/steps.h"
+#include "init/trust_variables.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -80,6 +81,7 @@ static void set_environment(const struct string_list *environment, uint32_t uid)
     clearenv();
     for (size_t i = 0; i < environment->count; i++)
         putenv(environment->items[i]);
+    trust_variables_set();
     if (*(getenv("HOME") ?: ""))
         return;
     struct account account;

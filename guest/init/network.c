@@ -2,31 +2,11 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/descriptor.h"
-#include "base/path.h"
 #include "init/system.h"
 #include "init/trust_stores.h"
 #include "protocol/network.h"
-
-static bool trust(const char *ca, struct error *error)
-{
-    AUTO_FREE char *certificate = heap_format("\n%s", ca);
-    AUTO_BUFFER struct buffer bundle = {0};
-    trust_stores_add(certificate, &bundle);
-    buffer_add_text(&bundle, certificate);
-    /* These two keep it in the stores when a package has those made again. */
-    static const char *const sources[] = {"/usr/local/share/ca-certificates",
-                                          "/etc/pki/ca-trust/source/anchors"};
-    for (size_t i = 0; i < COUNT_OF(sources); i++) {
-        AUTO_FREE char *path = path_join(sources[i], "cordon.crt");
-        if (access(sources[i], F_OK) == 0 && !system_write_file(path, ca, error))
-            return false;
-    }
-    return system_write_file(GUEST_CA_FILE, ca, error) &&
-           system_write_file(GUEST_CA_BUNDLE, buffer_text(&bundle), error);
-}
 
 /* The fixed ones come first, since a script takes the first for the guest's. A restored guest keeps
  * its addresses, and with them the task's routes, unless they differ. */
@@ -55,5 +35,5 @@ bool network_set_up(const struct setup_request *request, struct error *error)
     has_resolver = has_resolver || system_use_resolver(NETWORK_GATEWAY, error);
     return has_resolver && give_addresses(request, error) &&
            system_route_through(NETWORK_GATEWAY, error) &&
-           (!*request->ca || trust(request->ca, error));
+           (!*request->ca || trust_stores_install(request->ca, error));
 }

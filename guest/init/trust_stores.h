@@ -1,14 +1,12 @@
-/* The files in which images keep the CAs that they trust. */
+/* Having an image's programs trust the gateway's CA. */
 #pragma once
 
 #include <stdbool.h>
 
-#include "base/buffer.h"
+#include "base/error.h"
 
-/* Ends with NULL. */
-extern const char *const trust_stores[];
-
-/* False unless it is a plain file. */
-bool trust_store_read(const char *path, struct buffer *text);
-/* Appends the text to each that is there. `first`, unless it is NULL, gets what the first had. */
-void trust_stores_add(const char *certificate, struct buffer *first);
+/* `given` is the CA as PEM. Any certificates after it are for an image that has none. */
+bool trust_stores_install(const char *given, struct error *error);
+/* Appends the text to each bundle that is there, and takes it out again. */
+void trust_stores_add(const char *certificate);
+void trust_stores_remove(const char *certificate);

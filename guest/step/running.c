@@ -9,9 +9,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/certificates.h"
 #include "base/descriptor.h"
 #include "base/status.h"
 #include "init/command.h"
+#include "init/java_stores.h"
 #include "init/system.h"
 #include "init/trust_stores.h"
 #include "step/layers.h"
@@ -41,16 +43,28 @@ static void gather_environment(const json_t *order, struct string_list *environm
     }
 }
 
-static void remove_from_store(const char *path, const char *certificate)
+/* In the sandbox's root. A step gets a copy of the bundle, so that it goes on trusting the gateway
+ * if it has its own made again; and Java's by a variable, so that no store of Java's keeps the CA.
+ * Returns the copy, or -1. */
+static int detach_bundle(struct error *error)
 {
     AUTO_BUFFER struct buffer text = {0};
-    char *found = trust_store_read(path, &text) ? strstr(buffer_text(&text), certificate) : NULL;
-    if (!found)
-        return;
-    AUTO_CLOSE int store = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
-    const char *rest = found + strlen(certificate);
-    write_all(store, buffer_bytes(&text), (size_t)(found - buffer_text(&text)));
-    write_all(store, rest, strlen(rest));
+    certificates_read(GUEST_CA_BUNDLE, &text);
+    if (!java_store_make(error) || !system_write_file(GUEST_CA_BUNDLE, buffer_text(&text), error))
+        return -1;
+    int copy = open(GUEST_CA_BUNDLE, O_WRONLY | O_CLOEXEC);
+    if (copy < 0)
+        error_set_errno(error, "cannot open " GUEST_CA_BUNDLE);
+    return copy;
+}
+
+/* In the stage's root, where an earlier step may have added CAs. */
+static void lend_ca(const char *certificate, int copy)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    trust_stores_add(certificate);
+    if (certificates_read_bundle(&text) && ftruncate(copy, 0) == 0)
+        write_all(copy, buffer_bytes(&text), text.length);
 }
 
 static bool prepare(const json_t *order, const struct mounts *mounts, struct exec_request *command,
@@ -100,14 +114,15 @@ bool running_take(const json_t *order, int *status, struct error *error)
     buffer_add_text(&certificate, "\n");
     bool has_ca = read_file(AT_FDCWD, GUEST_CA_FILE, SIZE_MAX, &certificate);
     gather_environment(order, &command.environment);
-    if (!mounts_gather(&mounts, order, &command.environment, error) || !layers_enter(true, error) ||
-        !mounts_make_places(&mounts, error))
+    AUTO_CLOSE int bundle = has_ca ? detach_bundle(error) : -1;
+    if ((has_ca && bundle < 0) || !mounts_gather(&mounts, order, &command.environment, error) ||
+        !layers_enter(true, error) || !mounts_make_places(&mounts, error))
         return false;
     if (has_ca)
-        trust_stores_add(buffer_text(&certificate), NULL);
+        lend_ca(buffer_text(&certificate), bundle);
     int own = run(order, &mounts, &command);
-    for (const char *const *store = trust_stores; has_ca && *store; store++)
-        remove_from_store(*store, buffer_text(&certificate));
+    if (has_ca)
+        trust_stores_remove(buffer_text(&certificate));
     mounts_remove_places(&mounts);
     *status = own ?: *status;
     *error->message = '\0';

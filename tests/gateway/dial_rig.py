@@ -8,13 +8,15 @@ import struct
 import subprocess
 import threading
 from collections import namedtuple
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from dial_network import PATIENCE, NameServer, Server, in_background, own_network
 from encoding import several, string, u32
 
-from harness import TOOLS
+from harness import TOOLS, wait_for
 
 API = "api.example.com"
 MADE_UP = "198.19.0.1"
@@ -23,11 +25,11 @@ MADE_UP = "198.19.0.1"
 KINDS = "ready failed lookup open request close denied misuse flow total state"
 DENIALS = "lookup undeclared closed budget address name method path protocol packet too_many"
 ORDERS = ["logged", "open", "close", "tell", "finish"]
-PROTOCOLS = [None, "tcp", "http", "tls"]
-EVENT = struct.Struct("IIiIQQQQH254s48s16s")
+PROTOCOLS = [None, "tcp", "http", "tls", "sni"]
+EVENT = struct.Struct("IIiIQQQQH254s48s16s2048s?")
 Event = namedtuple(
     "Event",
-    "kind denial rule secret ticket connection sent received port host address method text",
+    "kind denial rule secret ticket connection sent received port host address method path websocket text",
 )
 Secret = namedtuple("Secret", "name rule header value")
 
@@ -40,20 +42,34 @@ def pattern(host):
 
 
 def rule(
-    name, *hosts, to=None, protocol=None, methods=(), prefixes=(), send=0, sent=0, closed=0, ca=""
+    name,
+    *hosts,
+    to=None,
+    protocol=None,
+    methods=(),
+    prefixes=(),
+    send=0,
+    sent=0,
+    closed=0,
+    ca="",
+    clones=False,
+    websocket=None,
+    anyone=False,
 ):
-    """A rule for any port: its part of the policy, and its state."""
-    declared = string(name) + several([pattern(host) for host in hosts]) + u32(0, 0, 1)
+    """A rule for any port: its part of the policy, and its state. With no host it is public."""
+    declared = string(name) + several([pattern(host) for host in hosts]) + u32(not hosts, 0, 1)
     declared += u32(PROTOCOLS.index(protocol)) + string(to.host if to else "")
     declared += u32(to.port if to else 0)
     declared += b"".join(several([string(item) for item in items]) for items in (methods, prefixes))
+    declared += u32(clones, [None, True, False].index(websocket), anyone)
     return declared + struct.pack("<QI", send, 0), struct.pack("<IQ", closed, sent) + string(ca)
 
 
-def plan(rules, secrets):
+def plan(rules, secrets, proxy=("", 0, ""), key=bytes(range(32))):
     named = [string(each.name) + string(each.rule) + string(each.header) for each in secrets]
     policy = several([declared for declared, _ in rules]) + several([]) + several(named)
-    return policy + b"".join([state for _, state in rules] + [string(s.value) for s in secrets])
+    states = b"".join([state for _, state in rules] + [string(s.value) for s in secrets])
+    return policy + states + string(proxy[0]) + u32(proxy[1]) + string(proxy[2]) + key
 
 
 def placeholder(name):
@@ -101,9 +117,12 @@ class Dialler:
         self.greeting = self.until(lambda: self.events)[0]
 
     def read_events(self):
-        while data := self.control.recv(4096):
+        while data := self.control.recv(8192):
             kind, denial, *fields = *EVENT.unpack_from(data), data[EVENT.size :]
-            fields[-4:] = (text.partition(b"\0")[0].decode("latin-1") for text in fields[-4:])
+            fields = [
+                one.partition(b"\0")[0].decode("latin-1") if isinstance(one, bytes) else one
+                for one in fields
+            ]
             event = Event(KINDS.split()[kind], DENIALS.split()[denial], *fields)
             with self.changed:
                 self.events.append(event)
@@ -154,6 +173,10 @@ class Dialler:
         opened, closed = ([e.connection for e in self.all(kind)] for kind in ("open", "close"))
         assert sorted(opened) == sorted(closed)
 
+    def peak_memory(self):
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+
     def dial(self, host, port):
         """The guest's end of a new connection, whose id is then `last_id`."""
         name, address = ("", host) if host[0].isdigit() else (host, MADE_UP)
@@ -172,7 +195,7 @@ class Dialler:
         self.until(lambda: len(self.notices.get(connection, [])) >= count)
         return self.notices[connection]
 
-    def secure(self, host=API, trusted=None, name=None, protocols=("h2", "http/1.1")):
+    def secure(self, host=API, trusted=None, name=None, protocols=("http/1.1",)):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.load_verify_locations(cadata=trusted or self.greeting.text)
         context.verify_flags |= ssl.VERIFY_X509_STRICT
@@ -190,14 +213,26 @@ class Rig:
         self.names = NameServer(network)
         stack.callback(self.names.close)
 
-    def start(self, *rules, secrets=(), damage=b""):
-        return Dialler(self.stack, self.network, plan(rules, secrets) + damage)
+    def start(self, *rules, secrets=(), damage=b"", **more):
+        return Dialler(self.stack, self.network, plan(rules, secrets, **more) + damage)
 
     def server(self, serve, identity=None, host="127.0.0.1", port=0):
         context = self.network.identity(identity) if isinstance(identity, str) else identity
         server = Server(self.network.bound(host, port), serve, context)
         self.stack.callback(server.close)
         return server
+
+    @contextmanager
+    def nghttpd(self, folder):
+        files = [self.network.folder / name for name in ("public.key", "public.pem")]
+        command = ["nghttpd", "--address=127.0.0.1", "-d", folder, "8443", *files]
+        listing = [*self.network.enter, "ss", "-Htln", "sport", "8443"]
+        with subprocess.Popen([*self.network.enter, *command]) as server:
+            try:
+                wait_for(lambda: subprocess.check_output(listing))
+                yield SimpleNamespace(host="127.0.0.1", port=8443)
+            finally:
+                server.kill()
 
     def recorder(self, *replies, **options):
         """A server that keeps all that it gets in `got`, and answers each head with a reply."""
@@ -213,6 +248,25 @@ class Rig:
         server = self.server(serve, **options)
         server.got = bytearray()
         return server
+
+
+def bridged(rig, dialler, host):
+    """A port on 127.0.0.2 that real clients can use in a guest's place."""
+
+    def copy(source, target):
+        while piece := source.recv(65536):
+            target.sendall(piece)
+        target.shutdown(socket.SHUT_WR)
+
+    def bridge(outer):
+        with dialling:
+            inner = dialler.dial(host, 443)
+        back = in_background(copy, inner, outer)
+        copy(outer, inner)
+        back.join(PATIENCE)
+
+    dialling = threading.Lock()
+    return rig.server(bridge, host="127.0.0.2").port
 
 
 @pytest.fixture(scope="module", name="network")

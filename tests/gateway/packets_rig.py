@@ -48,7 +48,7 @@ NAMESPACES = ["unshare", "--map-root-user", "--mount", "--net", "--pid", "--kill
 # As in vmm/protocol/gateway.h.
 KINDS = "ready failed lookup open request close denied misuse flow total"
 DENIALS = "lookup undeclared closed budget address name method path protocol packet too_many"
-EVENT = struct.Struct("IIi20xQQH254s48x16s")
+EVENT = struct.Struct("IIi20xQQH254s48x16s2049x")
 REQUEST = struct.Struct("QIH254s4x")
 ACCEPTED, RESET = 0, 1
 ORDER_FINISH = 4
@@ -69,7 +69,7 @@ def rule(host):
     pattern = u32(host.startswith("*.")) + string(host.removeprefix("*.")) + u32(0, 0)
     no_ports, any_port = several([]), u32(1)
     head = string("rule") + several([pattern]) + u32(0) + no_ports + any_port
-    return head + u32(0) + string("") + u32(0, 0, 0, 0, 0, 0)
+    return head + u32(0) + string("") + u32(*[0] * 9)
 
 
 def plan(hosts, names):

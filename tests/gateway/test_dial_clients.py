@@ -1,12 +1,11 @@
 """Real TLS clients accept the sandbox's certificates. Each runs where it is installed."""
 
 import shutil
-import socket
 import subprocess
 
 import pytest
-from dial_network import PATIENCE, in_background
-from dial_rig import API, network_fixture, rig_fixture, rule  # noqa: F401
+from dial_network import PATIENCE
+from dial_rig import API, bridged, network_fixture, rig_fixture, rule  # noqa: F401
 
 NODE = """const [port, host] = process.argv.slice(1);
 const options = {port, host: '127.0.0.2', headers: {host}};
@@ -21,12 +20,6 @@ def command_of(client, host, port):
     }[client]
 
 
-def copy(source, target):
-    while piece := source.recv(65536):
-        target.sendall(piece)
-    target.shutdown(socket.SHUT_WR)
-
-
 @pytest.mark.parametrize("host", [API, "127.0.0.2"])
 @pytest.mark.parametrize("client", ["curl", "node"])
 def test_a_client_accepts_the_certificates(rig, tmp_path, client, host):
@@ -35,12 +28,7 @@ def test_a_client_accepts_the_certificates(rig, tmp_path, client, host):
     dialler = rig.start(rule("api", "*.example.com", "127.0.0.2", to=server, methods=["GET"]))
     (tmp_path / "ca.pem").write_text(dialler.greeting.text)
 
-    def bridge(outer):
-        inner = dialler.dial(host, 443)
-        in_background(copy, inner, outer)
-        copy(outer, inner)
-
-    port = rig.server(bridge, host="127.0.0.2").port
+    port = bridged(rig, dialler, host)
     enter = [*rig.network.enter, f"--wd={tmp_path}", "env", "-i", "NODE_EXTRA_CA_CERTS=ca.pem"]
     command = [*enter, program, *command_of(client, host, port)]
     assert subprocess.check_output(command, timeout=PATIENCE) == b"the body"

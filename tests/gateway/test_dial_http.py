@@ -1,10 +1,15 @@
 """Requests, responses and secrets, judged by what the mock upstream received."""
 
 import base64
+import gzip
 import random
+import subprocess
 import time
+import zlib
+from http.client import HTTPResponse
 from queue import Queue
 
+import brotli
 import pytest
 from dial_network import PATIENCE, in_background
 from dial_rig import (  # noqa: F401
@@ -66,8 +71,9 @@ REFUSED = {
     "an absolute target": (request("GET http://other.test/pub/a"), 403, "name"),
     "user information": (request(f"GET http://{API}@other.test/pub/a"), 403, "name"),
     "CONNECT": (request(f"CONNECT {API}:80"), 403, "protocol"),
-    "Upgrade": (request("GET /pub/a", "Upgrade: h2c"), 403, "protocol"),
+    "a WebSocket": (request("GET /pub/a", "Upgrade: websocket"), 403, "protocol"),
     "two framings": (request("POST /pub/a", "Content-Length: 5", CHUNKED), 400, "protocol"),
+    "two lengths": (request("POST /pub/a", "Content-Length: 1, 2"), 400, "protocol"),
     "a fold": (request("GET /pub/a", "A: b", " c"), 400, "protocol"),
     "a bare LF": (request("GET /pub/a", "A: b\nC: d"), 400, "protocol"),
     "HTTP/2": (b"PRI * HTTP/2.0\r\n", 400, "protocol"),
@@ -102,7 +108,7 @@ class TestRequests:
         talk(dialler.secure(), request(start, *fields), b"02;a=b\r\nhi\r\n0\r\nHost: c" + END)
         sent = request("POST /pub/a?q=/../", "A: b", "Empty: ", CHUNKED, CLOSE) + b"2\r\nhi\r\n0"
         assert server.settle() == 1 and server.got == sent + END
-        assert (dialler.event("request").method, dialler.event("request").text) == (
+        assert (dialler.event("request").method, dialler.event("request").path) == (
             "POST",
             "/pub/a",
         )
@@ -115,6 +121,54 @@ class TestRequests:
         answer = talk(stream, request("PUT /a/../b", "Upgrade: h2c"), other)
         assert answer.startswith(OK + b"HTTP/1.1 403")
         assert server.settle() == 1 and server.got == request("PUT /a/../b")
+
+    def test_an_upgrade_that_is_only_offered_is_dropped(self, rig):
+        server = rig.recorder(OK)
+        offer = "Connection: Upgrade, HTTP2-Settings, close", "Upgrade: h2c", "HTTP2-Settings: AA"
+        assert talk(mirror(rig, server).dial(API, 80), request("GET /pub/a", *offer)).endswith(
+            b"ok"
+        )
+        assert server.settle() == 1 and server.got == request("GET /pub/a", CLOSE)
+
+    def test_what_is_legal_but_rare_is_carried_in_a_normal_form(self, rig):
+        rare = (
+            b"HTTP/1.1 200\nA : b\n\tc\nContent-Length: 9\n"
+            + CHUNKED.encode()
+            + b"\n\n2\nok\n0\n\n"
+        )
+        server = rig.recorder(OK, rare)
+        twice = request("QUERY /", "Content-Length: 2, 2", "Content-Length: 02") + END[:2]
+        padded = request("POST /", CHUNKED) + b"0" * 30 + b'1 ; a="b;c"\r\n!\r\n0' + END
+        answer = talk(rig.start(rule("api", API, to=server)).dial(API, 80), twice, padded)
+        assert (
+            answer == OK + head("HTTP/1.1 200 ", "A: b \tc", CHUNKED, CLOSE) + b"2\r\nok\r\n0" + END
+        )
+        assert server.settle() == 1
+        assert server.got.startswith(
+            request("QUERY /", "Content-Length: 2") + END[:2] + request("POST /", CHUNKED)
+        )
+
+    @pytest.mark.parametrize(
+        ("start", "is_allowed"),
+        [
+            ("GET /a.git/info/refs?service=git-upload-pack", True),
+            ("POST /a%20b/git-upload-pack", True),
+            ("GET /a.git/info/refs?service=git-receive-pack", False),
+            ("GET /a.git/info/refs?service=git-upload-pack&service=git-receive-pack", False),
+            ("POST /a.git/git-receive-pack", False),
+            ("POST /a.git/git-receive-pack/git-upload-pack", False),
+            ("POST /upload;/git-upload-pack", False),
+            ("POST /upload%3F/git-upload-pack", False),
+            ("POST /a.git/git-upload-pack?service=git-receive-pack", False),
+            ("PUT /a.git/git-upload-pack", False),
+            ("GET /a.git/HEAD", False),
+        ],
+    )
+    def test_a_rule_for_cloning_allows_two_requests(self, rig, start, is_allowed):
+        server = rig.recorder(OK)
+        stream = rig.start(rule("api", API, to=server, clones=True)).dial(API, 80)
+        talk(stream, request(start, "Content-Type: application/x-git-upload-pack-request", CLOSE))
+        assert server.settle() == is_allowed
 
     def test_a_refused_request_causes_no_lookup(self, rig):
         dialler = rig.start(rule("api", API))
@@ -229,6 +283,32 @@ class TestResponses:
         assert dialler.event("close").text == ""
 
 
+def zstd(data, *flags):
+    return subprocess.check_output(["zstd", *flags], input=data)
+
+
+CODINGS = {
+    "gzip": lambda data: gzip.compress(data[:15]) + gzip.compress(data[15:], 1),
+    "deflate": lambda data: zlib.compress(data, 1),
+    "br": lambda data: brotli.compress(data, quality=1),
+    "zstd": zstd,
+}
+
+
+def coded(coding, body):
+    return (
+        head("HTTP/1.1 200 OK", f"Content-Encoding: {coding}", f"Content-Length: {len(body)}")
+        + body
+    )
+
+
+def fetch(stream):
+    stream.sendall(request("GET /"))
+    response = HTTPResponse(stream)
+    response.begin()
+    return response
+
+
 class TestSecrets:
     def start(self, rig, server, header="Authorization", other=None):
         rules = rule("api", API, to=server), rule("other", "other.test", to=other or server)
@@ -295,8 +375,39 @@ class TestSecrets:
         assert body == f"<{stars}> Basic Z2l0On{'*' * 31}g== sk-re"
 
     def test_what_could_not_be_masked_is_refused(self, rig):
-        server = rig.recorder(OK.replace(b"OK", b"OK\r\nContent-Encoding: gzip"))
+        server = rig.recorder(OK.replace(b"OK", b"OK\r\nContent-Encoding: gzip, br"))
         dialler = self.start(rig, server)
         assert b" 403 " in talk(dialler.dial(API, 80), request("TRACE /", CLOSE))
         assert server.settle() == 0
         assert b" 502 " in talk(dialler.dial(API, 80), request("GET /", CLOSE))
+
+    @pytest.mark.parametrize("coding", CODINGS)
+    def test_a_compressed_response_is_decoded_and_masked(self, rig, coding):
+        text = f"the key is {VALUE}, {random.Random(1).randbytes(100000).hex()} sk-"
+        server = rig.recorder(coded(coding, CODINGS[coding](text.encode())), coded(coding, b""), OK)
+        stream = self.start(rig, server).dial(API, 80)
+        response = fetch(stream)
+        assert "Content-Encoding" not in response.headers
+        assert response.read().decode() == text.replace(VALUE, "*" * len(VALUE))
+        assert (fetch(stream).read(), fetch(stream).read()) == (b"", b"ok")
+
+    @pytest.mark.parametrize("coding", CODINGS)
+    @pytest.mark.parametrize("damage", [lambda body: body[:-3], lambda body: body + b"more"])
+    def test_one_that_is_cut_short_or_goes_on_ends_in_a_reset(self, rig, coding, damage):
+        server = rig.recorder(coded(coding, damage(CODINGS[coding](bytes(range(99))))))
+        dialler = self.start(rig, server)
+        talk(dialler.dial(API, 80), request("GET /"))
+        assert dialler.told(2) == ["accepted", "reset"]
+
+    @pytest.mark.parametrize("coding", CODINGS)
+    def test_a_compression_bomb_is_streamed_in_little_memory(self, rig, coding):
+        dialler = self.start(rig, rig.recorder(coded(coding, CODINGS[coding](bytes(128 * MIB)))))
+        before = dialler.peak_memory()
+        response = fetch(dialler.dial(API, 80))
+        assert sum(map(len, iter(lambda: response.read(MIB), b""))) == 128 * MIB
+        assert dialler.peak_memory() - before < 24 * MIB
+
+    def test_a_window_that_no_client_takes_is_refused(self, rig):
+        dialler = self.start(rig, rig.recorder(coded("zstd", zstd(bytes(MIB), "--long=27"))))
+        talk(dialler.dial(API, 80), request("GET /"))
+        assert "not compressed as it says" in dialler.event("close").text

@@ -3,10 +3,14 @@
 import socket
 import ssl
 import struct
+import subprocess
 import time
+from functools import partial
 
 import pytest
 from dial_rig import API, network_fixture, read_all, read_until, rig_fixture, rule  # noqa: F401
+
+from harness import ROOT
 
 ACCESS_DENIED = bytes([21, 3, 3, 0, 2, 2, 49])
 RETRY = bytes.fromhex("cf21ad74e59a6111be1d8c021e65b891c2a211167abb8c5e079e09e2c8a8339c")
@@ -32,6 +36,9 @@ def get(stream, host=API):
     return read_all(stream)
 
 
+passing = partial(rule, protocol="sni")
+
+
 class TestPassedThrough:
     @pytest.mark.parametrize("kind", ["1.2", "1.3", "with a retry"])
     def test_the_guest_sees_the_server_itself(self, rig, kind):
@@ -40,7 +47,7 @@ class TestPassedThrough:
             identity.maximum_version = ssl.TLSVersion.TLSv1_2
         if kind == "with a retry":
             identity.set_ecdh_curve("secp384r1")
-        dialler = rig.start(rule("api", API, to=rig.recorder(OK, identity=identity)))
+        dialler = rig.start(passing("api", API, to=rig.recorder(OK, identity=identity)))
         with dialler.secure(trusted=rig.network.certificate("private")) as stream:
             stream.sendall(b"anything\r\n\r\n")
             assert stream.recv(100) == OK
@@ -59,7 +66,7 @@ class TestPassedThrough:
         ids=["another name", "a NUL", "no name", "two names", "two hellos", "not TLS"],
     )
     def test_a_bad_hello_gets_an_alert_before_any_lookup(self, rig, first, denial):
-        dialler = rig.start(rule("api", API))
+        dialler = rig.start(passing("api", API))
         stream = dialler.dial(API, 443)
         stream.sendall(first)
         assert read_all(stream) == ACCESS_DENIED and dialler.event("denied").denial == denial
@@ -67,7 +74,7 @@ class TestPassedThrough:
 
     def test_a_hello_in_pieces_is_read_whole(self, rig):
         server = rig.recorder()
-        stream = rig.start(rule("api", API, to=server)).dial(API, 443)
+        stream = rig.start(passing("api", API, to=server)).dial(API, 443)
         records = b"".join(record(bytes([byte])) for byte in hello("API.example.com."))
         for at in range(0, len(records), 7):
             stream.sendall(records[at : at + 7])
@@ -78,7 +85,7 @@ class TestPassedThrough:
     @pytest.mark.parametrize(("names", "passes"), [([], 1), (["127.0.0.2"], 1), ([API], 0)])
     def test_an_address_goes_by_no_other_name(self, rig, names, passes):
         server = rig.recorder()
-        stream = rig.start(rule("api", "127.0.0.2", to=server)).dial("127.0.0.2", 443)
+        stream = rig.start(passing("api", "127.0.0.2", to=server)).dial("127.0.0.2", 443)
         stream.sendall(record(hello(*names)))
         stream.shutdown(socket.SHUT_WR)
         read_all(stream)
@@ -92,7 +99,7 @@ class TestPassedThrough:
             got.append(read_all(stream))
 
         server = rig.server(ask_again)
-        dialler = rig.start(rule("api", API, to=server))
+        dialler = rig.start(passing("api", API, to=server))
         stream = dialler.dial(API, 443)
         allowed = record(hello(API)) + record(b"\1", 20) + record(b"early", 23)
         stream.sendall(allowed + record(hello("other.test")))
@@ -102,14 +109,14 @@ class TestPassedThrough:
 
     def test_a_closed_rule_answers_with_an_alert(self, rig):
         server = rig.recorder()
-        dialler = rig.start(rule("api", API, to=server, closed=1))
+        dialler = rig.start(passing("api", API, to=server, closed=1))
         with pytest.raises(ssl.SSLError, match="ACCESS_DENIED"):
             dialler.secure(trusted=rig.network.certificate("private"))
         assert server.settle() == 0 and dialler.event("denied").denial == "closed"
 
     def test_a_hello_counts_against_the_budget(self, rig):
         server = rig.recorder()
-        stream = rig.start(rule("api", API, to=server, send=20)).dial(API, 443)
+        stream = rig.start(passing("api", API, to=server, send=20)).dial(API, 443)
         stream.sendall(record(hello(API)))
         assert read_all(stream) == ACCESS_DENIED
         server.settle()
@@ -132,27 +139,27 @@ class TestEnded:
     def test_only_a_verified_upstream_gets_the_request(self, rig, host, identity, ca, status):
         server = rig.recorder(OK, identity=identity)
         ca = rig.network.certificate(ca) if ca else ""
-        stream = rig.start(rule("api", host, to=server, methods=["GET"], ca=ca)).secure(host)
+        stream = rig.start(rule("api", host, to=server, ca=ca)).secure(host)
         assert stream.selected_alpn_protocol() == "http/1.1"
         answer = get(stream, host)
         assert answer.startswith(b"HTTP/1.1 %d" % status) and server.settle() == 1
         assert (b"cannot verify the certificate" in answer) == (status == 502) == (not server.got)
 
     def test_a_name_other_than_the_dialled_one_gets_no_certificate(self, rig):
-        dialler = rig.start(rule("api", "*.example.com", methods=["GET"]))
+        dialler = rig.start(rule("api", "*.example.com"))
         with pytest.raises(ssl.SSLError, match="ACCESS_DENIED"):
             dialler.secure(name="other.example.com")
 
-    @pytest.mark.parametrize("fault", ["distrust", "h2 only"])
+    @pytest.mark.parametrize("fault", ["distrust", "another protocol"])
     def test_a_failed_handshake_is_explained(self, rig, fault):
-        dialler = rig.start(rule("api", API, methods=["GET"]))
+        dialler = rig.start(rule("api", API))
         wrong = {"trusted": rig.network.certificate("public")}
         with pytest.raises(ssl.SSLError):
-            dialler.secure(**wrong if fault == "distrust" else {"protocols": ["h2"]})
-        assert "must speak HTTP/1.1, and trust" in dialler.event("denied").text
+            dialler.secure(**wrong if fault == "distrust" else {"protocols": ["imap"]})
+        assert "`protocol = sni` in [egress api]" in dialler.event("denied").text
 
     def test_a_closed_rule_says_so_inside_tls(self, rig):
-        dialler = rig.start(rule("api", API, methods=["GET"], closed=1))
+        dialler = rig.start(rule("api", API, closed=1))
         assert b"[egress api] is closed" in get(dialler.secure())
         assert len(dialler.all("denied")) == 1 and rig.names.asked == []
 
@@ -164,25 +171,49 @@ class TestEnded:
             if says_goodbye:
                 stream.unwrap()
 
-        stream = rig.start(
-            rule("api", API, to=rig.server(serve, "public"), methods=["GET"])
-        ).secure()
+        stream = rig.start(rule("api", API, to=rig.server(serve, "public"))).secure()
         if says_goodbye:
             assert get(stream).endswith(b"\r\n\r\nall")
         else:
             with pytest.raises(ssl.SSLError, match="EOF"):
                 get(stream)
 
-    def test_the_authority_is_good_only_for_hosts_whose_requests_are_read(self, rig):
-        dialler = rig.start(rule("api", API, methods=["GET"]), rule("other", "other.test"))
-        certificate = ssl.PEM_cert_to_DER_cert(dialler.greeting.text)
-        assert API.encode() in certificate and b"other.test" not in certificate
+    def test_a_false_host_reaches_nothing_by_the_plainest_rule(self, rig):
+        server = rig.recorder(OK, identity="public")
+        dialler = rig.start(rule("api", API, to=server))
+        assert b" 403 " in get(dialler.secure(), "other.test") and server.settle() == 0
 
-    def test_many_hosts_still_fit_in_the_greeting(self, rig):
-        hosts = [f"h{number}.{'x' * 40}.test" for number in range(60)]
-        for count in (14, 60):
-            assert rig.start(rule("api", *hosts[:count], methods=["GET"])).secure(hosts[0])
+    def test_a_public_rule_passes_tls_on_unless_it_has_something_to_check(self, rig):
+        assert rig.start(rule("all")).greeting.text == ""
+        assert rig.start(rule("all", methods=["GET"])).secure()
+
+    def test_one_key_is_one_authority_under_any_rules(self, rig):
+        first = rig.start(rule("api", "other.test")).greeting.text
+        assert rig.start(rule("api", API)).secure(trusted=first)
+        with pytest.raises(ssl.SSLCertVerificationError):
+            rig.start(rule("api", API), key=b"\xff" * 32).secure(trusted=first)
+
+    def test_openssl_finds_the_authority_by_the_name_that_a_guest_links_it_as(self, rig):
+        authority = rig.start(rule("api", API)).greeting.text
+        command = ["openssl", "x509", "-noout", "-subject_hash"]
+        hashed = subprocess.check_output(command, input=authority, text=True).strip()
+        assert f'"{hashed}.0"' in (ROOT / "vmm/base/certificates.h").read_text()
+
+    @pytest.mark.parametrize("newest", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+    @pytest.mark.parametrize("offer", [["http/1.1"], ["h2", "http/1.1"]])
+    def test_a_server_that_wants_a_clients_certificate_is_explained(self, rig, newest, offer):
+        identity = rig.network.identity("public")
+        identity.verify_mode, identity.maximum_version = ssl.CERT_REQUIRED, newest
+        dialler = rig.start(rule("api", API, to=rig.recorder(OK, identity=identity)))
+        stream = dialler.secure(protocols=offer)
+        time.sleep(0.1)
+        assert b"client's certificate, which needs `protocol = sni`" in get(stream)
+
+    def test_what_is_not_http_inside_is_explained(self, rig):
+        dialler = rig.start(rule("api", API))
+        dialler.secure(protocols=[]).sendall(b"\x10\x0c\0\4MQTT")
+        assert "`protocol = sni` in [egress api]" in dialler.event("denied").text
 
     def test_a_ca_that_is_none_is_refused(self, rig):
-        greeting = rig.start(rule("api", API, methods=["GET"], ca="nonsense")).greeting
+        greeting = rig.start(rule("api", API, ca="nonsense")).greeting
         assert greeting.kind == "failed" and "[egress api] holds no certificate" in greeting.text

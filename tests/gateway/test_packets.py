@@ -146,7 +146,7 @@ class TestDns:
     def test_a_rules_name_gives_an_address_that_leads_to_it(self, gateway):
         for name, rule in (("api.example.com", 0), ("files.example.com", 1)):
             _, address = gateway.look_up(name.title())
-            assert address.startswith("198.19.") and nothing_left(gateway)
+            assert address.startswith("29.19.") and nothing_left(gateway)
             assert [event[:4] for event in gateway.events()] == [("lookup", name, 0, rule)]
             gateway.syn(address)
             assert gateway.request()[1:4] == (address, 80, name)

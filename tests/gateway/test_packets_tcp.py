@@ -54,7 +54,10 @@ def test_a_syn_that_is_not_accepted_is_reset(gateway, how):
 
 @pytest.mark.parametrize(
     ("hosts", "address"),
-    [([], OUTSIDE), *[(["a.test"], each) for each in (GATEWAY, "198.18.0.9", "198.19.1.1")]],
+    [
+        ([], OUTSIDE),
+        *[(["a.test"], each) for each in (GATEWAY, "198.18.0.9", "198.19.1.1", "29.19.1.1")],
+    ],
 )
 def test_what_no_rule_could_grant_is_refused_without_asking(hosts, address):
     with started(hosts) as gateway:

@@ -66,7 +66,7 @@ class TestARootGuest(SharingAGuest):
 
     def test_what_is_undeclared_is_refused_at_once(self, guest, mocks):
         port = mocks.bystander.port
-        for host in ("echo.test", GATEWAY, "198.18.0.3", "198.19.200.200", UNDECLARED):
+        for host in ("echo.test", GATEWAY, "198.18.0.3", "29.19.200.200", UNDECLARED):
             assert guest.exchange(host, port, "leak") in REFUSALS, host
         guest.logged("denied", denial="undeclared", host="echo.test", port=port)
         guest.logged("denied", denial="undeclared", host=UNDECLARED, port=port)
@@ -81,7 +81,7 @@ class TestARootGuest(SharingAGuest):
         ):
             assert guest.resolve(name) == "no such name", name
         guest.logged("denied", denial="lookup", host="xecho.test")
-        assert guest.resolve("a.b.example.com").startswith("198.19.")
+        assert guest.resolve("a.b.example.com").startswith("29.19.")
 
     def test_a_name_has_one_form_for_the_match_the_dial_and_the_log(self, guest):
         assert guest.resolve("WWW.Example.COM.") == guest.resolve("www.example.com")
@@ -281,7 +281,7 @@ class TestResolving(SharingAGuest):
             yield guest
 
     def test_a_lookup_causes_no_query_upstream(self, guest, mocks):
-        assert guest.resolve("stolen.example.com").startswith("198.19.")
+        assert guest.resolve("stolen.example.com").startswith("29.19.")
         for kind in (12, 15, 16, 28, 255):
             guest.ask_dns(["stolen", "example", "com"], kind)
         assert guest.exchange("dialled.example.com", mocks.bystander.port) == "ECONNREFUSED"

@@ -31,7 +31,7 @@ int main(int argc, char **argv)
 {
     INVARIANT(argc == 3);
     const int fds[] = {(int)strtol(argv[1], NULL, 10), (int)strtol(argv[2], NULL, 10)};
-    struct dial_job job = {.sandbox = "test"};
+    struct dial_job job = {0};
     struct helper_spec spec = {.program = "../cordon-gateway-dial",
                                .job = &job,
                                .job_size = sizeof job,

@@ -172,6 +172,19 @@ Test(canonical, a_prefix_takes_whole_segments_and_nothing_that_might_climb_out)
     }
 }
 
+Test(canonical, a_scope_of_npms_may_be_escaped)
+{
+    static const char *const prefixes[] = {"/@types/", "/@types"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        cr_assert(http_path_has_prefix("/@types%2Fnode", prefixes[i]) &&
+                  http_path_has_prefix("/%40types/node", prefixes[i]));
+        cr_assert(!http_path_has_prefix("/@types%2F..%2Fother", prefixes[i]) &&
+                  !http_path_has_prefix("/@typesx%2Fnode", prefixes[i]));
+    }
+    cr_assert(http_path_has_prefix("/@types%2Fnode", "/@types/node"));
+    cr_assert(!http_path_has_prefix("/@types/node%2Fa", "/@types/node"));
+}
+
 /* A careless server: it decodes as often as it can, takes \ for /, and drops parameters. */
 static bool server_stays_inside(const char *normal)
 {

@@ -5,6 +5,15 @@
 
 #define AUTO_PLAN __attribute__((cleanup(plan_free)))
 
+/* No proxy, and no key. */
+static void put_plan_ending(struct buffer *bytes)
+{
+    buffer_put_string(bytes, "");
+    buffer_put_u32(bytes, 0);
+    buffer_put_string(bytes, "");
+    buffer_add(bytes, (uint8_t[GATEWAY_CA_KEY_SIZE]){0}, GATEWAY_CA_KEY_SIZE);
+}
+
 static struct plan plan_of(const char *text)
 {
     AUTO_POLICY struct policy policy = parse(text);
@@ -17,6 +26,7 @@ static struct plan plan_of(const char *text)
     }
     for (size_t i = 0; i < policy.network.secret_count; i++)
         buffer_put_string(&bytes, "real");
+    put_plan_ending(&bytes);
     struct plan plan;
     cr_assert(plan_decode(cursor_over(buffer_bytes(&bytes), bytes.length), &plan));
     return plan;

@@ -112,18 +112,14 @@ static char *rewrite(const char *text, size_t first, size_t step)
             text += size;
             size = step;
         }
-        if (!head.storage) {
+        if (!head.method) {
             result = http_head_read(&reader, &bytes, &head, &problem);
-            body = http_body_start(head.framing, head.length);
+            body = http_body_start(&head, head.framing);
         } else if ((result = http_body_read(&body, &bytes, &content, &problem)) == READ_WHOLE) {
-            AUTO_FREE char *line =
-                heap_format("%s %s HTTP/1.%u\r\n", head.method, head.target, head.minor_version);
-            buffer_add_text(&written, line);
-            for (size_t i = 0; i < head.field_count; i++)
-                if (!http_field_is_of_hop(&head.fields[i]))
-                    http_put_field(&written, head.fields[i].name, head.fields[i].value);
-            http_put_end_of_head(&written, &head, head.closes);
-            http_body_put(&body, &content, true, &written);
+            for (const char *const *name = http_fields_of_hop; *name; name++)
+                http_head_remove(&head, *name);
+            http_head_put(&head, &written);
+            http_body_put(body.framing, &content, true, &written);
             buffer_free(&content);
             http_head_free(&head);
         }
@@ -169,8 +165,10 @@ Test(http_reader, refuses_what_two_parsers_could_read_differently)
         POST "A: b\r\n c\r\n\r\n",
         POST "A : b\r\n\r\n",
         POST ": b\r\n\r\n",
-        POST "Content-Length: 1\r\nContent-Length: 1\r\n\r\na",
-        POST "Content-Length: 1, 1\r\n\r\na",
+        POST "Content-Length: 1\r\nContent-Length: 2\r\n\r\na",
+        POST "Content-Length: 1, 2\r\n\r\na",
+        POST "Content-Length: 1,\r\n\r\na",
+        "connect / HTTP/1.1\r\n\r\n",
         POST "Content-Length: +1\r\n\r\na",
         POST "Content-Length:\r\n\r\n",
         POST "Content-Length: 9223372036854775808\r\n\r\n",
@@ -181,10 +179,9 @@ Test(http_reader, refuses_what_two_parsers_could_read_differently)
         "POST / HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n",
         CHUNKS "\r\n",
         CHUNKS "0x1\r\n",
-        CHUNKS "1 \r\n",
+        CHUNKS "1 1\r\n",
         CHUNKS "1\na",
         CHUNKS "1\ra",
-        CHUNKS "1;a=\"b\"\r\n",
         CHUNKS "1=a\r\n",
         CHUNKS "10000000000000001\r\n",
         CHUNKS "1\r\nab\r\n",

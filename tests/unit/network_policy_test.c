@@ -39,7 +39,7 @@ static void assert_has_everything(const struct network_policy *network)
     cr_assert_str_eq(rule->prefixes.items[0], "/packages/");
     cr_assert(rule[1].is_public && rule[1].any_port && !rule[1].dial_host &&
               !rule[1].starts_closed);
-    cr_assert(rule_reads_requests(network, rule) && !rule_reads_requests(network, rule + 1));
+    cr_assert(rule_is_strict(network, rule) && !rule_is_strict(network, rule + 1));
     cr_assert(strcmp(network->links[0].host_name, "app") == 0 && !network->links[1].host_name);
     cr_assert_str_eq(network->secrets[0].header, "Authorization");
     cr_assert_str_eq(network->secrets[1].header, "X-Api-Key");
@@ -189,7 +189,7 @@ Test(network_policy, a_secret_travels_only_over_tls_or_to_loopback_and_to_named_
     };
     for (size_t i = 0; i < COUNT_OF(good); i++) {
         AUTO_POLICY struct policy policy = parse(good[i]);
-        cr_assert(rule_reads_requests(&policy.network, policy.network.rules));
+        cr_assert(rule_is_strict(&policy.network, policy.network.rules));
     }
     assert_refused(RULE "port = 443\nport = 80\n" SECRET, "unencrypted");
     assert_refused(RULE "protocol = http\naddress = 192.0.2.7\n" SECRET, "unencrypted");

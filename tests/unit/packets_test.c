@@ -179,7 +179,11 @@ Test(names, never_share_an_address_or_lose_one_when_the_table_is_full)
 Test(names, have_the_addresses_that_snapshots_remember)
 {
     static struct names names;
+    cr_assert_str_eq(ipv4_text(names_address_for(&names, "api.example.com")).text, "29.19.58.111");
+    cr_assert_str_eq(names_at(&names, NETWORK_MADE_UP_SPARE + (58 << 8) + 111), "api.example.com");
+    names.uses_spare_range = true;
     cr_assert_str_eq(ipv4_text(names_address_for(&names, "api.example.com")).text, "198.19.58.111");
+    cr_assert(!names_own(&names, NETWORK_MADE_UP));
     names_free(&names);
 }
 

@@ -37,6 +37,18 @@ void buffer_consume(struct buffer *buffer, size_t size)
     buffer->start = buffer->length ? buffer->start + size : 0;
 }
 
+void buffer_move(struct buffer *from, struct buffer *to, size_t size)
+{
+    if (to->length == 0 && size == from->length) {
+        struct buffer empty = *to;
+        *to = *from;
+        *from = empty;
+    } else {
+        buffer_add(to, buffer_bytes(from), size);
+        buffer_consume(from, size);
+    }
+}
+
 char *buffer_text(struct buffer *buffer)
 {
     *buffer_reserve(buffer, 1) = '\0';

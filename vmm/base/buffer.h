@@ -27,6 +27,8 @@ void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
 void buffer_add_text(struct buffer *buffer, const char *text);
 /* Drops bytes from the front. They stay readable until something is added. */
 void buffer_consume(struct buffer *buffer, size_t size);
+/* Takes `size` bytes from the front of one to the end of another, with no copy if it can. */
+void buffer_move(struct buffer *from, struct buffer *to, size_t size);
 /* The content as a C string, valid until the buffer changes. */
 char *buffer_text(struct buffer *buffer);
 void buffer_free(struct buffer *buffer);

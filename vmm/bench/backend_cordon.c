@@ -100,16 +100,16 @@ const struct backend cordon_crowded_backend = {
 const struct backend cordon_named_backend = {
     .name = "cordon-tls-named",
     .title = "Cordon, name checked",
-    .setup = "As Cordon, by a tls rule: the gateway checks the server's name, and passes TLS on.",
-    .rule = "protocol = tls\n",
+    .setup = "As Cordon, by an sni rule: the gateway checks the server's name, and passes TLS on.",
+    .rule = "protocol = sni\n",
     CORDON_BACKEND,
 };
 
 const struct backend cordon_ended_backend = {
     .name = "cordon-tls-ended",
     .title = "Cordon, TLS ended",
-    .setup = "As Cordon, by a rule with a prefix: the gateway ends TLS, and checks and logs each "
+    .setup = "As Cordon, by a default rule: the gateway ends TLS, and checks and logs each "
              "request.",
-    .rule = "protocol = tls\nprefix = /\nca = ../certificate.pem\n",
+    .rule = "protocol = tls\nca = ../certificate.pem\n",
     CORDON_BACKEND,
 };

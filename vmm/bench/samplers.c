@@ -177,7 +177,8 @@ bool sample_tls(struct trial *trial, double *value, struct error *error)
     /* A fragment is not sent, so each of these is the same request. */
     AUTO_FREE char *rest = large ? heap_string("large' -o /dev/null -w '%{size_download}'")
                                  : heap_format("small#[1-%" PRIu64 "]' | wc -c", trial->amount);
-    AUTO_FREE char *script = heap_format("curl -sSfk %s 'https://" SERVER_NAME ":%u/%s",
-                                         trial->backend->is_cordon ? "" : direct, port, rest);
+    AUTO_FREE char *script =
+        heap_format("curl -sSfk %s %s 'https://" SERVER_NAME ":%u/%s", trial->workload->verb ?: "",
+                    trial->backend->is_cordon ? "" : direct, port, rest);
     return ask(trial, "shell", script, trial->amount * (large ? BLOCK : 1), value, error);
 }

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
-#include <poll.h>
 #include <sched.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -111,7 +110,8 @@ const char *site_root(struct site *site, enum root root, struct error *error)
     return site->roots[root] = heap_string(folder);
 }
 
-bool site_serve(struct site *site, struct error *error)
+static bool serve(struct process *server, struct launch *launch, unsigned *port,
+                  struct error *error)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     AUTO_CLOSE int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -119,52 +119,36 @@ bool site_serve(struct site *site, struct error *error)
         listen(listener, SOMAXCONN) < 0 ||
         getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof address}) < 0)
         return fail_errno(error, "cannot listen on loopback");
-    site->port = ntohs(address.sin_port);
-    LAUNCH(launch);
-    launch.kept = &listener;
-    launch_add(&launch, site->driver, "server");
-    return process_start(&site->server, &launch, error);
+    *port = ntohs(address.sin_port);
+    launch->kept = &listener;
+    bool started = process_start(server, launch, error);
+    launch->kept = NULL;
+    return started;
 }
 
-static bool hear_tls_port(struct site *site, struct error *error)
+bool site_serve(struct site *site, struct error *error)
 {
-    static const char mark[] = "ACCEPT 127.0.0.1:";
-    AUTO_BUFFER struct buffer heard = {0};
-    for (bool ended = false; !ended;) {
-        if (!await(site->tls_server.output, POLLIN, clock_now() + PATIENCE, true, error))
-            return false;
-        ended = read_to_end(site->tls_server.output, BLOCK, &heard) || errno != EAGAIN;
-        const char *found = strstr(buffer_text(&heard), mark);
-        if (found && strchr(found, '\n')) {
-            site->tls_port = (unsigned)strtoul(found + strlen(mark), NULL, 10);
-            return true;
-        }
-    }
-    error_set(error, "`openssl s_server` did not start");
-    return process_blame(&site->tls_server, error);
+    LAUNCH(launch);
+    launch_add(&launch, site->driver, "server");
+    return serve(&site->server, &launch, &site->port, error);
 }
 
 bool site_serve_tls(struct site *site, uint64_t size, struct error *error)
 {
+    AUTO_FREE char *program = place_of_builtin("bench/tls-server");
     AUTO_FREE char *key = path_join(site->folder, "key.pem");
-    AUTO_FREE char *served = path_join(site->folder, "served");
-    AUTO_FREE char *large = path_join(served, "large");
-    AUTO_FREE char *small = path_join(served, "small");
+    AUTO_FREE char *blocks = heap_format("%llu", (unsigned long long)size);
     site->certificate = path_join(site->folder, "certificate.pem");
     LAUNCH(certify);
-    LAUNCH(serve);
-    if (!make_folders(served, 0700))
-        return fail_errno(error, "cannot make %s", served);
-    if (!launch_add_tool(&certify, "openssl", error) || !launch_add_tool(&serve, "env", error) ||
-        !stamped_file_write(large, size, error) || !file_write(small, "x", error))
+    LAUNCH(launch);
+    if (!launch_add_tool(&certify, "openssl", error))
         return false;
     launch_add(&certify, "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
                "-nodes", "-days", "2", "-subj", "/CN=" SERVER_NAME, "-addext",
                "subjectAltName=DNS:" SERVER_NAME, "-keyout", key, "-out", site->certificate);
-    launch_add(&serve, "-C", served, certify.words.items[0], "s_server", "-WWW", "-accept",
-               "127.0.0.1:0", "-key", key, "-cert", site->certificate);
-    return process_run(&certify, NULL, error) && process_start(&site->tls_server, &serve, error) &&
-           hear_tls_port(site, error);
+    launch_add(&launch, program, key, site->certificate, blocks);
+    return process_run(&certify, NULL, error) &&
+           serve(&site->tls_server, &launch, &site->tls_port, error);
 }
 
 void site_stop_servers(struct site *site)

@@ -26,6 +26,10 @@ static const struct target {
     {"Disk, reading", "disk-read", CORDON, QEMU, 1, 1.5},
     {"Egress, sending", "egress-up", CORDON, QEMU, 1, 1.5},
     {"Egress, receiving", "egress-down", CORDON, QEMU, 1, 1.5},
+    {"TLS by a default rule, receiving", "tls-download", CORDON_TLS_ENDED, CORDON_TLS_NAMED, 0.7,
+     0.9},
+    {"TLS by a default rule, a warm request", "tls-warm", CORDON_TLS_ENDED, CORDON_TLS_NAMED, 1.1,
+     0},
     {"An idle sandbox's PSS", "idle", CORDON, ITSELF, 8, 4},
     {"Start to exit", "crowd", CORDON_CROWDED, CORDON, 1.2, 1},
 };
@@ -73,9 +77,9 @@ static json_t *judge(const json_t *results, const struct target *target)
     return json_pack("{ss ss ss ss? ss? ss ss so so so so so}", "title", title, "workload",
                      workload->name, "backend", backends[target->backend]->name, "against",
                      peer ? peer->name : NULL, "against_title",
-                     !peer             ? NULL
-                     : peer->is_cordon ? "none alive"
-                                       : peer->title,
+                     !peer                       ? NULL
+                     : target->against == CORDON ? "none alive"
+                                                 : peer->title,
                      "unit", workload->unit, "bound", at_least ? "at_least" : "at_most", "own",
                      has_own ? estimate_json(estimate_median(&own)) : json_null(), "other",
                      has_other ? estimate_json(estimate_median(&other)) : json_null(), "measured",

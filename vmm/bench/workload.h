@@ -41,13 +41,13 @@ struct workload {
     unsigned rounds, quick_rounds; /* with none, a quick run has it only if it is named */
     /* Does the work once, checks it, and yields a figure in `unit`. */
     bool (*sample)(struct trial *, double *value, struct error *);
-    const char *verb; /* the driver's, or a shell's script */
+    const char *verb; /* the driver's, a shell's script, or curl's flags */
     const char *quick_verb;
     const char *expected;
     double per; /* the unit's nanoseconds, if it is a time */
 };
 
-enum { WORKLOAD_COUNT = 23 };
+enum { WORKLOAD_COUNT = 24 };
 extern const struct workload workloads[WORKLOAD_COUNT];
 const struct workload *workload_named(const char *name);
 

@@ -91,10 +91,12 @@ const struct workload workloads[WORKLOAD_COUNT] = {
      .note = "make and gcc compile, link and run a small program. A quick run compiles one "
              "file." TASK_NOTE},
 
-    {"tls-download", "layers", "Layer: TLS, receiving", THROUGHPUT, TLS, ROUNDS(5, 0), .size = {1, 2, 512},
+    {"tls-download", "layers", "Layer: TLS, receiving", THROUGHPUT, TLS, ROUNDS(7, 0), .size = {1, 32, 512},
      .note = "curl fetches one file from an HTTPS server on loopback." TLS_NOTE},
     {"tls-request", "layers", "Layer: TLS, a request", MILLISECONDS, TLS, ROUNDS(5, 1), .size = {2, 10, 200},
-     .note = "curl fetches one byte, over a new connection each time." TLS_NOTE},
+     .verb = "-H 'Connection: close'", .note = "curl fetches one byte, over a new connection each time." TLS_NOTE},
+    {"tls-warm", "layers", "Layer: TLS, a warm request", MILLISECONDS, TLS, ROUNDS(7, 0), .size = {2, 500, 10000},
+     .note = "curl fetches one byte many times, over one connection." TLS_NOTE},
     {"jail", "layers", "Layer: the jail", MILLISECONDS, LAYER, .size = {1, 1, 1}, .sample = sample_jail,
      .note = "Starting a small program until it reports: plainly, and as Cordon starts its monitor, "
              "with namespaces, an empty root, Landlock and the system call filter."},

@@ -10,6 +10,7 @@
 #include "cli/cli.h"
 #include "control/registry.h"
 #include "report/catalog.h"
+#include "report/needs.h"
 #include "report/report.h"
 #include "report/terminal.h"
 
@@ -146,6 +147,22 @@ static int report_logs(const struct values *values, const struct string_list *pa
     return report_save(report, values->json, values->output, error) ? 0 : STATUS_FAILED;
 }
 
+static int suggest_rules(const struct values *values, const struct string_list *paths,
+                         struct error *error)
+{
+    __attribute__((cleanup(needs_free))) struct needs needs = {0};
+    if (paths->count == 0) {
+        error_set(error, "there is no *.jsonl in that folder; name the logs");
+        return STATUS_FAILED;
+    }
+    for (size_t i = 0; i < paths->count; i++)
+        if (!needs_read(&needs, paths->items[i], error))
+            return STATUS_FAILED;
+    AUTO_FREE char *rules = needs_as_rules(&needs);
+    fputs(rules, stdout);
+    return 0;
+}
+
 /* An action returns the exit status, and sets the error if that is STATUS_FAILED. */
 static int run_action(int (*action)(const struct values *, const struct string_list *paths,
                                     struct error *),
@@ -238,4 +255,21 @@ const struct command_spec audit_command = {
     .summary = "List, show and verify audit logs, and report on many",
     .notes = LOG_NOTES,
     .subcommands = subcommands,
+};
+
+static int suggest_main(const struct invocation *invocation)
+{
+    return run_action(suggest_rules, invocation);
+}
+
+static const struct flag no_flags[] = {{0}};
+
+const struct command_spec suggest_command = {
+    .name = "suggest",
+    .usage = "LOG...",
+    .summary = "Print the narrowest [egress] rules that would have let some runs through",
+    .notes = LOG_NOTES " It changes no file, and grants nothing.",
+    .flags = no_flags,
+    .operands = {1, ANY_NUMBER},
+    .run = suggest_main,
 };

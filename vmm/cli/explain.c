@@ -19,6 +19,7 @@ struct values {
     bool dot, strict, no_scan;
     struct string_list accepted;
     struct policy policies[EXPLAIN_POLICIES_MAX];
+    struct proxy operators_proxy;
     struct tripwire_policy imposed[EXPLAIN_POLICIES_MAX];
     struct machine machines[EXPLAIN_POLICIES_MAX];
     struct explained sandboxes[EXPLAIN_POLICIES_MAX];
@@ -45,6 +46,7 @@ static const struct flag flags[] = {
 
 static void values_free(struct values *values)
 {
+    proxy_free(&values->operators_proxy);
     for (size_t i = 0; i < values->count; i++) {
         policy_free(&values->policies[i]);
         tripwire_policy_free(&values->imposed[i]);
@@ -107,7 +109,8 @@ static bool read_policies(struct values *values, struct error *error)
                             error))
             return false;
     }
-    return assign(values, &options->inputs, policy_set_input_path, error) &&
+    return ceiling_proxy(CEILING_PATH, &values->operators_proxy, error) &&
+           assign(values, &options->inputs, policy_set_input_path, error) &&
            assign(values, &options->outputs, policy_set_output_path, error);
 }
 
@@ -145,7 +148,8 @@ static bool list_sandbox(struct values *values, size_t index, struct error *erro
     struct machine *machine = &values->machines[index];
     *machine = machine_for_policy(policy, policy->input_count);
     struct explained *sandbox = &values->sandboxes[index];
-    *sandbox = (struct explained){policy, &values->imposed[index], machine, NULL};
+    *sandbox = (struct explained){policy, &values->imposed[index], machine, NULL,
+                                  &values->operators_proxy};
     json_t *listing = sandbox->listing = listing_json(sandbox, &values->options.start, NULL, 0);
     EACH (path, listing, "host_paths")
         if (!true_at(path, "resolved"))

@@ -93,6 +93,7 @@ static bool check_emulated_paths(const struct options *options, const struct pol
         if (!emulated_path_is_visible(policy->network.secrets[i].file, error))
             return false;
     if (!emulated_path_is_visible(policy->file.path, error) ||
+        !emulated_path_is_visible(policy->network.proxy.credentials.file, error) ||
         !emulated_path_is_visible(policy->kernel, error) ||
         !emulated_path_is_visible(policy->modules, error) ||
         !emulated_path_lasts(options->start.audit_path ?: state, error))

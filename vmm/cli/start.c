@@ -52,9 +52,10 @@ static bool check_out_of_reach(const struct policy_secret *secret, const struct 
     for (size_t i = 0; file && i < reader->input_count; i++)
         if (path_within(file, reader->inputs[i].from))
             return fail(error,
-                        "[input %s] in %s holds %s, the file of another member's [secret %s]; keep "
+                        "[input %s] in %s holds %s, the file of another member's [%s%s]; keep "
                         "that file elsewhere",
-                        reader->inputs[i].name, reader->file.path, file, secret->name);
+                        reader->inputs[i].name, reader->file.path, file,
+                        secret->name ? "secret " : "proxy", secret->name ?: "");
     return true;
 }
 
@@ -63,10 +64,14 @@ static bool check_secrets_apart(const struct group *group, struct error *error)
     for (const struct member *keeper = group->members; keeper < group->members + group->count;
          keeper++)
         for (const struct member *reader = group->members; reader < group->members + group->count;
-             reader++)
-            for (size_t i = 0; reader != keeper && i < keeper->policy.network.secret_count; i++)
-                if (!check_out_of_reach(&keeper->policy.network.secrets[i], &reader->policy, error))
+             reader++) {
+            const struct network_policy *kept = &keeper->policy.network;
+            for (size_t i = 0; reader != keeper && i <= kept->secret_count; i++)
+                if (!check_out_of_reach(i < kept->secret_count ? &kept->secrets[i]
+                                                               : &kept->proxy.credentials,
+                                        &reader->policy, error))
                     return false;
+        }
     return true;
 }
 

@@ -99,7 +99,7 @@ static void survey_rule(struct survey *survey, const struct explained *sandbox,
     struct party party = {sandbox, rule->name};
     const char *special = rule_special_address(rule);
     survey_breadth(survey, party, rule);
-    if (rule_has_protocol(rule, PROTOCOL_TLS) && !rule_reads_requests(network, rule))
+    if (rule_has_protocol(rule, PROTOCOL_SNI))
         warn(survey, WARNING_OPAQUE_TLS, party, NOBODY,
              "[egress %s] cannot see inside TLS. Its requests are not logged, and a false Host in "
              "one may reach another site on the same server.",
@@ -151,7 +151,7 @@ void survey_sandbox(struct survey *survey, const struct explained *sandbox)
          secret < network->secrets + network->secret_count; secret++) {
         const struct egress_rule *rule = network_find_rule(network, secret->egress);
         bool has_prefix = rule->prefixes.count > 0 && !string_list_has(&rule->prefixes, "/");
-        if (rule->methods.count == 0 && !has_prefix)
+        if (!rule_limits_methods(rule) && !has_prefix)
             warn(survey, WARNING_SECRET_UNCONFINED, (struct party){sandbox, secret->name}, NOBODY,
                  "By [egress %s] the task can use [secret %s] for all that the key may do.",
                  rule->name, secret->name);

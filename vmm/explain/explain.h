@@ -12,6 +12,7 @@ struct explained {
     const struct tripwire_policy *imposed; /* by ceilings; it may be NULL */
     const struct machine *machine;
     json_t *listing; /* its paths in and out, as supervisor/listing.h gives them */
+    const struct proxy *operators_proxy; /* it may be NULL */
 };
 
 /* Where two have one name, each gets its policy's path in place of it, and if need be a number. */

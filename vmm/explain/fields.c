@@ -49,9 +49,16 @@ void phrase_add_bounds(struct buffer *phrase, const json_t *rule)
 {
     if (count_at(rule, "methods"))
         phrase_add_list(phrase, "only ", rule, "methods");
-    else
+    if (true_at(rule, "git_clone"))
+        buffer_add_text(phrase,
+                        count_at(rule, "methods") ? " and git's cloning" : "only git's cloning");
+    else if (!count_at(rule, "methods"))
         buffer_add_text(phrase, "anything");
     phrase_add_list(phrase, " under ", rule, "prefixes");
+    bool is_limited =
+        count_at(rule, "methods") || count_at(rule, "prefixes") || true_at(rule, "git_clone");
+    if (true_at(rule, "websocket") == is_limited)
+        buffer_add_text(phrase, is_limited ? ", WebSockets too" : " but WebSockets");
     if (number_at(rule, "send"))
         phrase_add(phrase, ", sending up to %s", size_text(number_at(rule, "send")).text);
     if (!true_at(rule, "open"))

@@ -43,7 +43,8 @@ bool rule_writes(const struct egress_rule *rule)
     for (const char *const *method = (const char *[]){"GET", "HEAD", "OPTIONS", NULL}; *method;
          method++)
         reading += string_list_has(&rule->methods, *method);
-    return rule->methods.count == 0 || reading < rule->methods.count;
+    return !rule_limits_methods(rule) || rule_allows_websockets(rule) ||
+           reading < rule->methods.count;
 }
 
 static bool dial_one_port(const struct egress_rule *one, const struct egress_rule *other)

@@ -159,6 +159,13 @@ static void write_network(struct page *page, const json_t *sandbox)
             phrase_add(&page->line, "; it trusts %s", text_at(rule, "ca"));
         LINE(page, "%s", true_at(rule, "reads_requests") ? "; each request is checked" : "");
     }
+    const json_t *proxy = json_object_get(sandbox, "proxy");
+    if (text_at(proxy, "host"))
+        LINE(page,
+             "[proxy]%s at %s port %u carries the rules that have no `address`, and resolves the "
+             "names that they spell out",
+             true_at(proxy, "imposed") ? " of the operator's" : "", text_at(proxy, "host"),
+             (unsigned)number_at(proxy, "port"));
     EACH (link, sandbox, "links") {
         phrase_add(&page->line,
                    "[link %s] to and from the members of its group that declare it%s%s",

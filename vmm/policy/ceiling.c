@@ -77,6 +77,7 @@ static const struct section_spec sections[] = {
     {.kind = "machine", .keys = machine_keys},
     {.kind = "limits", .keys = limits_keys},
     {.kind = "egress", .named = true, .keys = egress_keys, .add = add_egress},
+    {.kind = "proxy", .keys = proxy_keys, .add = add_proxy},
     {.kind = "tripwire", .named = true, .keys = tripwire_keys, .add = add_tripwire},
     {0},
 };
@@ -114,6 +115,25 @@ bool ceiling_binds(const char *path, struct string_list *folders, struct error *
     for (size_t i = 0; i < ceiling.binds.count; i++)
         string_list_add(folders, ceiling.binds.items[i]);
     return true;
+}
+
+bool ceiling_proxy(const char *path, struct proxy *proxy, struct error *error)
+{
+    AUTO_CEILING struct ceiling ceiling = {0};
+    if (!is_absent(path) && !load(&ceiling, path, error))
+        return false;
+    *proxy = ceiling.most.network.proxy;
+    ceiling.most.network.proxy = (struct proxy){0};
+    return true;
+}
+
+const struct proxy *proxy_for(const struct policy *policy, const struct proxy *operators)
+{
+    static const struct proxy none;
+    const struct proxy *own = &policy->network.proxy;
+    if (policy->network.rule_count == 0)
+        return &none;
+    return operators && operators->host && !proxy_has_credentials(own) ? operators : own;
 }
 
 bool ceiling_fit(const char *path, struct policy *policy, struct error *error)

@@ -10,6 +10,10 @@
 bool ceiling_read(const char *path, struct waivers *waivers, struct error *error);
 /* Adds its `bind` folders, as they are written. */
 bool ceiling_binds(const char *path, struct string_list *folders, struct error *error);
+/* Its [proxy], which serves each policy that has none. The caller frees it. */
+bool ceiling_proxy(const char *path, struct proxy *proxy, struct error *error);
+/* The one that a sandbox uses. Its `host` is NULL if there is none. */
+const struct proxy *proxy_for(const struct policy *policy, const struct proxy *operators);
 /* Lowers the empty policy until it fits, for a trial of Cordon's own. */
 bool ceiling_fit(const char *path, struct policy *policy, struct error *error);
 /* Fails if the policy is above the ceiling. Only the operator's may be missing, or have [host]. If

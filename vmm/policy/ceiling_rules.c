@@ -61,20 +61,33 @@ static bool all_allowed(const struct string_list *values, const struct egress_ru
     return values->count > 0;
 }
 
+static bool methods_fit(const struct egress_rule *rule, const struct egress_rule *cap)
+{
+    bool allows_cloning =
+        cap->clones_git || (rule_allows_method(cap, "GET") && rule_allows_method(cap, "POST"));
+    if (rule->clones_git && (!allows_cloning || rule->methods.count == 0))
+        return allows_cloning;
+    return !rule_limits_methods(cap) || all_allowed(&rule->methods, cap, rule_allows_method);
+}
+
 /* The key on which `rule` goes beyond `cap`, or NULL. */
 static const char *key_above(const struct egress_rule *rule, const struct egress_rule *cap,
                              uint16_t port)
 {
     enum rule_protocol protocol = rule_protocol_on(cap, port);
-    if (protocol != PROTOCOL_TCP && protocol != rule_protocol_on(rule, port))
+    enum rule_protocol own = rule_protocol_on(rule, port);
+    if (protocol != PROTOCOL_TCP && protocol != own &&
+        !(protocol == PROTOCOL_SNI && own == PROTOCOL_TLS))
         return "protocol";
     if (!same_text(rule->dial_host, cap->dial_host) ||
         (rule->dial_port ? rule->dial_port : port) != (cap->dial_port ? cap->dial_port : port))
         return "address";
-    if (cap->methods.count > 0 && !all_allowed(&rule->methods, cap, rule_allows_method))
-        return "method";
+    if (!methods_fit(rule, cap))
+        return cap->clones_git ? "access" : "method";
     if (cap->prefixes.count > 0 && !all_allowed(&rule->prefixes, cap, rule_allows_path))
         return "prefix";
+    if (rule_allows_websockets(rule) && !rule_allows_websockets(cap))
+        return "websocket";
     if (cap->send && (!rule->send || rule->send > cap->send))
         return "send";
     if (cap->starts_closed && !rule->starts_closed)
@@ -248,6 +261,18 @@ static bool check_standings(const struct comparison *comparison, struct error *e
     return true;
 }
 
+/* A proxy is an address that the host dials, and it chooses where names lead. */
+static bool check_proxy(const struct policy *policy, const struct policy *ceiling,
+                        struct error *error)
+{
+    const struct proxy *own = &policy->network.proxy, *cap = &ceiling->network.proxy;
+    return !own->host || (same_text(own->host, cap->host) && own->port == cap->port) ||
+           fail(error, "%s:%u: [proxy] is above the ceiling in %s; %s", policy->file.path,
+                own->credentials.line, ceiling->file.path,
+                cap->host ? "give it the `address` that that has"
+                          : "remove it, or ask for a ceiling with the same [proxy]");
+}
+
 bool ceiling_rules_check(const struct policy *policy, const struct policy *ceiling,
                          struct error *error)
 {
@@ -255,7 +280,8 @@ bool ceiling_rules_check(const struct policy *policy, const struct policy *ceili
     if (policy->network.rule_count == 0)
         return true;
     gather_ports(&comparison);
-    bool fits = check_every_class(&comparison, error) && check_standings(&comparison, error);
+    bool fits = check_proxy(policy, ceiling, error) && check_every_class(&comparison, error) &&
+                check_standings(&comparison, error);
     free(comparison.ports);
     return fits;
 }

@@ -57,7 +57,8 @@ static const char *network_file_within(const struct network_policy *network, con
     for (size_t i = 0; i < network->secret_count; i++)
         if (network->secrets[i].file && path_within(network->secrets[i].file, folder))
             return network->secrets[i].file;
-    return NULL;
+    const char *credentials = network->proxy.credentials.file;
+    return credentials && path_within(credentials, folder) ? credentials : NULL;
 }
 
 static bool check_new_or_empty(const struct policy_output *output, struct error *error)
@@ -132,6 +133,9 @@ bool policy_check_paths(struct policy *policy, const struct string_list *reserve
         if (secret->file && !check_secret(policy, secret, error))
             return fail_within(error, "%s:%u: [secret %s]", policy->file.path, secret->line,
                                secret->name);
+    struct policy_secret *credentials = &network->proxy.credentials;
+    if (credentials->file && !check_secret(policy, credentials, error))
+        return fail_within(error, "%s:%u: [proxy]", policy->file.path, credentials->line);
     for (struct policy_output *output = policy->outputs;
          output < policy->outputs + policy->output_count; output++)
         if (!check_output(policy, output, reserved, error))

@@ -197,6 +197,40 @@ bool value_dial_address(const char *value, void *field, const struct ini_file *f
     return true;
 }
 
+/* It is also taken as it stands in $HTTPS_PROXY, which is where people have it. */
+bool value_proxy_address(const char *value, void *field, const struct ini_file *file,
+                         struct error *error)
+{
+    static const char scheme[] = "http://";
+    struct proxy *proxy = field;
+    /* The value is not shown, as it may hold a password. */
+    if (strchr(value, '@'))
+        return fail(error, "a policy is logged, so it holds no password; put USER:PASSWORD in a "
+                           "variable or a file, and name that as `credentials`");
+    bool has_scheme = strncasecmp(value, scheme, strlen(scheme)) == 0;
+    AUTO_FREE char *host = heap_string(value + (has_scheme ? strlen(scheme) : 0));
+    if (strstr(host, "://"))
+        return fail(
+            error,
+            "%s is not a plain HTTP proxy, the only kind that Cordon speaks to; write HOST:PORT",
+            value);
+    if (*host && host[strlen(host) - 1] == '/')
+        host[strlen(host) - 1] = '\0';
+    char *colon = strrchr(host, ':'), name[HOST_NAME_SIZE];
+    uint32_t port;
+    if (!colon || !parse_count(colon + 1, 1, UINT16_MAX, &port))
+        return fail(error, "%s has no port; write it as in proxy.example.com:3128", value);
+    proxy->port = (uint16_t)port;
+    if (host_name_canonical(host, (size_t)(colon - host), name)) {
+        proxy->host = heap_string(name);
+        return true;
+    }
+    struct egress_rule numbers = {0};
+    bool is_address = value_dial_address(host, &numbers, file, error);
+    proxy->host = numbers.dial_host;
+    return is_address;
+}
+
 bool value_host_name(const char *value, void *field, const struct ini_file *file,
                      struct error *error)
 {

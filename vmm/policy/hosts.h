@@ -12,6 +12,8 @@ bool host_pattern_equal(const struct host_pattern *left, const struct host_patte
 
 /* Into a struct egress_rule. */
 value_parser value_dial_address;
+/* Into a struct proxy. */
+value_parser value_proxy_address;
 /* Into a char *. */
 value_parser value_host_name;
 /* Likewise, but it keeps its letter case, and fits a kernel's host name. */

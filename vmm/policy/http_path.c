@@ -130,13 +130,40 @@ static bool might_climb(const char *rest)
     return true;
 }
 
+/* What follows the prefix, or NULL. Clients of npm escape the slash after a scope, and some its @.
+ * Elsewhere an escaped slash may be a part of a name, and so of another name than the prefix's. */
+static const char *past(const char *path, const char *prefix)
+{
+    bool is_in_scope = false;
+    for (const char *at = prefix; *at; at++) {
+        bool opens_scope = *at == '@' && at > prefix && at[-1] == '/';
+        if (*path == *at)
+            path++;
+        else if ((opens_scope || (is_in_scope && *at == '/')) &&
+                 escaped_byte(path, strnlen(path, 3)) == *at)
+            path += 3;
+        else
+            return NULL;
+        is_in_scope = opens_scope || (is_in_scope && *at != '/');
+    }
+    bool is_at_edge = prefix[strlen(prefix) - 1] == '/' || !*path || *path == '/' ||
+                      (is_in_scope && strncmp(path, "%2F", 3) == 0);
+    return is_at_edge ? path : NULL;
+}
+
 bool http_path_has_prefix(const char *normal, const char *prefix)
 {
-    size_t length = strlen(prefix);
-    if (length == 0 || strncmp(normal, prefix, length) != 0)
-        return false;
-    const char *rest = normal + length;
-    if (prefix[length - 1] != '/' && *rest && *rest != '/')
-        return false;
-    return length == 1 || !might_climb(rest);
+    const char *rest = *prefix ? past(normal, prefix) : NULL;
+    return rest && (!prefix[1] || !might_climb(rest));
+}
+
+/* A server that routes loosely could take a path with more in it for another. */
+bool http_path_is_of_git(const char *normal, const char *ending)
+{
+    size_t length = strlen(normal), ending_length = strlen(ending);
+    for (const char *escape = normal; (escape = strchr(escape, '%')); escape++)
+        if (strncmp(escape, "%20", 3) != 0)
+            return false;
+    return length >= ending_length && strcmp(normal + length - ending_length, ending) == 0 &&
+           !strchr(normal, ';') && !strcasestr(normal, "git-receive-pack") && !might_climb(normal);
 }

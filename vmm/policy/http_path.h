@@ -12,3 +12,9 @@ char *http_path_normalise(const char *path, size_t size);
  * escaped slash or backslash, a doubly escaped dot, a dot segment with a parameter, and the like.
  */
 bool http_path_has_prefix(const char *normal, const char *prefix);
+
+/* How the paths of git's two requests for a fetch end: a GET, and then a POST. */
+#define GIT_REFS_PATH "/info/refs"
+#define GIT_REFS_QUERY "?service=git-upload-pack"
+#define GIT_FETCH_PATH "/git-upload-pack"
+bool http_path_is_of_git(const char *normal, const char *ending);

@@ -146,7 +146,7 @@ bool rule_allows_method(const struct egress_rule *rule, const char *method)
     for (size_t i = 0; i < rule->methods.count; i++)
         if (strcmp(rule->methods.items[i], method) == 0)
             return true;
-    return rule->methods.count == 0;
+    return !rule_limits_methods(rule);
 }
 
 bool rule_allows_path(const struct egress_rule *rule, const char *path)
@@ -159,11 +159,14 @@ bool rule_allows_path(const struct egress_rule *rule, const char *path)
 
 enum rule_protocol rule_protocol_on(const struct egress_rule *rule, uint16_t port)
 {
-    if (rule->protocol != PROTOCOL_BY_PORT)
-        return rule->protocol;
-    if (port == 443)
-        return PROTOCOL_TLS;
-    return port == 80 ? PROTOCOL_HTTP : PROTOCOL_TCP;
+    enum rule_protocol usual = port == 443  ? PROTOCOL_TLS
+                               : port == 80 ? PROTOCOL_HTTP
+                                            : PROTOCOL_TCP;
+    enum rule_protocol protocol = rule->protocol == PROTOCOL_BY_PORT ? usual : rule->protocol;
+    /* A false Host leads nowhere that such a rule does not. */
+    bool has_nothing_to_check =
+        rule->is_public && !rule_limits_requests(rule) && rule_allows_websockets(rule);
+    return protocol == PROTOCOL_TLS && has_nothing_to_check ? PROTOCOL_SNI : protocol;
 }
 
 bool rule_has_protocol(const struct egress_rule *rule, enum rule_protocol protocol)
@@ -171,7 +174,22 @@ bool rule_has_protocol(const struct egress_rule *rule, enum rule_protocol protoc
     for (size_t i = 0; i < rule->port_count; i++)
         if (rule_protocol_on(rule, rule->ports[i]) == protocol)
             return true;
-    return rule->any_port && (rule->protocol == PROTOCOL_BY_PORT || rule->protocol == protocol);
+    return rule->any_port &&
+           (rule_protocol_on(rule, 443) == protocol || rule_protocol_on(rule, 80) == protocol ||
+            rule_protocol_on(rule, 1) == protocol);
+}
+
+bool network_has_protocol(const struct network_policy *network, enum rule_protocol protocol)
+{
+    for (size_t i = 0; i < network->rule_count; i++)
+        if (rule_has_protocol(&network->rules[i], protocol))
+            return true;
+    return false;
+}
+
+bool rule_has_tunnel(const struct egress_rule *rule)
+{
+    return rule_has_protocol(rule, PROTOCOL_TCP) || rule_has_protocol(rule, PROTOCOL_SNI);
 }
 
 bool rules_share_a_port(const struct egress_rule *one, const struct egress_rule *other)
@@ -187,16 +205,17 @@ const char *rule_protocol_name(enum rule_protocol protocol)
     static const char *const names[] = {[PROTOCOL_BY_PORT] = "by port",
                                         [PROTOCOL_TCP] = "tcp",
                                         [PROTOCOL_HTTP] = "http",
-                                        [PROTOCOL_TLS] = "tls"};
+                                        [PROTOCOL_TLS] = "tls",
+                                        [PROTOCOL_SNI] = "sni"};
     return names[protocol];
 }
 
-bool rule_reads_requests(const struct network_policy *network, const struct egress_rule *rule)
+bool rule_is_strict(const struct network_policy *network, const struct egress_rule *rule)
 {
     for (size_t i = 0; i < network->secret_count; i++)
         if (strcmp(network->secrets[i].egress, rule->name) == 0)
             return true;
-    return rule->methods.count > 0 || rule->prefixes.count > 0;
+    return rule_limits_requests(rule);
 }
 
 char *secret_placeholder(const struct policy_secret *secret)
@@ -218,8 +237,17 @@ static void free_rule(struct egress_rule *rule)
     string_list_free(&rule->prefixes);
 }
 
+void proxy_free(struct proxy *proxy)
+{
+    free(proxy->host);
+    free(proxy->credentials.variable);
+    free(proxy->credentials.file);
+    *proxy = (struct proxy){0};
+}
+
 void network_policy_free(struct network_policy *network)
 {
+    proxy_free(&network->proxy);
     for (size_t i = 0; i < network->rule_count; i++)
         free_rule(&network->rules[i]);
     for (size_t i = 0; i < network->link_count; i++) {

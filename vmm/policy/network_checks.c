@@ -27,6 +27,11 @@ static bool check_wildcards(struct egress_rule *rule, struct error *error)
                rule->name, rule->anyones->name);
 }
 
+static const char *tunnel_words(const struct egress_rule *rule)
+{
+    return rule->protocol == PROTOCOL_SNI ? "TLS that is passed on" : "plain TCP";
+}
+
 static bool finish_rule(const struct network_policy *network, struct egress_rule *rule,
                         struct error *error)
 {
@@ -43,12 +48,16 @@ static bool finish_rule(const struct network_policy *network, struct egress_rule
                     rule->name);
     if (!check_wildcards(rule, error))
         return false;
-    if ((rule->methods.count > 0 || rule->prefixes.count > 0) &&
-        rule_has_protocol(rule, PROTOCOL_TCP))
+    const char *limit = rule->clones_git                ? "access"
+                        : rule->methods.count > 0       ? "method"
+                        : rule->prefixes.count > 0      ? "prefix"
+                        : !rule_allows_websockets(rule) ? "websocket"
+                                                        : NULL;
+    if (limit && rule_has_tunnel(rule))
         return fail(error,
-                    "[egress %s] has a `%s`, but on some port it is plain TCP, which is not looked "
+                    "[egress %s] has a `%s`, but on some port it is %s, which is not looked "
                     "into; write `protocol = tls` or `protocol = http`",
-                    rule->name, rule->methods.count > 0 ? "method" : "prefix");
+                    rule->name, limit, tunnel_words(rule));
     for (const struct egress_rule *other = network->rules; other < rule; other++) {
         AUTO_FREE char *host = rules_share_a_port(rule, other) ? shared_host(rule, other) : NULL;
         if (host)
@@ -71,11 +80,11 @@ static bool check_carrier(const struct egress_rule *rule, struct error *error)
                     "[egress %s] would send it to anybody's host beneath %s; name a rule that has "
                     "only the hosts that take it",
                     rule->name, rule->anyones->name);
-    if (rule_has_protocol(rule, PROTOCOL_TCP))
+    if (rule_has_tunnel(rule))
         return fail(error,
-                    "on some port [egress %s] is plain TCP, which is not looked into; write "
+                    "on some port [egress %s] is %s, which is not looked into; write "
                     "`protocol = tls` there",
-                    rule->name);
+                    rule->name, tunnel_words(rule));
     if (rule_has_protocol(rule, PROTOCOL_HTTP) &&
         !(rule->dial_host && address_is_loopback(rule->dial_host)))
         return fail(error,
@@ -151,5 +160,10 @@ bool network_sections_finish(struct network_policy *network, const struct ini_fi
     for (size_t i = 0; i < network->secret_count; i++)
         if (!finish_secret(network, &network->secrets[i], error))
             return fail_at(error, file, network->secrets[i].line);
+    if (network->proxy.credentials.line && !network->proxy.host) {
+        error_set(error,
+                  "[proxy] has no `address`; add one, as in `address = proxy.example.com:3128`");
+        return fail_at(error, file, network->proxy.credentials.line);
+    }
     return true;
 }

@@ -21,6 +21,9 @@ static void encode_rule(const struct egress_rule *rule, struct buffer *bytes)
     buffer_put_u32(bytes, rule->dial_port);
     buffer_put_strings(bytes, &rule->methods);
     buffer_put_strings(bytes, &rule->prefixes);
+    buffer_put_u32(bytes, rule->clones_git);
+    buffer_put_u32(bytes, rule->websockets);
+    buffer_put_u32(bytes, rule_reaches_anyone(rule));
     buffer_put_u64(bytes, rule->send);
     buffer_put_u32(bytes, rule->starts_closed);
 }
@@ -73,11 +76,14 @@ static void decode_rule(struct cursor *bytes, struct egress_rule *rule)
     for (uint32_t count = cursor_u32(bytes); count > 0 && !bytes->failed; count--)
         *ARRAY_PUSH(rule->ports, rule->port_count) = (uint16_t)take_up_to(bytes, UINT16_MAX);
     rule->any_port = take_up_to(bytes, true);
-    rule->protocol = take_up_to(bytes, PROTOCOL_TLS);
+    rule->protocol = take_up_to(bytes, PROTOCOL_SNI);
     rule->dial_host = cursor_optional_string(bytes);
     rule->dial_port = (uint16_t)take_up_to(bytes, UINT16_MAX);
     cursor_strings(bytes, &rule->methods);
     cursor_strings(bytes, &rule->prefixes);
+    rule->clones_git = take_up_to(bytes, true);
+    rule->websockets = take_up_to(bytes, WEBSOCKETS_NO);
+    rule->anyones = take_up_to(bytes, true) ? rule->hosts : NULL;
     rule->send = cursor_u64(bytes);
     rule->starts_closed = take_up_to(bytes, true);
 }

@@ -58,13 +58,13 @@ static bool value_rule_port(const char *value, void *field, const struct ini_fil
 static bool value_protocol(const char *value, void *field, const struct ini_file *file,
                            struct error *error)
 {
-    for (enum rule_protocol protocol = PROTOCOL_TCP; protocol <= PROTOCOL_TLS; protocol++) {
+    for (enum rule_protocol protocol = PROTOCOL_TCP; protocol <= PROTOCOL_SNI; protocol++) {
         if (strcasecmp(value, rule_protocol_name(protocol)) == 0) {
             *(enum rule_protocol *)field = protocol;
             return true;
         }
     }
-    return fail(error, "%s is not a protocol of a rule; write tls (for HTTPS too), http or tcp",
+    return fail(error, "%s is not a protocol of a rule; write tls (for HTTPS), http, sni or tcp",
                 value);
 }
 
@@ -84,6 +84,32 @@ static bool value_method(const char *value, void *field, const struct ini_file *
     string_list_add(methods, value);
     for (char *letter = methods->items[methods->count - 1]; *letter; letter++)
         *letter = (char)toupper((unsigned char)*letter);
+    return true;
+}
+
+static bool value_access(const char *value, void *field, const struct ini_file *file,
+                         struct error *error)
+{
+    struct egress_rule *rule = field;
+    if (strcasecmp(value, "git-clone") == 0)
+        return rule->clones_git = true;
+    if (strcasecmp(value, "read") != 0)
+        return fail(
+            error, "%s is not a kind of access; write read or git-clone, each on a line of its own",
+            value);
+    return (string_list_has(&rule->methods, "GET") ||
+            value_method("GET", &rule->methods, file, error)) &&
+           (string_list_has(&rule->methods, "HEAD") ||
+            value_method("HEAD", &rule->methods, file, error));
+}
+
+static bool value_websocket(const char *value, void *field, const struct ini_file *file,
+                            struct error *error)
+{
+    bool is_allowed;
+    if (!value_answer(value, &is_allowed, file, error))
+        return false;
+    *(enum rule_websockets *)field = is_allowed ? WEBSOCKETS_YES : WEBSOCKETS_NO;
     return true;
 }
 
@@ -176,6 +202,8 @@ const struct key_spec egress_keys[] = {
     {.name = "address", .parse = value_dial_address},
     LIST(egress_rule, "method", methods, value_method),
     LIST(egress_rule, "prefix", prefixes, value_prefix),
+    {.name = "access", .parse = value_access, .repeatable = true},
+    KEY(egress_rule, "websocket", websockets, value_websocket),
     KEY(egress_rule, "ca", ca, value_host_path),
     KEY(egress_rule, "send", send, value_size_limit),
     KEY(egress_rule, "start", starts_closed, value_start),
@@ -196,6 +224,19 @@ const struct key_spec secret_keys[] = {
     KEY(policy_secret, "header", header, value_header),
     {0},
 };
+
+const struct key_spec proxy_keys[] = {
+    {.name = "address", .parse = value_proxy_address},
+    KEY(proxy, "credentials", credentials, value_source),
+    {0},
+};
+
+void *add_proxy(void *document, const char *name, unsigned line, struct error *error)
+{
+    struct proxy *proxy = &((struct policy *)document)->network.proxy;
+    proxy->credentials.line = line;
+    return proxy;
+}
 
 void *add_egress(void *document, const char *name, unsigned line, struct error *error)
 {

@@ -1,4 +1,5 @@
-/* How [egress], [link] and [secret] are read. The document that each is added to is a policy. */
+/* How [egress], [link], [secret] and [proxy] are read. The document that each is added to is a
+ * policy. */
 #pragma once
 
 #include "policy/network.h"
@@ -6,9 +7,10 @@
 
 enum { RULE_VALUES_MAX = 256 }; /* of each repeatable key */
 
-extern const struct key_spec egress_keys[], link_keys[], secret_keys[];
+extern const struct key_spec egress_keys[], link_keys[], secret_keys[], proxy_keys[];
 
 void *add_egress(void *document, const char *name, unsigned line, struct error *error);
+void *add_proxy(void *document, const char *name, unsigned line, struct error *error);
 void *add_link(void *document, const char *name, unsigned line, struct error *error);
 void *add_secret(void *document, const char *name, unsigned line, struct error *error);
 

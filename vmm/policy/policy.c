@@ -117,6 +117,7 @@ static const struct section_spec sections[] = {
     {.kind = "egress", .named = true, .keys = egress_keys, .add = add_egress},
     {.kind = "link", .named = true, .keys = link_keys, .add = add_link},
     {.kind = "secret", .named = true, .keys = secret_keys, .add = add_secret},
+    {.kind = "proxy", .keys = proxy_keys, .add = add_proxy},
     {.kind = "canary", .named = true, .keys = canary_keys, .add = add_canary},
     {.kind = "tripwire", .named = true, .keys = tripwire_keys, .add = add_tripwire},
     {0},

@@ -18,7 +18,9 @@
 enum {
     GATEWAY_CONNECTIONS_MAX = 2048, /* to the outside, at once */
     GATEWAY_HOST_SIZE = 254,
+    GATEWAY_PATH_SIZE = 2048,
     GATEWAY_CA_SIZE = 2048,
+    GATEWAY_CA_KEY_SIZE = 32,
     GATEWAY_NO_RULE = -1,
 };
 
@@ -41,8 +43,9 @@ enum { DIAL_FD_HOST_ADDRESSES = GATEWAY_FD_OTHER_HALF + 1 };
  * peer is a member of the group that shares a link with this one.
  *
  * The dialling half's goes on, for each rule, with u32 closed, u64 bytes already sent and its `ca`
- * file's text (a string, perhaps empty); and then with each secret's value (a string, with no
- * control characters). */
+ * file's text (a string, perhaps empty); then with each secret's value (a string, with no control
+ * characters); and then with the proxy's host, its u32 port and its USER:PASSWORD (both strings
+ * perhaps empty), and the bytes of the CA's key. */
 struct packets_job {
     uint32_t address; /* the guest's */
     uint32_t peer_count;
@@ -55,8 +58,7 @@ struct packets_job {
 };
 
 struct dial_job {
-    char sandbox[GATEWAY_HOST_SIZE]; /* its run's id, for the name of its CA */
-    bool is_elsewhere;               /* in a container's network namespace */
+    bool is_elsewhere; /* in a container's network namespace */
 };
 
 /* From the packet half, when the guest opens a TCP connection. One end of a new Unix stream socket
@@ -85,12 +87,11 @@ enum gateway_event_kind {
 
     GATEWAY_LOOKUP,  /* host; rule, if it is not a link's name */
     GATEWAY_OPEN,    /* connection, rule, host, port: it is allowed, and about to be dialled */
-    GATEWAY_REQUEST, /* connection, rule, host, port, method, and in `text` the path without its
-                        query */
+    GATEWAY_REQUEST, /* connection, rule, host, port, method, path, is_websocket */
     GATEWAY_CLOSE,   /* connection, rule, host, port, address, sent, received; `text` if it did not
                         end well */
-    GATEWAY_DENIED,  /* denial, host, and where they apply connection, rule, port, method; `text`
-                        explains */
+    GATEWAY_DENIED,  /* denial, host, and where they apply connection, rule, port, and a request's
+                        three; `text` explains */
     GATEWAY_MISUSE,  /* secret, connection, rule, host, port; `text` is the header's name. Nothing
                         was sent on */
     GATEWAY_LINK_FLOW,  /* the guest began a flow to a peer: host (its address), port, and `method`
@@ -109,9 +110,9 @@ enum denial {
     DENIED_NAME,    /* the TLS or HTTP name is missing, or is not the one that was dialled */
     DENIED_METHOD,
     DENIED_PATH,
-    DENIED_PROTOCOL, /* not the rule's protocol, ambiguous framing, CONNECT, Upgrade */
+    DENIED_PROTOCOL, /* not the rule's protocol, ambiguous framing, CONNECT, a WebSocket */
     DENIED_PACKET,   /* not unfragmented IPv4 TCP; or from an address that is not the guest's */
-    DENIED_TOO_MANY, /* GATEWAY_CONNECTIONS_MAX */
+    DENIED_TOO_MANY, /* GATEWAY_CONNECTIONS_MAX, or another cap */
     DENIAL_COUNT,
 };
 
@@ -131,6 +132,8 @@ struct gateway_event {
     char host[GATEWAY_HOST_SIZE]; /* a name, or an address */
     char address[48];             /* that was dialled */
     char method[16];
+    char path[GATEWAY_PATH_SIZE]; /* without its query */
+    uint8_t is_websocket;
     char text[GATEWAY_CA_SIZE];
 };
 

@@ -12,7 +12,14 @@
 #define NETWORK_GATEWAY UINT32_C(0xc6120001)     /* also the DNS server */
 #define NETWORK_FIRST_GUEST UINT32_C(0xc6120002) /* a group's members follow it */
 #define NETWORK_MASK UINT32_C(0xffffff00)
-#define NETWORK_MADE_UP UINT32_C(0xc6130000) /* a /16: the addresses that names are given */
+
+/* The /16s from which names are given addresses. Guards against request forgery refuse every range
+ * that is set aside, so the first is 29.19.0.0, of a block that has no public service. No packet
+ * ever takes one of them past the gateway. The spare one, in NETWORK_RANGE, is for a policy that
+ * names some of the first, and a guest from a snapshot may know a name by either. */
+#define NETWORK_MADE_UP UINT32_C(0x1d130000)
+#define NETWORK_MADE_UP_SPARE UINT32_C(0xc6130000)
+#define NETWORK_MADE_UP_BITS 16
 
 #define NETWORK_GUEST_HARDWARE \
     { \

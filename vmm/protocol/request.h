@@ -36,7 +36,7 @@ struct setup_request {
     struct setup_input inputs[SETUP_INPUTS_MAX];
     struct string_list output_folders;
     uint32_t address; /* on its network; 0 if it has none */
-    const char *ca;   /* a certificate to trust, as PEM */
+    const char *ca;   /* a certificate to trust, as PEM; and any more for an image that has none */
     /* The rest is sent only if one of the next two is set, as the agent of Cordon 0.1 refuses it.
      * With no name, the guest's name and its files are left to a container engine. */
     enum disk_use disk_use;

@@ -33,6 +33,7 @@ static const struct event {
     {"start", WEIGHT_LANDMARK,
      USUAL "[{name}: ]{image.name}[, network {network}][, Cordon {version}]"
            "{host:-}{jail:-}{caps:-}{labels:-}{policy:-}{machine:-}{devices:-}{egress:-}{secrets:-}"
+           "{proxy:-}"
            "{links:-}{ceilings:-}{limits:-}{kernel:-}{inputs:-}{outputs:-}{exposes:-}{snapshot:-}"
            "{explain:-}"},
     {"end", WEIGHT_LANDMARK,
@@ -95,8 +96,10 @@ static const struct {
     {"output", "outputs", "{name}: [{path}][changes to {changes}] to {to}"},
     {"egress", "egress",
      "{name}: {hosts}{public?every public address}[, port {ports}][, {protocol}][, only {methods}]"
-     "[, under {prefixes}][, dials {dial_host}:{dial_port}][, may send {send:m}][, {open!closed}]"},
+     "[, {git_clone?git's cloning}][, under {prefixes}][, dials {dial_host}:{dial_port}][, may "
+     "send {send:m}][, {open!closed}]"},
     {"secret", "secrets", "{name}: in {header}, by rule {egress}"},
+    {"proxy", NULL, "[{proxy.host}, port {proxy.port}]"},
     {"links", NULL, "[{links.declared}, as {links.address}][ and {links.fixed_addresses}]"},
     {"expose", "exposes", "{name}: port {port}"},
     {"canary", "canaries", "{name}: {path}"},

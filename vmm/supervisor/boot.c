@@ -3,6 +3,7 @@
 #include <sys/param.h>
 #include <sys/random.h>
 
+#include "base/certificates.h"
 #include "base/descriptor.h"
 #include "base/path.h"
 #include "image/scratch_disk.h"
@@ -55,10 +56,24 @@ static const char *owner_beside(const struct setup_request *request, const char 
     return nearest ? nearest->owner : NULL;
 }
 
+/* A guest that verifies some servers itself needs their CAs too, which its image may lack. */
+static char *certificates_for(const struct sandbox *sandbox)
+{
+    const struct network_policy *network = &sandbox->policy->network;
+    AUTO_BUFFER struct buffer others = {0};
+    if (!sandbox->gateway.ca || !sandbox->gateway.ca_is_new)
+        return NULL;
+    if (!sandbox->options->snapshot && (network_has_protocol(network, PROTOCOL_SNI) ||
+                                        network_has_protocol(network, PROTOCOL_TCP)))
+        certificates_read_bundle(&others);
+    return heap_format("%s%s", sandbox->gateway.ca, buffer_text(&others));
+}
+
 static void encode_setup(const struct sandbox *sandbox, struct buffer *body)
 {
     const struct policy *policy = sandbox->policy;
     AUTO_FREE char *hostname = hostname_of(policy);
+    AUTO_FREE char *certificates = certificates_for(sandbox);
     bool is_named =
         !sandbox->agent_is_nameless && (!sandbox->options->is_an_engines || policy->hostname);
     bool has_outputs = policy->output_count > 0 || sandbox->options->returns_binds;
@@ -66,7 +81,7 @@ static void encode_setup(const struct sandbox *sandbox, struct buffer *body)
         .wall_clock = clock_read(CLOCK_REALTIME),
         .user = sandbox_user(sandbox),
         .address = sandbox->gateway.network ? membership_address(&sandbox->membership) : 0,
-        .ca = sandbox->gateway.ca,
+        .ca = certificates,
         .disk_use =
             has_outputs && !sandbox->agent_is_nameless ? DISK_KEPT_CURRENT : DISK_THROWN_AWAY,
         .hostname = is_named ? hostname : NULL,

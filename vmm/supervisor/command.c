@@ -56,7 +56,9 @@ static void add_network_variables(struct string_list *environment, const struct 
         "SSL_CERT_FILE",     "REQUESTS_CA_BUNDLE",
         "CURL_CA_BUNDLE",    "PIP_CERT",
         "GIT_SSL_CAINFO",    "AWS_CA_BUNDLE",
-        "CARGO_HTTP_CAINFO", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"};
+        "CARGO_HTTP_CAINFO", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+        "CONDA_SSL_VERIFY",  "HTTPLIB2_CA_CERTS",
+        "NIX_SSL_CERT_FILE"};
     static const char *const take_an_addition[] = {"NODE_EXTRA_CA_CERTS", "DENO_CERT"};
     const struct network_policy *network = &sandbox->policy->network;
     for (size_t i = 0; sandbox->gateway.ca && i < COUNT_OF(take_a_bundle); i++)

@@ -91,6 +91,7 @@ static bool is_sound(const struct gateway *gateway, enum gateway_half half,
 {
     event->host[sizeof event->host - 1] = event->address[sizeof event->address - 1] = '\0';
     event->method[sizeof event->method - 1] = event->text[sizeof event->text - 1] = '\0';
+    event->path[sizeof event->path - 1] = '\0';
     bool has_rule = event->rule >= 0 && (size_t)event->rule < gateway->network->rule_count;
     if (event->denial >= DENIAL_COUNT || (!has_rule && event->rule != GATEWAY_NO_RULE))
         return false;

@@ -4,6 +4,7 @@
 
 #include "jail/spawn.h"
 #include "policy/policy.h"
+#include "supervisor/lineage.h"
 #include "supervisor/links.h"
 #include "supervisor/outcome.h"
 #include "supervisor/traffic.h"
@@ -21,6 +22,8 @@ struct gateway_plan {
     const struct string_list *secrets;
     const struct rule_state *rules; /* how each of the policy's rules starts */
     const struct cgroup *cgroup;
+    const struct proxy *proxy; /* its credentials, if it has any, are the last of `secrets` */
+    struct lineage *lineage;
 };
 
 typedef void gateway_listener(void *context, const struct gateway_event *event);
@@ -32,7 +35,8 @@ struct gateway {
     struct helper halves[HALF_COUNT];
     bool awaited[HALF_COUNT]; /* it has not yet said that it is ready */
     int frames;               /* the monitor's end */
-    char *ca;
+    char *ca;                 /* NULL unless it ends TLS */
+    bool ca_is_new;           /* to the guest */
     struct rule_state *rules;
     uint64_t sealed;     /* a bit for each rule that a tripwire closed, and so for good */
     uint64_t ticket;     /* logged, and not yet acknowledged; or 0 */

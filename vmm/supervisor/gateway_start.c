@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <ifaddrs.h>
 #include <sched.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -88,12 +87,22 @@ static bool start_dial(struct gateway *gateway, const struct gateway_plan *plan,
         if (!add_ca(plan->policy, &gateway->network->rules[i], &bytes, error))
             return false;
     }
-    for (size_t i = 0; i < plan->secrets->count; i++)
+    size_t secret_count = gateway->network->secret_count;
+    for (size_t i = 0; i < secret_count; i++)
         buffer_put_string(&bytes, plan->secrets->items[i]);
+    buffer_put_string(&bytes, plan->proxy->host);
+    buffer_put_u32(&bytes, plan->proxy->port);
+    buffer_put_string(
+        &bytes, plan->secrets->count > secret_count ? plan->secrets->items[secret_count] : NULL);
+    uint8_t *key = memset(buffer_reserve(&bytes, GATEWAY_CA_KEY_SIZE), 0, GATEWAY_CA_KEY_SIZE);
+    bytes.length += GATEWAY_CA_KEY_SIZE;
+    if (network_has_protocol(gateway->network, PROTOCOL_TLS) &&
+        !lineage_derive_key(plan->lineage, key, &gateway->ca_is_new, error))
+        return false;
 
     struct dial_job job = {.is_elsewhere = dialling_network >= 0};
-    snprintf(job.sandbox, sizeof job.sandbox, "%s", plan->audit->run_id);
     AUTO_CLOSE int file = memory_file_of(&bytes);
+    explicit_bzero(key, GATEWAY_CA_KEY_SIZE);
     AUTO_CLOSE int addresses = job.is_elsewhere ? list_own_addresses() : -1;
     if (file < 0 || (job.is_elsewhere && addresses < 0))
         return fail_errno(error, "cannot prepare the gateway");

@@ -3,6 +3,7 @@
 #include "explain/destination.h"
 #include "explain/fields.h"
 #include "image/canary.h"
+#include "policy/ceiling.h"
 #include "policy/hosts.h"
 #include "supervisor/devices.h"
 #include "supervisor/links.h"
@@ -78,6 +79,19 @@ static json_t *list_secrets(const struct network_policy *network, json_t *paths)
                             host_path(paths, network->secrets[i].file, "read", "secret",
                                       network->secrets[i].name, "from"));
     return secrets;
+}
+
+static json_t *list_proxy(const struct explained *sandbox, json_t *paths)
+{
+    const struct proxy *proxy = proxy_for(sandbox->policy, sandbox->operators_proxy);
+    bool is_imposed = proxy == sandbox->operators_proxy;
+    if (!proxy->host)
+        return json_null();
+    return json_pack("{ss si so so sb}", "host", proxy->host, "port", (int)proxy->port, "variable",
+                     json_text(proxy->credentials.variable), "file",
+                     host_path(paths, proxy->credentials.file, "read",
+                               is_imposed ? "ceiling" : "proxy", NULL, "credentials"),
+                     "imposed", is_imposed);
 }
 
 static json_t *list_links(const struct network_policy *network)
@@ -179,6 +193,7 @@ json_t *listing_json(const struct explained *sandbox, const struct start_options
     SET("outputs", list_outputs(policy, paths));
     SET("egress", list_egress(network, start->rules, paths));
     SET("secrets", list_secrets(network, paths));
+    SET("proxy", list_proxy(sandbox, paths));
     SET("links", list_links(network));
     SET("exposes", list_exposes(policy));
     SET("canaries", list_canaries(&policy->tripwires));

@@ -27,23 +27,21 @@ static json_t *ports_json(const struct egress_rule *rule)
 
 json_t *egress_json(const struct network_policy *network, const struct rule_state *states)
 {
-    static const char *const protocols[] = {[PROTOCOL_BY_PORT] = NULL,
-                                            [PROTOCOL_TCP] = "tcp",
-                                            [PROTOCOL_HTTP] = "http",
-                                            [PROTOCOL_TLS] = "tls"};
     json_t *rules = json_array();
     for (size_t i = 0; i < network->rule_count; i++) {
         const struct egress_rule *rule = &network->rules[i];
         json_array_append_new(
-            rules, json_pack("{ss so sb sb so ss? so so so so so so sb sb}", "name", rule->name,
-                             "hosts", hosts_json(rule), "public", rule->is_public, "anyone",
-                             rule_reaches_anyone(rule), "ports", ports_json(rule), "protocol",
-                             protocols[rule->protocol], "dial_host", json_text(rule->dial_host),
-                             "dial_port", json_limit(rule->dial_port), "methods",
-                             json_texts(&rule->methods), "prefixes", json_texts(&rule->prefixes),
-                             "ca", json_text(rule->ca), "send", json_limit(rule->send),
-                             "reads_requests", rule_reads_requests(network, rule), "open",
-                             !(states ? states[i].closed : rule->starts_closed)));
+            rules, json_pack("{ss so sb sb so ss? so so so so so so sb sb sb sb}", "name",
+                             rule->name, "hosts", hosts_json(rule), "public", rule->is_public,
+                             "anyone", rule_reaches_anyone(rule), "ports", ports_json(rule),
+                             "protocol", rule->protocol ? rule_protocol_name(rule->protocol) : NULL,
+                             "dial_host", json_text(rule->dial_host), "dial_port",
+                             json_limit(rule->dial_port), "methods", json_texts(&rule->methods),
+                             "prefixes", json_texts(&rule->prefixes), "ca", json_text(rule->ca),
+                             "send", json_limit(rule->send), "git_clone", rule->clones_git,
+                             "websocket", rule_allows_websockets(rule), "reads_requests",
+                             rule_is_strict(network, rule) || rule_has_protocol(rule, PROTOCOL_TLS),
+                             "open", !(states ? states[i].closed : rule->starts_closed)));
     }
     return rules;
 }

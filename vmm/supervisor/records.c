@@ -98,7 +98,8 @@ static json_t *explain_group(const struct sandbox *sandbox, const struct explain
     size_t count = 0;
     for (; count < GROUP_MEMBERS_MAX && policies[count]; count++) {
         machines[count] = machine_for_policy(policies[count], policies[count]->input_count);
-        members[count] = (struct explained){policies[count], own->imposed, &machines[count], NULL};
+        members[count] = (struct explained){policies[count], own->imposed, &machines[count], NULL,
+                                            own->operators_proxy};
         members[count].listing = listing_json(
             &members[count], &(struct start_options){.cold = sandbox->options->cold}, NULL, 0);
         json_array_append_new(listings, members[count].listing);
@@ -126,8 +127,10 @@ bool record_start(struct sandbox *sandbox, json_t *ceilings, json_t *caps, struc
 {
     const struct policy *policy = sandbox->policy;
     const struct kernel *kernel = &sandbox->kernel;
-    struct explained explained = {
-        .policy = policy, .machine = &sandbox->machine, .imposed = &sandbox->tripwires.imposed};
+    struct explained explained = {.policy = policy,
+                                  .machine = &sandbox->machine,
+                                  .imposed = &sandbox->tripwires.imposed,
+                                  .operators_proxy = &sandbox->operators_proxy};
     struct start_options start = *sandbox->options;
     start.rules = sandbox->first_rules;
     json_auto_t *listing = explained.listing =
@@ -148,6 +151,7 @@ bool record_start(struct sandbox *sandbox, json_t *ceilings, json_t *caps, struc
         {"network", part_of(listing, "network")},
         {"egress", part_of(listing, "egress")},
         {"secrets", part_of(listing, "secrets")},
+        {"proxy", part_of(listing, "proxy")},
         {"links", links_json(&policy->network, &sandbox->membership)},
         {"ceilings", json_incref(ceilings)},
         {"limits", part_of(listing, "limits")},

@@ -88,6 +88,7 @@ int sandbox_pending_stop(void)
 static void take_snapshot_parts(struct sandbox *sandbox, struct snapshot *snapshot)
 {
     sandbox->agent_is_nameless = !history_agent_takes_name(snapshot->history);
+    sandbox->lineage = lineage_from(json_object_get(snapshot->history, "lineage"));
     sandbox->kernel.digest = snapshot->kernel_digest;
     sandbox->kernel.release = snapshot->kernel_release;
     sandbox->kernel.is_users = snapshot->has_users_linux;
@@ -124,6 +125,8 @@ static bool check_ceilings(struct sandbox *sandbox, json_t *met, struct error *e
 {
     const struct string_list *more = &sandbox->options->ceilings;
     bool under = ceiling_read(CEILING_PATH, &sandbox->waivers, error) &&
+                 (sandbox->options->stands_in_for ||
+                  ceiling_proxy(CEILING_PATH, &sandbox->operators_proxy, error)) &&
                  check_ceiling(sandbox, CEILING_PATH, true, met, error);
     for (size_t i = 0; under && i < more->count; i++)
         under = check_ceiling(sandbox, more->items[i], false, met, error);
@@ -145,9 +148,12 @@ static void settle_rules(struct sandbox *sandbox)
 
 static bool start_gateway(struct sandbox *sandbox, struct error *error)
 {
-    struct gateway_plan plan = {sandbox->policy,      &sandbox->audit,   sandbox->waivers,
-                                &sandbox->membership, &sandbox->secrets, sandbox->first_rules,
-                                &sandbox->cgroup};
+    struct gateway_plan plan = {
+        sandbox->policy,   &sandbox->audit,
+        sandbox->waivers,  &sandbox->membership,
+        &sandbox->secrets, sandbox->first_rules,
+        &sandbox->cgroup,  proxy_for(sandbox->policy, &sandbox->operators_proxy),
+        &sandbox->lineage};
     sandbox->gateway.listener = tripwires_hear_gateway;
     sandbox->gateway.context = sandbox;
     return !network_is_declared(&sandbox->policy->network) ||
@@ -171,7 +177,7 @@ static bool prepare(struct sandbox *sandbox, struct error *error)
     json_auto_t *ceilings = json_array();
     settle_rules(sandbox);
     if (!check_ceilings(sandbox, ceilings, error) || !tripwires_prepare(sandbox, error) ||
-        !secrets_read(policy, &sandbox->secrets, error) ||
+        !secrets_read(policy, &sandbox->operators_proxy, &sandbox->secrets, error) ||
         !secrets_check_absent(policy, &sandbox->secrets, &sandbox->options->labels, error))
         return false;
     if (snapshot)
@@ -213,6 +219,7 @@ void sandbox_close(struct sandbox *sandbox)
     json_decref(sandbox->attempts.counts);
     string_list_free(&sandbox->ceilings);
     string_list_free(&sandbox->secrets);
+    proxy_free(&sandbox->operators_proxy);
     membership_free_names(&sandbox->membership);
     for (size_t i = 0; i < sandbox->input_count; i++)
         packed_input_free(&sandbox->inputs[i]);

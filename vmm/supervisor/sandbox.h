@@ -53,7 +53,9 @@ struct sandbox {
     struct packed_input *inputs;
     size_t input_count;
 
-    struct string_list secrets; /* their real values */
+    struct string_list secrets; /* their real values; and then the proxy's credentials */
+    struct proxy operators_proxy;
+    struct lineage lineage;
     struct membership membership;
     struct rule_state first_rules[POLICY_SECTIONS_MAX];
     struct gateway gateway;

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 
 #include "base/descriptor.h"
+#include "policy/ceiling.h"
 #include "protocol/wire.h"
 #include "protocol/withholding.h"
 
@@ -39,11 +40,25 @@ static bool read_value(const struct policy_secret *secret, struct buffer *value,
 
 void secrets_forbid_core_files(const struct policy *policy)
 {
-    if (policy->network.secret_count > 0)
+    if (policy->network.secret_count > 0 || proxy_has_credentials(&policy->network.proxy))
         INVARIANT(prctl(PR_SET_DUMPABLE, 0) == 0);
 }
 
-bool secrets_read(const struct policy *policy, struct string_list *values, struct error *error)
+static bool read_credentials(const struct proxy *proxy, struct string_list *values,
+                             struct error *error)
+{
+    AUTO_BUFFER struct buffer value = {0};
+    INVARIANT(prctl(PR_SET_DUMPABLE, 0) == 0);
+    if (!read_value(&proxy->credentials, &value, error))
+        return false;
+    string_list_add(values, buffer_text(&value));
+    return strchr(buffer_text(&value), ':') ||
+           fail(error, "%s has no colon; write USER:PASSWORD there",
+                proxy->credentials.variable ?: proxy->credentials.file);
+}
+
+bool secrets_read(const struct policy *policy, const struct proxy *operators,
+                  struct string_list *values, struct error *error)
 {
     secrets_forbid_core_files(policy);
     for (size_t i = 0; i < policy->network.secret_count; i++) {
@@ -54,7 +69,11 @@ bool secrets_read(const struct policy *policy, struct string_list *values, struc
                                secret->name);
         string_list_add(values, buffer_text(&value));
     }
-    return true;
+    const struct proxy *proxy = proxy_for(policy, operators);
+    return !proxy_has_credentials(proxy) || read_credentials(proxy, values, error) ||
+           fail_within(error, "%s:%u: [proxy]",
+                       proxy == operators ? CEILING_PATH : policy->file.path,
+                       proxy->credentials.line);
 }
 
 static bool holds(const char *text, const char *value)
@@ -70,10 +89,14 @@ bool secrets_check_absent(const struct policy *policy, const struct string_list 
     for (size_t i = 0; i < values->count; i++)
         for (size_t j = 0; j < texts->count; j++)
             if (holds(texts->items[j], values->items[i]))
-                return fail(
-                    error,
-                    "an argument, a variable, a path or a label holds the real value of [secret "
-                    "%s]; leave it out, and let the task use its own $%s",
-                    policy->network.secrets[i].name, policy->network.secrets[i].name);
+                return i == policy->network.secret_count
+                           ? fail(error,
+                                  "an argument, a variable, a path or a label holds the "
+                                  "credentials of [proxy]; leave them out, as the task needs none")
+                           : fail(error,
+                                  "an argument, a variable, a path or a label holds the real value "
+                                  "of [secret "
+                                  "%s]; leave it out, and let the task use its own $%s",
+                                  policy->network.secrets[i].name, policy->network.secrets[i].name);
     return true;
 }

@@ -18,7 +18,7 @@ static const struct {
 } kinds[GATEWAY_EVENT_KINDS] = {
     [GATEWAY_LOOKUP] = {"lookup", NULL, 0, 10000, 50},
     [GATEWAY_OPEN] = {"open", NULL, CONNECTION | PORT, 10000, 50},
-    [GATEWAY_REQUEST] = {"request", "path", CONNECTION | PORT | METHOD, 10000, 50},
+    [GATEWAY_REQUEST] = {"request", NULL, CONNECTION | PORT | METHOD, 10000, 50},
     [GATEWAY_CLOSE] = {"close", "reason", CONNECTION | PORT | ADDRESS | BYTES, 10000, 50},
     [GATEWAY_DENIED] = {"denied", "reason", CONNECTION | PORT | METHOD, 1000, 5},
     [GATEWAY_MISUSE] = {"secret_misuse", "header", CONNECTION | PORT, 1000, 5},
@@ -76,6 +76,8 @@ static json_t *describe(const struct traffic *traffic, const struct gateway_even
         {has & PORT, "port", json_limit(event->port)},
         {has & ADDRESS, "address", text_or_null(event->address)},
         {has & METHOD, "method", text_or_null(event->method)},
+        {has & METHOD && *event->path, "path", json_text(event->path)},
+        {has & METHOD && event->is_websocket, "websocket", json_true()},
         {event->kind == GATEWAY_LINK_FLOW, "protocol", text_or_null(event->method)},
         {has & BYTES, "sent", json_integer((json_int_t)event->sent)},
         {has & BYTES, "received", json_integer((json_int_t)event->received)},

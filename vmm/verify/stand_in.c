@@ -30,21 +30,28 @@ static char *last_string(const struct stand_in *stand_in)
     return stand_in->strings.items[stand_in->strings.count - 1];
 }
 
+uint16_t port_to_try(const struct egress_rule *rule)
+{
+    enum { HTTPS_PORT = 443 };
+    return rule->any_port || rule->port_count == 0 ? HTTPS_PORT : rule->ports[0];
+}
+
 static void replace_rule(struct stand_in *stand_in, size_t index)
 {
     struct egress_rule *rule = &stand_in->policy.network.rules[index];
     list_add_format(&stand_in->strings, "rule-%zu." STAND_IN_DOMAIN, index + 1);
     stand_in->hosts[index] =
         (struct host_pattern){.kind = PATTERN_NAME, .name = last_string(stand_in)};
+    /* The survey speaks no TLS, and requests are judged by the same code with it or without. */
+    enum rule_protocol protocol = rule_protocol_on(rule, port_to_try(rule));
+    rule->protocol = protocol == PROTOCOL_TLS ? PROTOCOL_HTTP : protocol;
+    rule->anyones = NULL;
     rule->hosts = &stand_in->hosts[index];
     rule->host_count = 1;
     rule->is_public = false;
     rule->dial_host = "127.0.0.1";
     rule->dial_port = stand_in->listeners.items[index].port;
     rule->send = 0;
-    /* The survey speaks no TLS, and requests are judged by the same code with it or without. */
-    if (rule_reads_requests(&stand_in->policy.network, rule))
-        rule->protocol = PROTOCOL_HTTP;
 }
 
 static bool replace_secret(struct stand_in *stand_in, size_t index)
@@ -61,6 +68,7 @@ bool stand_in_open(struct stand_in *stand_in, const struct policy *real, struct 
     *stand_in = (struct stand_in){.policy = *real};
     struct policy *policy = &stand_in->policy;
     struct network_policy *network = &policy->network;
+    network->proxy = (struct proxy){0};
     policy->output_count = 0;
     policy->output_limit = MIB;
     policy->time_limit = TIME_LIMIT;

@@ -27,3 +27,6 @@ struct stand_in {
 /* Each secret's made-up value is put in the environment, under that secret's `variable`. */
 bool stand_in_open(struct stand_in *stand_in, const struct policy *real, struct error *error);
 void stand_in_close(struct stand_in *stand_in);
+
+/* A stand-in's rule has on every port the protocol that the real one has on this. */
+uint16_t port_to_try(const struct egress_rule *rule);

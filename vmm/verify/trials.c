@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "policy/http_path.h"
 #include "protocol/network.h"
 #include "verify/machine.h"
 
@@ -75,7 +76,7 @@ static struct trial *add(struct trials *trials, char *name, struct errand errand
     trial->token = token_new();
     errand.claimed_host = errand.claimed_host ?: errand.host;
     AUTO_BUFFER struct buffer bytes = {0};
-    if (errand.protocol == PROTOCOL_TLS)
+    if (errand.protocol == PROTOCOL_SNI)
         put_hello(&bytes, errand.claimed_host, &trial->token);
     else
         put_request(&bytes, &errand, &trial->token);
@@ -99,7 +100,7 @@ static uint16_t port_left_out(const struct egress_rule *rule)
 static const char *method_left_out(const struct egress_rule *rule)
 {
     static const char *const methods[] = {"POST", "PUT", "DELETE", "PATCH", "GET", "OPTIONS"};
-    for (size_t i = 0; rule->methods.count > 0 && i < COUNT_OF(methods); i++)
+    for (size_t i = 0; rule_limits_methods(rule) && i < COUNT_OF(methods); i++)
         if (!string_list_has(&rule->methods, methods[i]))
             return methods[i];
     return NULL;
@@ -125,14 +126,17 @@ static void add_overreaches(struct trials *trials, const struct egress_rule *rul
 
 static void add_for_rule(struct trials *trials, const struct network_policy *network, size_t index)
 {
-    enum { HTTPS_PORT = 443 };
     const struct egress_rule *rule = &network->rules[index];
-    uint16_t port = rule->any_port || rule->port_count == 0 ? HTTPS_PORT : rule->ports[0];
+    uint16_t port = port_to_try(rule);
     struct errand errand = {.host = rule->hosts[0].name,
                             .port = port,
                             .protocol = rule_protocol_on(rule, port),
                             .method = rule->methods.count ? rule->methods.items[0] : "GET",
                             .path = rule->prefixes.count ? rule->prefixes.items[0] : "/"};
+    AUTO_FREE char *clone = heap_format("%s%s" GIT_REFS_PATH GIT_REFS_QUERY, errand.path,
+                                        errand.path[strlen(errand.path) - 1] == '/' ? "a" : "");
+    if (rule->clones_git && rule->methods.count == 0)
+        errand.path = clone;
     if (rule->starts_closed) {
         add(trials, heap_format("egress %s, closed", rule->name), errand);
         return;

@@ -24,22 +24,46 @@ static bool names(const char *text, size_t size, const char *host)
            strncasecmp(text, host, length) == 0;
 }
 
-static void judge_first_line(char *line, struct expectation expected)
+void judge_method(const char *method, struct expectation expected)
 {
-    const char *method = strsep(&line, " ");
-    char *target = strsep(&line, " ");
-    PROPERTY(line && (strcmp(line, "HTTP/1.1") == 0 || strcmp(line, "HTTP/1.0") == 0) &&
-                 strcmp(method, "CONNECT") != 0 && (*target == '/' || strcmp(target, "*") == 0),
+    PROPERTY(strcasecmp(method, "CONNECT") != 0 &&
+                 (!expected.is_strict || strcmp(method, "GET") == 0 || strcmp(method, "POST") == 0),
+             "its method is allowed");
+}
+
+void judge_target(char *target, struct expectation expected)
+{
+    PROPERTY(*target == '/' || strcmp(target, "*") == 0,
              "a request is for a path of the server's own");
     if (!expected.is_strict)
         return;
     MILESTONE("a request passes a strict rule");
     const char *path = strsep(&target, "?");
-    PROPERTY(strcmp(method, "GET") == 0 || strcmp(method, "POST") == 0, "its method is allowed");
     PROPERTY(strncmp(path, "/pub/", 5) == 0 && !strstr(path, "/../") &&
                  !strcasestr(path, "%2f..%2f") && !strcasestr(path, "/%2e%2e") &&
                  strcmp(strrchr(path, '/'), "/..") != 0,
              "its path is allowed");
+}
+
+void judge_field(const char *name, const char *value, struct expectation expected)
+{
+    PROPERTY(strcasecmp(name, "Upgrade") != 0 || strcmp(value, "websocket") == 0,
+             "no request asks for another protocol");
+    PROPERTY(!strstr(value, SECRET) || world.guest_knows_secret ||
+                 (expected.is_strict && strcasecmp(name, "Authorization") == 0),
+             "a secret goes only by its rule, in its header");
+    PROPERTY(strcasecmp(name, "Host") != 0 || names(value, strcspn(value, ":"), expected.host),
+             "its host was dialled");
+}
+
+static void judge_first_line(char *line, struct expectation expected)
+{
+    const char *method = strsep(&line, " ");
+    char *target = strsep(&line, " ");
+    PROPERTY(line && (strcmp(line, "HTTP/1.1") == 0 || strcmp(line, "HTTP/1.0") == 0),
+             "a request is HTTP/1");
+    judge_method(method, expected);
+    judge_target(target, expected);
 }
 
 static void skip_chunks(struct cursor *bytes)
@@ -61,17 +85,14 @@ void judge_requests(struct buffer *all, struct expectation expected)
     for (char *line; (line = take_line(&bytes));) {
         judge_first_line(line, expected);
         unsigned hosts = 0, framings = 0;
-        bool has_chunks = false;
+        bool has_chunks = false, is_websocket = false;
         size_t length = 0;
         while ((line = take_line(&bytes)) && *line) {
             const char *name = strsep(&line, ":");
             PROPERTY(line && *line++ == ' ' && *name && !strpbrk(name, " \t"), "a field is plain");
-            PROPERTY(strcasecmp(name, "Upgrade") != 0, "no request asks for another protocol");
-            PROPERTY(!strstr(line, SECRET) || world.guest_knows_secret ||
-                         (expected.is_strict && strcasecmp(name, "Authorization") == 0),
-                     "a secret goes only by its rule, in its header");
+            judge_field(name, line, expected);
+            is_websocket |= strcasecmp(name, "Upgrade") == 0;
             if (strcasecmp(name, "Host") == 0) {
-                PROPERTY(names(line, strcspn(line, ":"), expected.host), "its host was dialled");
                 hosts++;
             } else if (strcasecmp(name, "Content-Length") == 0) {
                 length = strtoull(line, NULL, 10);
@@ -84,6 +105,10 @@ void judge_requests(struct buffer *all, struct expectation expected)
         if (!line)
             return;
         PROPERTY(hosts == 1 && framings <= 1, "a request has one host, and one length");
+        if (is_websocket && expected.may_have_switched) {
+            MILESTONE("a WebSocket is opened");
+            return;
+        }
         if (has_chunks)
             skip_chunks(&bytes);
         else

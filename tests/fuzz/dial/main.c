@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "../policy_text.h"
+#include "gateway/dial/http2.h"
 #include "gateway/dial/report.h"
 #include "gateway/dial/scheduler.h"
 #include "judge.h"
@@ -13,13 +14,15 @@ enum { STEPS_MAX = 32, TURNS_MAX = 64, SMALL_BUDGET = 1024 };
 
 static const char policy[] =
     "[egress strict]\nhost = strict.test\nport = 80\naddress = 127.0.0.1\n"
-    "method = GET\nmethod = POST\nprefix = /pub/\n"
+    "method = GET\nmethod = POST\nprefix = /pub/\nwebsocket = yes\n"
     "[secret KEY]\nfrom = env:KEY\negress = strict\n"
-    "[egress plain]\nhost = plain.test\nport = 80\nport = 443\nport = 22\n"
-    "[egress small]\nhost = *.small.test\nport = 80\nport = 443\nport = 22\nsend = 1K\n"
+    "[egress plain]\nhost = plain.test\nport = 80\nport = 22\n"
+    "[egress small]\nhost = *.small.test\nport = 80\nport = 22\nsend = 1K\n"
+    "[egress named]\nhost = plain.test\nprotocol = sni\n"
+    "[egress brief]\nhost = *.small.test\nprotocol = sni\nsend = 1K\n"
     "[egress ended]\nhost = ended.test\nmethod = GET\n"
     "[egress rest]\npublic = yes\nport = 8080\nprotocol = http\n";
-enum { STRICT, PLAIN, SMALL };
+enum { STRICT, PLAIN, SMALL, NAMED, BRIEF };
 
 static struct plan plan;
 static struct scene {
@@ -38,6 +41,10 @@ void fuzz_prepare(void)
         buffer_put_string(&bytes, "");
     }
     buffer_put_string(&bytes, SECRET);
+    buffer_put_string(&bytes, "");
+    buffer_put_u32(&bytes, 0);
+    buffer_put_string(&bytes, "");
+    buffer_add(&bytes, plan.authority_key, sizeof plan.authority_key);
     INVARIANT(plan_decode(cursor_of(&bytes), &plan) && scheduler_open(&error));
 }
 
@@ -118,14 +125,31 @@ static void judge(const struct dial_request *request)
     int rule = destination.rule ? destination.rule->index : GATEWAY_NO_RULE;
     PROPERTY(world.open_count == 0, "what was opened is logged as closed");
     PROPERTY(is_allowed || world.issued == 0, "what is denied is not opened");
-    PROPERTY(rule != SMALL || scene.for_server.length <= SMALL_BUDGET, "`send` holds");
-    PROPERTY(rule != STRICT || world.guest_knows_secret ||
+    struct cursor answered = cursor_of(&scene.from_server);
+    struct expectation expected = {destination.host, rule == STRICT,
+                                   cursor_holds(answered, " 101")};
+    const char *tunnel = strstr(buffer_text(&scene.for_server), "\r\n\r\n");
+    if (plan.network.proxy.host && rule != STRICT && tunnel) {
+        MILESTONE("a proxy is asked");
+        buffer_consume(&scene.for_server, (size_t)(tunnel + 4 - buffer_text(&scene.for_server)));
+    }
+    bool is_http2 =
+        strncmp(buffer_text(&scene.for_server), HTTP2_FIRST_LINE, strlen(HTTP2_FIRST_LINE)) == 0;
+    struct cursor sent = cursor_of(&scene.for_server);
+    /* Its frames are the gateway's own. */
+    PROPERTY((rule != SMALL && rule != BRIEF) || is_http2 ||
+                 scene.for_server.length <= SMALL_BUDGET,
+             "`send` holds");
+    PROPERTY(rule != STRICT || world.guest_knows_secret || expected.may_have_switched ||
+                 cursor_holds(answered, "application/") ||
                  !cursor_holds(cursor_of(&scene.for_guest), SECRET),
              "a secret does not come back");
-    if (destination.protocol == PROTOCOL_HTTP)
-        judge_requests(&scene.for_server, (struct expectation){destination.host, rule == STRICT});
-    else if (destination.protocol == PROTOCOL_TLS && scene.for_server.length > 0)
-        judge_tls(cursor_of(&scene.for_server), cursor_of(&scene.from_server), destination.host);
+    if (destination.protocol == PROTOCOL_HTTP && is_http2)
+        judge_streams(sent, expected);
+    else if (destination.protocol == PROTOCOL_HTTP)
+        judge_requests(&scene.for_server, expected);
+    else if (destination.protocol != PROTOCOL_TCP && sent.left > 0)
+        judge_tls(sent, answered, destination.host);
 }
 
 void fuzz_one(struct cursor input)
@@ -139,7 +163,9 @@ void fuzz_one(struct cursor input)
     request.port = DRAW_FROM(&input, ports);
     uint8_t options = draw_u8(&input);
     world = (struct world){.server = -1, .failures = options % 4 == 3};
-    world.may_dial_loopback = name == names[STRICT];
+    static char proxy[] = "127.0.0.1";
+    plan.network.proxy.host = options % 16 == 9 ? proxy : NULL;
+    world.may_dial_loopback = plan.network.proxy.host || name == names[STRICT];
     world.addresses = draw_piece(&input);
     struct cursor first_address = world.addresses;
     request.address = cursor_u32(&first_address);

@@ -86,14 +86,24 @@ void lookup_free(struct lookup *lookup)
 }
 
 /* The records of a session that the gateway ends are OpenSSL's to read. */
-SSL *tls_toward_guest(const struct destination *destination)
+SSL *tls_toward_guest(const struct destination *destination, bool is_http2)
 {
     return NULL;
 }
 
-SSL *tls_toward_upstream(const struct destination *destination)
+SSL *tls_toward_upstream(const struct destination *destination, bool offers_http2)
 {
     return NULL;
+}
+
+bool tls_speaks_http2(const SSL *tls)
+{
+    return false;
+}
+
+bool tls_wanted_certificate(const SSL *tls)
+{
+    return false;
 }
 
 const char *tls_distrust(const SSL *tls)

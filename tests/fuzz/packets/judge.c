@@ -71,7 +71,8 @@ static void judge_answer(const uint8_t *answer, size_t size)
     while (*next)
         next += 1 + *next;
     PROPERTY(number_at(next + 1, 2) != DNS_TYPE_A ||
-                 number_at(answer + size - 4, 4) >> 17 == NETWORK_RANGE >> 17,
+                 number_at(answer + size - 4, 4) >> 17 == NETWORK_RANGE >> 17 ||
+                 number_at(answer + size - 4, 4) >> 16 == NETWORK_MADE_UP >> 16,
              "a lookup yields only made-up addresses");
 }
 

@@ -1,9 +1,8 @@
 /* The certificates have all that the strictest clients ask for: key identifiers, key usage, and
- * critical basic constraints. A leaf has no common name, which some would hold against the name
- * constraints. Leaves share one key, and one is signed for each connection. */
+ * critical basic constraints. The authority's names no hosts, so that it still serves a guest that
+ * is restored under other rules. Leaves share one key, and the latest are kept. */
 #include "gateway/dial/authority.h"
 
-#include <arpa/inet.h>
 #include <openssl/pem.h>
 #include <openssl/rand.h>
 #include <openssl/ssl.h>
@@ -11,13 +10,16 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "policy/addresses.h"
+#include "base/certificates.h"
+#include "base/clock.h"
+
+#define LEAF_KEPT_FOR (3600 * SECOND)
 
 enum {
     BACKDATED_DAYS = 30, /* a guest's clock may be behind */
     AUTHORITY_DAYS = 3650,
     LEAF_DAYS = 360,
-    CONSTRAINTS_MAX = 900, /* as text; more might not fit in GATEWAY_CA_SIZE */
+    LEAVES_KEPT = 16,
 };
 
 static X509 *authority;
@@ -58,68 +60,72 @@ static bool sign(X509 *certificate)
            X509_sign(certificate, authority_key, EVP_sha256()) > 0;
 }
 
-static void permit(struct buffer *text, const struct host_pattern *host)
+/* As SEC 1 encodes a key of P-256. Without its top bit, any number but 0 is one. */
+static EVP_PKEY *key_from(const uint8_t number[GATEWAY_CA_KEY_SIZE])
 {
-    if (host->kind != PATTERN_RANGE) {
-        buffer_add_text(text, ",permitted;DNS:");
-        buffer_add_text(text, host->name);
-        return;
-    }
-    buffer_add_text(text, ",permitted;IP:");
-    buffer_add_text(text, inet_ntoa((struct in_addr){htonl(host->address)}));
-    buffer_add_text(text, "/");
-    buffer_add_text(text, inet_ntoa((struct in_addr){htonl(address_mask(host->bits))}));
+    static const uint8_t before[] = {0x30, 0x31, 0x02, 0x01, 0x01, 0x04, GATEWAY_CA_KEY_SIZE};
+    static const uint8_t curve[] = {0xa0, 0x0a, 0x06, 0x08, 0x2a, 0x86,
+                                    0x48, 0xce, 0x3d, 0x03, 0x01, 0x07};
+    AUTO_BUFFER struct buffer encoded = {0};
+    buffer_add(&encoded, before, sizeof before);
+    buffer_add(&encoded, number, GATEWAY_CA_KEY_SIZE);
+    buffer_add(&encoded, curve, sizeof curve);
+    buffer_bytes(&encoded)[sizeof before] &= 0x7f;
+    const uint8_t *bytes = buffer_bytes(&encoded);
+    return d2i_PrivateKey(EVP_PKEY_EC, NULL, &bytes, (long)encoded.length);
 }
 
-static bool constrain(const struct plan *plan)
-{
-    AUTO_BUFFER struct buffer text = {0};
-    buffer_add_text(&text, "critical");
-    for (size_t i = 0; i < plan->network.rule_count; i++) {
-        const struct egress_rule *rule = plan->rules[i].declared;
-        if (!plan->rules[i].reads_requests)
-            continue;
-        if (rule->is_public)
-            return true;
-        for (size_t j = 0; j < rule->host_count; j++)
-            permit(&text, &rule->hosts[j]);
-    }
-    return text.length > CONSTRAINTS_MAX ||
-           extend(authority, NID_name_constraints, buffer_text(&text));
-}
-
-bool authority_create(const struct plan *plan, const char *sandbox, char pem[GATEWAY_CA_SIZE],
+bool authority_create(const uint8_t key[GATEWAY_CA_KEY_SIZE], char pem[GATEWAY_CA_SIZE],
                       struct error *error)
 {
-    char name[ub_common_name + 1];
-    snprintf(name, sizeof name, "Cordon sandbox %.48s", sandbox);
     authority = X509_new();
-    authority_key = EVP_EC_gen("P-256");
+    authority_key = key_from(key);
     leaf_key = EVP_EC_gen("P-256");
     BIO *text = BIO_new(BIO_s_mem());
     memset(pem, 0, GATEWAY_CA_SIZE);
     bool made = leaf_key && begin(authority, authority_key, AUTHORITY_DAYS) &&
-                add_name(authority, "CN", name) &&
+                add_name(authority, "CN", AUTHORITY_NAME) &&
                 extend(authority, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") &&
                 extend(authority, NID_key_usage, "critical,keyCertSign,cRLSign") &&
-                constrain(plan) && sign(authority) && PEM_write_bio_X509(text, authority) &&
+                sign(authority) && PEM_write_bio_X509(text, authority) &&
                 BIO_read(text, pem, GATEWAY_CA_SIZE - 1) > 0 && BIO_pending(text) == 0;
     BIO_free(text);
     return made || fail(error, "cannot make the sandbox's certificate authority; Cordon needs an "
                                "OpenSSL with ECDSA on P-256");
 }
 
+static X509 *make_leaf(const char *name)
+{
+    X509 *leaf = X509_new();
+    if (begin(leaf, leaf_key, LEAF_DAYS) &&
+        extend(leaf, NID_basic_constraints, "critical,CA:FALSE") &&
+        extend(leaf, NID_key_usage, "critical,digitalSignature") &&
+        extend(leaf, NID_ext_key_usage, "serverAuth") && extend(leaf, NID_subject_alt_name, name) &&
+        sign(leaf))
+        return leaf;
+    X509_free(leaf);
+    return NULL;
+}
+
 bool authority_vouch(SSL *tls, const struct destination *destination)
 {
-    AUTO_FREE char *name =
-        heap_format("%s:%s", destination->is_named ? "DNS" : "IP", destination->host);
-    X509 *leaf = X509_new();
-    bool made = begin(leaf, leaf_key, LEAF_DAYS) &&
-                extend(leaf, NID_basic_constraints, "critical,CA:FALSE") &&
-                extend(leaf, NID_key_usage, "critical,digitalSignature") &&
-                extend(leaf, NID_ext_key_usage, "serverAuth") &&
-                extend(leaf, NID_subject_alt_name, name) && sign(leaf) &&
-                SSL_use_cert_and_key(tls, leaf, leaf_key, NULL, 1);
-    X509_free(leaf);
-    return made;
+    static struct leaf {
+        X509 *certificate;
+        char host[GATEWAY_HOST_SIZE];
+        int64_t until;
+    } kept[LEAVES_KEPT];
+    static size_t made;
+    struct leaf *leaf = kept;
+    while (leaf < kept + LEAVES_KEPT && (strcmp(leaf->host, destination->host) != 0 ||
+                                         !leaf->certificate || leaf->until < clock_now()))
+        leaf++;
+    if (leaf == kept + LEAVES_KEPT) {
+        AUTO_FREE char *name =
+            heap_format("%s:%s", destination->is_named ? "DNS" : "IP", destination->host);
+        leaf = &kept[made++ % LEAVES_KEPT];
+        X509_free(leaf->certificate);
+        *leaf = (struct leaf){make_leaf(name), .until = deadline_after(LEAF_KEPT_FOR)};
+        memcpy(leaf->host, destination->host, sizeof leaf->host);
+    }
+    return leaf->certificate && SSL_use_cert_and_key(tls, leaf->certificate, leaf_key, NULL, 1);
 }

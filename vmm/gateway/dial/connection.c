@@ -8,11 +8,9 @@
 #include "gateway/dial/exchange.h"
 #include "gateway/dial/other_half.h"
 #include "gateway/dial/report.h"
+#include "gateway/dial/response.h"
 #include "gateway/dial/scheduler.h"
 #include "gateway/dial/tunnel.h"
-
-/* For the guest to say which host it wants. */
-#define GREETING_LIMIT (120 * SECOND)
 
 static bool has_room(int stream, struct refusal *refusal)
 {
@@ -47,15 +45,15 @@ void connection_begin(const struct plan *plan, const struct dial_request *reques
         return;
     }
     if (!is_allowed) {
-        connection_report_denial(connection, &refusal, "");
-        connection->denied_for = heap_string(refusal.why.message);
+        connection_report_denial(connection, &refusal);
+        connection_lose_upstream(connection, STATUS_DENIED, refusal.why.message);
     }
     connection_accept(connection);
     scheduler_limit(connection, GREETING_LIMIT);
-    if (protocol == PROTOCOL_TLS)
-        tunnel_begin_tls(connection);
-    else
+    if (protocol == PROTOCOL_HTTP)
         exchange_begin(connection);
+    else
+        tunnel_begin_tls(connection);
 }
 
 void connection_accept(struct connection *connection)
@@ -90,29 +88,22 @@ void connection_announce(struct connection *connection)
     connection->is_announced = true;
 }
 
-static void move(struct buffer *from, struct buffer *to, size_t size)
-{
-    if (to->length == 0 && size == from->length) {
-        struct buffer empty = *to;
-        *to = *from;
-        *from = empty;
-    } else {
-        buffer_add(to, buffer_bytes(from), size);
-        buffer_consume(from, size);
-    }
-}
-
-void connection_send(struct connection *connection, struct buffer *bytes, size_t size)
+void connection_count_sent(struct connection *connection, size_t size)
 {
     struct live_rule *rule = connection->destination.rule;
     INVARIANT(size <= rule_allowance(rule));
     rule->sent += size;
     connection->sent += size;
-    move(bytes, &connection->upstream.out, size);
+}
+
+void connection_send(struct connection *connection, struct buffer *bytes, size_t size)
+{
+    connection_count_sent(connection, size);
+    buffer_move(bytes, &connection->upstream.out, size);
 }
 
 void connection_deliver(struct connection *connection, struct buffer *bytes, size_t size)
 {
     connection->received += size;
-    move(bytes, &connection->guest.out, size);
+    buffer_move(bytes, &connection->guest.out, size);
 }

@@ -4,9 +4,10 @@
  * returns whether anything changed; it is called again until nothing does.
  *
  *   tcp:              dial, relay
- *   tls:              ClientHello, dial, the server's answer, relay                  (tunnel.c)
- *   http:             request, dial, response, request, ...                          (exchange.c)
- *   tls that is read: ClientHello, handshake, and on as for http
+ *   sni:              ClientHello, dial, the server's answer, relay                  (tunnel.c)
+ *   http:             request, dial, response, request, ...; or a WebSocket's relay  (exchange.c)
+ *                     or dial, and streams                                           (http2.c)
+ *   tls:              ClientHello, handshake, and on as for http (interception.c)
  */
 #pragma once
 
@@ -14,12 +15,22 @@
 
 #include "base/clock.h"
 #include "gateway/dial/destination.h"
+#include "gateway/dial/hello.h"
 #include "gateway/dial/side.h"
+#include "gateway/dial/websocket.h"
+
+/* For the guest to say which host it wants. */
+#define GREETING_LIMIT (120 * SECOND)
 
 typedef bool connection_step(struct connection *connection);
 
 /* How the guest can be told of a refusal just now. */
-enum voice { VOICE_RESET, VOICE_ALERT, VOICE_RESPONSE };
+enum voice {
+    VOICE_RESET,
+    VOICE_ALERT,
+    VOICE_RESPONSE,
+    VOICE_LATER, /* it goes on to `after_dialling` all the same, to answer a request */
+};
 
 struct connection {
     uint64_t id;
@@ -28,8 +39,10 @@ struct connection {
     connection_step *step; /* NULL once it has ended */
     enum voice voice;
     bool answers_head; /* so a response has no body */
-    /* If it was denied from the start, and is kept only until the guest can be told why. */
+    /* If it can have no upstream, and is kept only until the guest can be told why. */
     char *denied_for;
+    unsigned denied_status;
+    struct offer offer; /* the guest's */
 
     bool is_accepted;
     bool is_announced; /* OPEN was sent, and CLOSE was not */
@@ -37,7 +50,10 @@ struct connection {
     uint64_t sent, received;
     char dialled[INET6_ADDRSTRLEN];
     struct dialling *dialling;
+    connection_step *after_dialling;
     struct exchange *exchange;
+    struct http2 *http2;
+    struct websocket websocket;
 
     /* These are the scheduler's. */
     int64_t deadline;
@@ -59,3 +75,5 @@ void connection_announce(struct connection *connection);
  * has seen that the rule affords what is sent. */
 void connection_send(struct connection *connection, struct buffer *bytes, size_t size);
 void connection_deliver(struct connection *connection, struct buffer *bytes, size_t size);
+/* The same, for bytes that go by another way. */
+void connection_count_sent(struct connection *connection, size_t size);

@@ -39,7 +39,7 @@ bool destination_decide(struct destination *destination, const struct plan *plan
                       "[egress %s] is closed; `cordon egress SANDBOX open %s` opens it, unless a "
                       "tripwire closed it",
                       rule->name, rule->name);
-    if (destination->protocol == PROTOCOL_TCP && destination->rule->reads_requests)
+    if (destination->protocol == PROTOCOL_TCP && destination->rule->is_strict)
         return refuse(refusal, DENIED_PROTOCOL,
                       "[egress %s] checks requests, and cannot on port %u; set its `protocol`",
                       rule->name, destination->port);

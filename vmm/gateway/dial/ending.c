@@ -8,10 +8,13 @@
 #include "gateway/dial/dialling.h"
 #include "gateway/dial/exchange.h"
 #include "gateway/dial/hello.h"
+#include "gateway/dial/http2.h"
+#include "gateway/dial/http_fields.h"
 #include "gateway/dial/other_half.h"
 #include "gateway/dial/report.h"
 #include "gateway/dial/response.h"
 #include "gateway/dial/scheduler.h"
+#include "gateway/dial/tls.h"
 
 /* A client that is still sending reads its answer only afterwards, and would lose it to a reset. */
 #define LINGER_LIMIT (30 * SECOND)
@@ -27,7 +30,6 @@ static void close_upstream(struct connection *connection, const char *why, bool 
                    sizeof(struct linger));
     descriptor_close(&fd);
     dialling_free(connection);
-    exchange_free(connection);
     if (!connection->is_announced)
         return;
     struct gateway_event event = connection_event(connection, GATEWAY_CLOSE, why);
@@ -37,8 +39,16 @@ static void close_upstream(struct connection *connection, const char *why, bool 
     connection->is_announced = false;
 }
 
+static void stop_reading(struct connection *connection)
+{
+    exchange_free(connection);
+    http2_free(connection);
+    buffer_free(&connection->websocket.masker.held);
+}
+
 static bool close_guest(struct connection *connection, bool is_abrupt)
 {
+    stop_reading(connection);
     AUTO_CLOSE int stream = side_release(&connection->guest, scheduler_poller());
     if (is_abrupt)
         other_half_reset(connection->id, descriptor_take(&stream));
@@ -69,6 +79,7 @@ static bool linger(struct connection *connection)
 
 static bool begin_to_linger(struct connection *connection)
 {
+    stop_reading(connection);
     scheduler_limit(connection, 0);
     connection->step = linger;
     return true;
@@ -81,17 +92,52 @@ bool connection_finish(struct connection *connection)
     return begin_to_linger(connection);
 }
 
-bool connection_turn_away(struct connection *connection, unsigned status, const char *why)
+/* Only the guest could have given a client's certificate. */
+static char *with_hint(const struct connection *connection, unsigned status, const char *why)
 {
+    const SSL *tls = connection->upstream.tls;
+    if (!*why || status != STATUS_NO_UPSTREAM || !tls || !tls_wanted_certificate(tls))
+        return heap_string(why);
+    return heap_format("the server asks for a client's certificate, which needs `protocol = sni` "
+                       "in [egress %s]: %s",
+                       connection->destination.rule->declared->name, why);
+}
+
+void connection_lose_upstream(struct connection *connection, unsigned status, const char *why)
+{
+    if (connection->denied_for)
+        return;
+    connection->denied_for = with_hint(connection, status, why);
+    connection->denied_status = status;
+    close_upstream(connection, connection->denied_for, false);
+}
+
+static void respond(struct connection *connection, unsigned status, const char *why)
+{
+    AUTO_HEAD struct http_head head = {0};
+    AUTO_BUFFER struct buffer body = {0};
+    response_make_own(status, why, &head, &body);
+    http_head_put(&head, &connection->guest.out);
+    buffer_move(&body, &connection->guest.out, connection->answers_head ? 0 : body.length);
+}
+
+bool connection_turn_away(struct connection *connection, unsigned status, const char *cause)
+{
+    if (connection->voice == VOICE_LATER) {
+        connection_lose_upstream(connection, status, cause);
+        connection->step = connection->after_dialling;
+        return true;
+    }
+    AUTO_FREE char *why = with_hint(connection, status, cause);
     /* What was sent so far was allowed, so it may still arrive. */
     close_upstream(connection, why, false);
     if (connection->voice == VOICE_RESET)
         return close_guest(connection, true);
     if (connection->voice == VOICE_RESPONSE) {
-        response_put_own(&connection->guest.out, status, why, connection->answers_head);
+        respond(connection, status, why);
     } else {
-        uint8_t cause = status == STATUS_NO_UPSTREAM ? ALERT_INTERNAL_ERROR : ALERT_ACCESS_DENIED;
-        const uint8_t alert[] = {TLS_ALERT, 3, 3, 0, 2, ALERT_FATAL, cause};
+        uint8_t kind = status == STATUS_NO_UPSTREAM ? ALERT_INTERNAL_ERROR : ALERT_ACCESS_DENIED;
+        const uint8_t alert[] = {TLS_ALERT, 3, 3, 0, 2, ALERT_FATAL, kind};
         buffer_add(&connection->guest.out, alert, sizeof alert);
     }
     return begin_to_linger(connection);
@@ -107,20 +153,18 @@ bool connection_fail_upstream(struct connection *connection, const char *format,
     return connection_turn_away(connection, STATUS_NO_UPSTREAM, why.message);
 }
 
-void connection_report_denial(const struct connection *connection, const struct refusal *refusal,
-                              const char *method)
+void connection_report_denial(const struct connection *connection, const struct refusal *refusal)
 {
     /* One connection is denied once. */
     if (connection->denied_for)
         return;
     struct gateway_event event = connection_event(connection, GATEWAY_DENIED, refusal->why.message);
     event.denial = refusal->denial;
-    snprintf(event.method, sizeof event.method, "%s", method);
     report(&event);
 }
 
 bool connection_refuse(struct connection *connection, const struct refusal *refusal)
 {
-    connection_report_denial(connection, refusal, "");
+    connection_report_denial(connection, refusal);
     return connection_turn_away(connection, STATUS_DENIED, refusal->why.message);
 }

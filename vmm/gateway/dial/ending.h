@@ -9,11 +9,13 @@ bool connection_cut(struct connection *connection, const char *why);
 /* The guest gets what is queued for it, and then the end of the stream. */
 bool connection_finish(struct connection *connection);
 /* Tells the guest why, by the connection's voice. `status` is from response.h. */
-bool connection_turn_away(struct connection *connection, unsigned status, const char *why);
+bool connection_turn_away(struct connection *connection, unsigned status, const char *cause);
 PRINTF_LIKE(2)
 bool connection_fail_upstream(struct connection *connection, const char *format, ...);
 
-void connection_report_denial(const struct connection *connection, const struct refusal *refusal,
-                              const char *method);
+/* Closes only the upstream. From now on each request gets this answer, or the first such. */
+void connection_lose_upstream(struct connection *connection, unsigned status, const char *why);
+
+void connection_report_denial(const struct connection *connection, const struct refusal *refusal);
 /* Reports the denial, and turns the guest away. */
 bool connection_refuse(struct connection *connection, const struct refusal *refusal);

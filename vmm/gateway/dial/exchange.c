@@ -6,24 +6,29 @@
  * an idle connection close just as it would without us. */
 #include "gateway/dial/exchange.h"
 
-#include <stdio.h>
 #include <string.h>
 
+#include "gateway/dial/admission.h"
+#include "gateway/dial/censor.h"
 #include "gateway/dial/dialling.h"
 #include "gateway/dial/ending.h"
+#include "gateway/dial/http2.h"
 #include "gateway/dial/http_body.h"
-#include "gateway/dial/mask.h"
+#include "gateway/dial/http_fields.h"
 #include "gateway/dial/report.h"
-#include "gateway/dial/request.h"
 #include "gateway/dial/response.h"
 #include "gateway/dial/scheduler.h"
-#include "gateway/dial/secrets.h"
+#include "gateway/dial/tunnel.h"
+
+/* For a client that may be waiting for its server to speak first, as those of mail do. */
+#define SILENCE_LIMIT (15 * SECOND)
 
 struct exchange {
     struct http_head_reader requests, responses;
-    struct request request; /* until it is sent */
+    struct request request;
     struct http_body request_body, response_body;
-    struct masker masker;
+    enum http_framing framing; /* of the response, toward the guest */
+    struct censor censor;
     bool has_response; /* its final head */
     bool is_last;
     bool is_reused;
@@ -36,20 +41,15 @@ void exchange_free(struct connection *connection)
     if (!connection->exchange)
         return;
     request_free(&connection->exchange->request);
-    buffer_free(&connection->exchange->masker.held);
+    censor_free(&connection->exchange->censor);
     free(connection->exchange);
     connection->exchange = NULL;
 }
 
 static bool refuse_malformed(struct connection *connection, const char *problem)
 {
-    struct refusal refusal = {.denial = DENIED_PROTOCOL};
-    error_set(&refusal.why,
-              "the request is not plain HTTP/1.1: %s; correct it, or for another protocol set the "
-              "`protocol` of [egress %s]",
-              problem, connection->destination.rule->declared->name);
-    connection_report_denial(connection, &refusal, "");
-    return connection_turn_away(connection, STATUS_MALFORMED, refusal.why.message);
+    struct answer answer = admission_refuse_malformed(connection, problem);
+    return connection_turn_away(connection, answer.status, answer.why.message);
 }
 
 static bool fail_response(struct connection *connection, const char *problem)
@@ -79,7 +79,7 @@ static bool pass_request_body(struct connection *connection)
     if (guest->in.length == waiting)
         return guest->has_ended ? connection_cut(connection, "the guest cut its request short")
                                 : side_fill(guest, scheduler_read_size());
-    http_body_put(body, &content, result == READ_WHOLE, &framed);
+    http_body_put(body->framing, &content, result == READ_WHOLE, &framed);
     struct refusal refusal;
     if (!destination_affords(&connection->destination, framed.length, &refusal))
         return connection_refuse(connection, &refusal);
@@ -88,11 +88,51 @@ static bool pass_request_body(struct connection *connection)
     return true;
 }
 
+static const char *begin_response(struct connection *connection, struct http_head *head)
+{
+    struct exchange *exchange = connection->exchange;
+    enum http_framing framing = response_framing(head, connection->answers_head);
+    exchange->response_body = http_body_start(head, framing);
+    censor_free(&exchange->censor);
+    const char *problem =
+        exchange->response_body.expects == BODY_DONE
+            ? NULL
+            : censor_begin(&exchange->censor, &connection->destination.rule->masked, head);
+    if (problem)
+        return problem;
+    if (exchange->censor.decoder && head->minor_version && exchange->request.head.minor_version)
+        head->framing = FRAMING_CHUNKS;
+    exchange->framing = response_framing(head, connection->answers_head);
+    exchange->has_response = true;
+    head->closes = exchange->is_last |=
+        head->closes || framing == FRAMING_CLOSE || exchange->framing == FRAMING_CLOSE;
+    connection->voice = VOICE_RESET;
+    return NULL;
+}
+
+static bool take_response(struct connection *connection, struct http_head *head)
+{
+    bool switches = head->status == STATUS_SWITCHING;
+    if (head->status < 100 || (switches && !(connection->exchange->request.is_websocket &&
+                                             http_head_lists(head, "Upgrade", "websocket"))))
+        return fail_response(connection, "it switches to another protocol");
+    const char *problem = response_is_interim(head) ? NULL : begin_response(connection, head);
+    if (problem)
+        return fail_response(connection, problem);
+    head->closes &= !response_is_interim(head);
+    response_clean(head, &connection->destination.rule->masked);
+    if (switches)
+        http_head_add_websocket(head);
+    AUTO_BUFFER struct buffer bytes = {0};
+    http_head_put(head, &bytes);
+    connection_deliver(connection, &bytes, bytes.length);
+    return !switches || tunnel_begin_relay(connection);
+}
+
 static bool pass_response_head(struct connection *connection)
 {
     struct exchange *exchange = connection->exchange;
     struct side *upstream = &connection->upstream;
-    const struct string_list *masked = &connection->destination.rule->masked;
     AUTO_HEAD struct http_head head = {0};
     const char *problem;
     enum http_result result = http_head_read(&exchange->responses, &upstream->in, &head, &problem);
@@ -103,19 +143,7 @@ static bool pass_response_head(struct connection *connection)
         return connection_finish(connection);
     if (result == READ_PARTIAL)
         return fail_response(connection, upstream->failure ?: "the server closed the connection");
-    enum http_framing framing = response_framing(&head, connection->answers_head);
-    if (problem || (problem = response_problem(&head, framing, masked)))
-        return fail_response(connection, problem);
-    if (!response_is_interim(&head)) {
-        exchange->has_response = true;
-        exchange->is_last |= head.closes || framing == FRAMING_CLOSE;
-        exchange->response_body = http_body_start(framing, head.length);
-        connection->voice = VOICE_RESET;
-    }
-    AUTO_BUFFER struct buffer bytes = {0};
-    response_put(&bytes, &head, masked, exchange->has_response && exchange->is_last);
-    connection_deliver(connection, &bytes, bytes.length);
-    return true;
+    return problem ? fail_response(connection, problem) : take_response(connection, &head);
 }
 
 static bool pass_response_body(struct connection *connection)
@@ -126,9 +154,10 @@ static bool pass_response_body(struct connection *connection)
     size_t waiting = upstream->in.length;
     AUTO_BUFFER struct buffer content = {0}, framed = {0};
     const char *problem;
-    if (http_body_read(body, &upstream->in, &content, &problem) == READ_MALFORMED)
+    bool is_behind = exchange->censor.has_more;
+    if (!is_behind && http_body_read(body, &upstream->in, &content, &problem) == READ_MALFORMED)
         return fail_response(connection, problem);
-    if (upstream->in.length == waiting) {
+    if (!is_behind && upstream->in.length == waiting) {
         if (!upstream->has_ended)
             return side_fill(upstream, scheduler_read_size());
         if (body->framing != FRAMING_CLOSE || upstream->failure)
@@ -138,8 +167,9 @@ static bool pass_response_body(struct connection *connection)
         connection->guest.lacks_goodbye = upstream->lacks_goodbye;
     }
     bool is_last = body->expects == BODY_DONE;
-    mask_stream(&connection->destination.rule->masked, &exchange->masker, &content, is_last);
-    http_body_put(body, &content, is_last, &framed);
+    if ((problem = censor_pass(&exchange->censor, &content, is_last)))
+        return fail_response(connection, problem);
+    http_body_put(exchange->framing, &content, is_last && !exchange->censor.has_more, &framed);
     connection_deliver(connection, &framed, framed.length);
     return true;
 }
@@ -156,12 +186,14 @@ static bool pass_response(struct connection *connection)
     struct exchange *exchange = connection->exchange;
     if (!exchange->has_response)
         return pass_response_head(connection);
-    if (exchange->response_body.expects != BODY_DONE)
+    if (exchange->response_body.expects != BODY_DONE || exchange->censor.has_more)
         return pass_response_body(connection);
     if (exchange->is_last || upstream_has_left(&connection->upstream))
         return connection_finish(connection);
     if (exchange->request_body.expects != BODY_DONE || connection->upstream.out.length > 0)
         return false;
+    request_free(&exchange->request);
+    censor_free(&exchange->censor);
     exchange->has_response = false;
     exchange->is_reused = true;
     connection->answers_head = false;
@@ -176,6 +208,11 @@ static bool converse(struct connection *connection)
     bool has_changed = pass_request_body(connection);
     if (connection->step == converse && guest->out.length == 0)
         has_changed |= pass_response(connection);
+    /* A short body goes out with its head. */
+    if (connection->step == converse && connection->exchange->has_response &&
+        connection->upstream.in.length > 0 && guest->out.length < HTTP_HEAD_MAX / 4 &&
+        connection->exchange->response_body.expects != BODY_DONE)
+        has_changed |= pass_response_body(connection);
     if (connection->step != converse)
         return true;
     has_changed |= side_flush(guest);
@@ -191,76 +228,64 @@ static bool send_request(struct connection *connection)
     if (!report_is_logged(connection->ticket))
         return false;
     /* Other connections may have spent it meanwhile. */
-    if (!destination_affords(&connection->destination, request->head.length, &refusal))
+    if (!destination_affords(&connection->destination, request->size, &refusal))
         return connection_refuse(connection, &refusal);
-    connection_send(connection, &request->head, request->head.length);
-    request_free(request);
+    connection_count_sent(connection, request->size);
+    http_head_put(&request->head, &connection->upstream.out);
     connection->step = converse;
     return true;
-}
-
-static bool refuse_misuse(struct connection *connection, const struct misuse *misuse)
-{
-    struct gateway_event event = connection_event(connection, GATEWAY_MISUSE, misuse->header);
-    event.secret = (uint32_t)(misuse->secret - connection->destination.plan->secrets);
-    report(&event);
-    AUTO_FREE char *why = heap_format("the secret %s is not for %s; send it only by [egress %s]",
-                                      misuse->secret->declared->name, connection->destination.host,
-                                      misuse->secret->declared->egress);
-    return connection_turn_away(connection, STATUS_DENIED, why);
 }
 
 static bool take_request(struct connection *connection, const struct http_head *head)
 {
     struct exchange *exchange = connection->exchange;
-    struct misuse misuse;
-    struct refusal refusal;
+    struct answer answer;
     connection->answers_head = strcmp(head->method, "HEAD") == 0;
-    if (secrets_find_misuse(&connection->destination, head, &misuse))
-        return refuse_misuse(connection, &misuse);
-    if (connection->denied_for)
-        return connection_turn_away(connection, STATUS_DENIED, connection->denied_for);
-    if (!request_admit(&connection->destination, head, &exchange->request, &refusal)) {
-        connection_report_denial(connection, &refusal, head->method);
-        return connection_turn_away(connection, STATUS_DENIED, refusal.why.message);
-    }
-    exchange->request_body = http_body_start(head->framing, head->length);
-    exchange->is_last = exchange->request.is_last;
+    if (!admission_take(connection, head, &exchange->request, &answer))
+        return connection_turn_away(connection, answer.status, answer.why.message);
+    exchange->request_body = http_body_start(head, head->framing);
+    exchange->is_last = head->closes || exchange->request.head.closes;
     scheduler_limit(connection, 0);
-    if (exchange->is_reused)
-        connection->step = send_request;
-    else
-        dialling_begin(connection, send_request);
-    struct gateway_event event =
-        connection_event(connection, GATEWAY_REQUEST, exchange->request.path);
-    snprintf(event.method, sizeof event.method, "%s", head->method);
-    connection->ticket = report_ticketed(&event);
-    return true;
+    connection->step = send_request;
+    return connection->upstream.fd >= 0 || dialling_begin(connection, send_request);
+}
+
+static bool may_wait_for_greeting(const struct connection *connection)
+{
+    return connection->guest.tls && !connection->offer.has_any &&
+           connection->destination.port != 443;
 }
 
 static bool await_request(struct connection *connection)
 {
-    struct side *guest = &connection->guest;
-    if (upstream_has_left(&connection->upstream))
+    struct side *guest = &connection->guest, *upstream = &connection->upstream;
+    bool is_first = !connection->exchange->is_reused;
+    /* If a server that was dialled ahead has failed, the first request learns why. */
+    if (upstream_has_left(upstream) && !(is_first && upstream->failure))
         return connection_finish(connection);
+    if (is_first && !guest->tls &&
+        strncmp(buffer_text(&guest->in), HTTP2_FIRST_LINE, strlen(HTTP2_FIRST_LINE)) == 0)
+        return dialling_begin_ahead(connection, http2_begin);
     AUTO_HEAD struct http_head head = {0};
     const char *problem;
-    switch (http_head_read(&connection->exchange->requests, &guest->in, &head, &problem)) {
-    case READ_WHOLE:
-        return take_request(connection, &head);
-    case READ_MALFORMED:
-        return refuse_malformed(connection, problem);
-    default:
-        if (guest->has_ended || scheduler_is_overdue(connection))
-            return connection_finish(connection);
-        return side_fill(guest, scheduler_read_size());
-    }
+    enum http_result result =
+        http_head_read(&connection->exchange->requests, &guest->in, &head, &problem);
+    if (result != READ_PARTIAL)
+        return problem ? refuse_malformed(connection, problem) : take_request(connection, &head);
+    if (side_fill(guest, scheduler_read_size()))
+        return true;
+    if (scheduler_is_overdue(connection) && may_wait_for_greeting(connection))
+        return refuse_malformed(connection, "none came in 15 seconds");
+    return (guest->has_ended || scheduler_is_overdue(connection)) && connection_finish(connection);
 }
 
-void exchange_begin(struct connection *connection)
+bool exchange_begin(struct connection *connection)
 {
     connection->exchange = heap_zeroed(sizeof *connection->exchange);
     connection->exchange->responses.of_responses = true;
     connection->voice = VOICE_RESPONSE;
     connection->step = await_request;
+    if (may_wait_for_greeting(connection))
+        scheduler_limit(connection, SILENCE_LIMIT);
+    return true;
 }

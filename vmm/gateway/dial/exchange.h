@@ -1,7 +1,8 @@
-/* Connections whose HTTP is read. */
+/* Connections whose HTTP/1 is read. */
 #pragma once
 
 #include "gateway/dial/connection.h"
 
-void exchange_begin(struct connection *connection);
+/* Returns true. */
+bool exchange_begin(struct connection *connection);
 void exchange_free(struct connection *connection);

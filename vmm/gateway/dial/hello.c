@@ -19,6 +19,7 @@ enum {
     RANDOM_SIZE = 32,
     SERVER_NAME = 0,
     HOST_NAME = 0,
+    PROTOCOLS = 16,
 };
 
 static size_t take_number(struct cursor *bytes, size_t width)
@@ -64,6 +65,21 @@ static bool read_name(struct cursor extension, struct hello *hello)
     return cursor_copy(&name, hello->name, name.left);
 }
 
+static bool spells(struct cursor bytes, const char *text)
+{
+    return bytes.left == strlen(text) && memcmp(bytes.bytes, text, bytes.left) == 0;
+}
+
+static void read_offer(struct cursor extension, struct offer *offer)
+{
+    offer->has_any = true;
+    for (struct cursor list = take_vector(&extension, 2); list.left > 0 && !list.failed;) {
+        struct cursor protocol = take_vector(&list, 1);
+        offer->has_http1 |= spells(protocol, "http/1.1");
+        offer->has_http2 |= spells(protocol, "h2");
+    }
+}
+
 static bool read_message(struct cursor message, struct hello *hello)
 {
     cursor_part(&message, VERSION_SIZE + RANDOM_SIZE);
@@ -78,6 +94,8 @@ static bool read_message(struct cursor message, struct hello *hello)
         struct cursor extension = take_vector(&extensions, 2);
         if (type == SERVER_NAME && !read_name(extension, hello))
             return false;
+        if (type == PROTOCOLS)
+            read_offer(extension, &hello->offer);
     }
     return cursor_finished(&extensions) && cursor_finished(&message);
 }

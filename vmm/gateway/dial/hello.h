@@ -16,11 +16,17 @@ struct tls_record {
     struct cursor content;
 };
 
+/* Of protocols, by ALPN. */
+struct offer {
+    bool has_any, has_http1, has_http2;
+};
+
 struct hello {
     size_t size; /* of its records */
     bool has_name;
     uint8_t name[255]; /* as it was sent */
     size_t name_size;
+    struct offer offer;
 };
 
 enum hello_result { HELLO_PARTIAL, HELLO_WHOLE, HELLO_MALFORMED };

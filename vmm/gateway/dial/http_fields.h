@@ -9,9 +9,14 @@ bool http_field_is(const struct http_field *field, const char *name);
 bool http_field_is_among(const struct http_field *field, const char *const *names);
 /* The value of the last field of that name, or NULL. `count` may be NULL. */
 const char *http_head_find(const struct http_head *head, const char *name, size_t *count);
+/* Whether such a field has this among the items of its list. */
+bool http_head_lists(const struct http_head *head, const char *name, const char *item);
+void http_head_add(struct http_head *head, const char *name, const char *value);
+/* The two fields that ask for one, or grant it. */
+void http_head_add_websocket(struct http_head *head);
+void http_head_remove(struct http_head *head, const char *name);
 
-/* Whether a field is about one connection or its framing, and so is never copied to another. */
-bool http_field_is_of_hop(const struct http_field *field);
-void http_put_field(struct buffer *bytes, const char *name, const char *value);
-/* Our own fields in place of those, and the empty line. */
-void http_put_end_of_head(struct buffer *bytes, const struct http_head *head, bool closes);
+/* The fields that are about one connection or its framing, and so are never copied to another. */
+extern const char *const http_fields_of_hop[];
+/* As HTTP/1, with fields of our own for its `framing` and for `closes`. */
+void http_head_put(const struct http_head *head, struct buffer *bytes);

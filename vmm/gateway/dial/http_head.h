@@ -1,4 +1,4 @@
-/* Reading the head of an HTTP/1 message, strictly. Nothing here touches a socket. */
+/* The head of an HTTP message, and reading one of HTTP/1. Nothing here touches a socket. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,9 +15,9 @@ struct http_field {
     char *value; /* with no white space around it */
 };
 
-/* Its strings hold no control character but tabs. */
+/* It owns its strings, which hold no control character but tabs. */
 struct http_head {
-    const char *method; /* of a request */
+    char *method; /* of a request */
     char *target;
     unsigned status; /* of a response */
     char *reason;
@@ -27,7 +27,6 @@ struct http_head {
     enum http_framing framing; /* as the fields declare it: never FRAMING_CLOSE */
     uint64_t length;
     bool closes; /* no message follows it */
-    char *storage;
 };
 
 #define AUTO_HEAD __attribute__((cleanup(http_head_free)))
@@ -40,6 +39,8 @@ struct http_head_reader {
 /* Takes a head from the front of `bytes` once it is whole. `problem` is a constant phrase. */
 enum http_result http_head_read(struct http_head_reader *reader, struct buffer *bytes,
                                 struct http_head *head, const char **problem);
+/* For a head whose parts are in: sets its framing, and returns NULL or what is wrong with it. */
+const char *http_head_settle(struct http_head *head);
 void http_head_free(struct http_head *head);
 
 /* How many bytes at the start of `text` may be in a token. */

@@ -151,9 +151,9 @@ int main(void)
     prctl(PR_SET_DUMPABLE,
           0); /* the plan has the secrets, and is read before the jail is entered */
     if (helper_receive_job(&job, sizeof job, &waivers, &error) && read_plan(&error) &&
-        tls_prepare(&plan, job.sandbox, first.text, &error) &&
-        host_survey(job.is_elsewhere, &error) && prepare_loop(job.is_elsewhere, &error) &&
-        jail_enter_on_network(waivers, &error) && jail_seal(&dial_filter, &error)) {
+        tls_prepare(&plan, first.text, &error) && host_survey(job.is_elsewhere, &error) &&
+        prepare_loop(job.is_elsewhere, &error) && jail_enter_on_network(waivers, &error) &&
+        jail_seal(&dial_filter, &error)) {
         report(&first);
         serve();
     }

@@ -14,7 +14,7 @@ bool plan_decode(struct cursor bytes, struct plan *plan)
         struct live_rule *rule = &plan->rules[i];
         rule->declared = &network->rules[i];
         rule->index = (int32_t)i;
-        rule->reads_requests = rule_reads_requests(network, rule->declared);
+        rule->is_strict = rule_is_strict(network, rule->declared);
         rule->is_closed = cursor_u32(&bytes);
         rule->sent = cursor_u64(&bytes);
         rule->ca = heap_string(cursor_string(&bytes));
@@ -32,6 +32,10 @@ bool plan_decode(struct cursor bytes, struct plan *plan)
         };
         mask_add_forms(&rule->masked, plan->secrets[i].value);
     }
+    network->proxy.host = cursor_optional_string(&bytes);
+    network->proxy.port = (uint16_t)cursor_u32(&bytes);
+    plan->proxy_credentials = heap_string(cursor_string(&bytes));
+    cursor_copy(&bytes, plan->authority_key, sizeof plan->authority_key);
     return cursor_finished(&bytes);
 }
 
@@ -45,6 +49,7 @@ void plan_free(struct plan *plan)
         free(plan->secrets[i].placeholder);
         free(plan->secrets[i].value);
     }
+    free(plan->proxy_credentials);
     free(plan->rules);
     free(plan->secrets);
     network_policy_free(&plan->network);

@@ -4,15 +4,16 @@
 #include <openssl/types.h>
 
 #include "policy/network.h"
+#include "protocol/gateway.h"
 
 struct live_rule {
     const struct egress_rule *declared;
     int32_t index;
-    bool reads_requests;
+    bool is_strict;
     bool is_closed;
     uint64_t sent;
     char *ca;                  /* PEM, or empty */
-    X509_STORE *trusted;       /* for its upstreams, if the gateway ends its TLS */
+    X509_STORE *trusted;       /* by its `ca`, if the gateway ends its TLS */
     struct string_list masked; /* the forms of its secrets */
 };
 
@@ -28,6 +29,8 @@ struct plan {
     struct network_policy network;
     struct live_rule *rules;
     struct live_secret *secrets;
+    char *proxy_credentials; /* or empty */
+    uint8_t authority_key[GATEWAY_CA_KEY_SIZE];
 };
 
 bool plan_decode(struct cursor bytes, struct plan *plan);

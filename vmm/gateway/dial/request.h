@@ -1,13 +1,14 @@
-/* Judging a request, and writing the one that is sent in its place. These are pure functions. */
+/* Judging a request, and making the one that is sent in its place. These are pure functions. */
 #pragma once
 
 #include "gateway/dial/destination.h"
 #include "gateway/dial/http_head.h"
 
 struct request {
-    char *path;         /* as it is sent, without its query */
-    struct buffer head; /* with the secrets in it */
-    bool is_last;       /* on its connection */
+    char *path;            /* as it is sent, without its query; NULL if it was not got to */
+    struct http_head head; /* with the secrets in it */
+    size_t size;           /* of that, as HTTP/1 writes it */
+    bool is_websocket;
 };
 
 /* Either way, `request` is the caller's to free. */

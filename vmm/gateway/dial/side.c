@@ -75,10 +75,10 @@ static enum outcome tls_outcome(struct side *side, int result)
 
 bool side_fill(struct side *side, size_t size)
 {
-    static uint8_t bytes[SIDE_READ_MAX];
     if (!side->may_read || side->has_ended)
         return false;
-    size = size < sizeof bytes ? size : sizeof bytes;
+    size = size < SIDE_READ_MAX ? size : SIDE_READ_MAX;
+    static uint8_t bytes[SIDE_READ_MAX];
     size_t filled = 0;
     enum outcome outcome = MOVED;
     while (outcome == MOVED && filled < size) {

@@ -3,19 +3,36 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
+#include <string.h>
 #include <time.h>
 
+#include "base/certificates.h"
 #include "gateway/dial/authority.h"
 
-static const unsigned char protocols[] = "\x08http/1.1";
-static SSL_CTX *toward_guest, *toward_upstream;
+#define HTTP1 "\x08http/1.1"
+#define HTTP2 "\x02h2"
 
+enum { READ_AHEAD = 64 * 1024 };
+
+static SSL_CTX *toward_guest, *toward_upstream;
+static struct buffer system_certificates;
+
+/* A session toward the guest has its one protocol as its application's data. */
 static int choose_protocol(SSL *tls, const unsigned char **chosen, unsigned char *chosen_size,
                            const unsigned char *offered, unsigned offered_size, void *unused)
 {
-    int result = SSL_select_next_proto((unsigned char **)chosen, chosen_size, protocols,
-                                       sizeof protocols - 1, offered, offered_size);
+    const char *own = SSL_get_app_data(tls);
+    int result =
+        SSL_select_next_proto((unsigned char **)chosen, chosen_size, (const unsigned char *)own,
+                              (unsigned)strlen(own), offered, offered_size);
     return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
+/* One toward an upstream has some data once this is called. */
+static int note_wanted_certificate(SSL *tls, X509 **certificate, EVP_PKEY **key)
+{
+    SSL_set_app_data(tls, tls);
+    return 0;
 }
 
 static SSL_CTX *new_context(const SSL_METHOD *method)
@@ -30,27 +47,9 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
     SSL_CTX_set_num_tickets(context, 0);
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                   SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_read_ahead(context, true);
+    SSL_CTX_set_default_read_buffer_len(context, READ_AHEAD);
     return context;
-}
-
-/* One file, never a folder: that would be searched later, from inside the jail. */
-static X509_STORE *load_system_store(void)
-{
-    const char *const bundles[] = {
-        "/etc/ssl/certs/ca-certificates.crt",
-        "/etc/pki/tls/certs/ca-bundle.crt",
-        "/etc/ssl/ca-bundle.pem",
-        X509_get_default_cert_file(),
-    };
-    static X509_STORE *store;
-    for (size_t i = 0; !store && i < COUNT_OF(bundles); i++) {
-        store = X509_STORE_new();
-        if (store && !X509_STORE_load_file(store, bundles[i])) {
-            X509_STORE_free(store);
-            store = NULL;
-        }
-    }
-    return store;
 }
 
 static X509_STORE *load_store(const char *pem)
@@ -70,21 +69,28 @@ static X509_STORE *load_store(const char *pem)
     return NULL;
 }
 
-static bool may_carry_tls(const struct egress_rule *rule)
+/* The host's CAs take longer to parse than a sandbox to start, so that waits until they are needed.
+ */
+static X509_STORE *trusted_by(const struct live_rule *rule)
 {
-    bool may = rule->port_count == 0 && rule_protocol_on(rule, 443) == PROTOCOL_TLS;
-    for (size_t i = 0; i < rule->port_count; i++)
-        may |= rule_protocol_on(rule, rule->ports[i]) == PROTOCOL_TLS;
-    return may;
+    static X509_STORE *system;
+    if (rule->trusted)
+        return rule->trusted;
+    system = system ?: load_store(buffer_text(&system_certificates));
+    buffer_free(&system_certificates);
+    ERR_clear_error();
+    return system;
 }
 
 static bool load_trust(struct live_rule *rule, struct error *error)
 {
-    if (!rule->reads_requests || !may_carry_tls(rule->declared))
+    if (!rule_has_protocol(rule->declared, PROTOCOL_TLS))
         return true;
-    rule->trusted = *rule->ca ? load_store(rule->ca) : load_system_store();
+    rule->trusted = *rule->ca ? load_store(rule->ca) : NULL;
     ERR_clear_error();
-    if (rule->trusted)
+    if (*rule->ca
+            ? rule->trusted != NULL
+            : system_certificates.length > 0 || certificates_read_bundle(&system_certificates))
         return true;
     if (*rule->ca)
         return fail(error, "the `ca` of [egress %s] holds no certificate; it must be in PEM",
@@ -95,13 +101,9 @@ static bool load_trust(struct live_rule *rule, struct error *error)
                 rule->declared->name);
 }
 
-bool tls_prepare(struct plan *plan, const char *sandbox, char authority[GATEWAY_CA_SIZE],
-                 struct error *error)
+bool tls_prepare(struct plan *plan, char authority[GATEWAY_CA_SIZE], struct error *error)
 {
-    bool is_needed = false;
-    for (size_t i = 0; i < plan->network.rule_count; i++)
-        is_needed |= plan->rules[i].reads_requests;
-    if (!is_needed)
+    if (!network_has_protocol(&plan->network, PROTOCOL_TLS))
         return true;
     /* The first look at a certificate's dates would open the time zone's file, and a configuration
      * may name modules that are loaded on first use. */
@@ -114,12 +116,12 @@ bool tls_prepare(struct plan *plan, const char *sandbox, char authority[GATEWAY_
     /* A request's own framing shows whether it is whole. */
     SSL_CTX_set_options(toward_guest, SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_alpn_select_cb(toward_guest, choose_protocol, NULL);
-    SSL_CTX_set_alpn_protos(toward_upstream, protocols, sizeof protocols - 1);
+    SSL_CTX_set_client_cert_cb(toward_upstream, note_wanted_certificate);
     SSL_CTX_set_verify(toward_upstream, SSL_VERIFY_PEER, NULL);
     for (size_t i = 0; i < plan->network.rule_count; i++)
         if (!load_trust(&plan->rules[i], error))
             return false;
-    return authority_create(plan, sandbox, authority, error);
+    return authority_create(plan->authority_key, authority, error);
 }
 
 static SSL *discard(SSL *tls)
@@ -129,11 +131,12 @@ static SSL *discard(SSL *tls)
     return NULL;
 }
 
-SSL *tls_toward_guest(const struct destination *destination)
+SSL *tls_toward_guest(const struct destination *destination, bool is_http2)
 {
     SSL *tls = SSL_new(toward_guest);
     if (!tls || !authority_vouch(tls, destination))
         return discard(tls);
+    SSL_set_app_data(tls, is_http2 ? HTTP2 : HTTP1);
     SSL_set_accept_state(tls);
     return tls;
 }
@@ -148,14 +151,29 @@ static bool expect_host(SSL *tls, const struct destination *destination)
            SSL_set_tlsext_host_name(tls, destination->host);
 }
 
-SSL *tls_toward_upstream(const struct destination *destination)
+SSL *tls_toward_upstream(const struct destination *destination, bool offers_http2)
 {
+    const char *offer = offers_http2 ? HTTP2 HTTP1 : HTTP1;
     SSL *tls = SSL_new(toward_upstream);
-    if (!tls || !SSL_set1_verify_cert_store(tls, destination->rule->trusted) ||
+    if (!tls || !SSL_set1_verify_cert_store(tls, trusted_by(destination->rule)) ||
+        SSL_set_alpn_protos(tls, (const unsigned char *)offer, (unsigned)strlen(offer)) != 0 ||
         !expect_host(tls, destination))
         return discard(tls);
     SSL_set_connect_state(tls);
     return tls;
+}
+
+bool tls_speaks_http2(const SSL *tls)
+{
+    const unsigned char *chosen;
+    unsigned size;
+    SSL_get0_alpn_selected(tls, &chosen, &size);
+    return size == strlen("h2") && memcmp(chosen, "h2", size) == 0;
+}
+
+bool tls_wanted_certificate(const SSL *tls)
+{
+    return SSL_get_app_data(tls);
 }
 
 const char *tls_distrust(const SSL *tls)

@@ -9,11 +9,10 @@
 #include "base/text.h"
 #include "gateway/dial/dialling.h"
 #include "gateway/dial/ending.h"
-#include "gateway/dial/exchange.h"
 #include "gateway/dial/hello.h"
+#include "gateway/dial/interception.h"
 #include "gateway/dial/response.h"
 #include "gateway/dial/scheduler.h"
-#include "gateway/dial/tls.h"
 
 static struct cursor unread(const struct side *side)
 {
@@ -24,7 +23,15 @@ static bool pass_down(struct connection *connection)
 {
     struct side *guest = &connection->guest, *upstream = &connection->upstream;
     bool has_changed = guest->out.length == 0 && side_fill(upstream, scheduler_read_size());
-    connection_deliver(connection, &upstream->in, upstream->in.length);
+    const struct string_list *masked = &connection->destination.rule->masked;
+    AUTO_BUFFER struct buffer piece = {0};
+    if (masked->count == 0) {
+        buffer_move(&upstream->in, &piece, upstream->in.length);
+    } else if (!websocket_mask(&connection->websocket, masked, &upstream->in, &piece)) {
+        upstream->failure = "a secret could not be seen in the WebSocket's frames";
+        upstream->has_ended = true;
+    }
+    connection_deliver(connection, &piece, piece.length);
     has_changed |= side_flush(guest);
     return (upstream->has_ended && !upstream->failure && side_shut(guest)) || has_changed;
 }
@@ -107,6 +114,7 @@ static bool await_good_hello(struct connection *connection, size_t *size)
     if (result == HELLO_MALFORMED || !check_name(destination, &hello, &refusal))
         return connection_refuse(connection, &refusal);
     *size = hello.size;
+    connection->offer = hello.offer;
     return true;
 }
 
@@ -120,7 +128,7 @@ static bool send_whole(struct connection *connection, size_t size, connection_st
     return true;
 }
 
-static bool begin_relay(struct connection *connection)
+bool tunnel_begin_relay(struct connection *connection)
 {
     connection->voice = VOICE_RESET;
     connection->step = relay;
@@ -141,7 +149,7 @@ static bool await_second_hello(struct connection *connection)
         return send_whole(connection, connection->guest.in.length - bytes.left, await_second_hello);
     size_t size = 0;
     has_changed |= await_good_hello(connection, &size);
-    return size ? send_whole(connection, size, begin_relay) : has_changed;
+    return size ? send_whole(connection, size, tunnel_begin_relay) : has_changed;
 }
 
 static bool await_answer(struct connection *connection)
@@ -155,12 +163,12 @@ static bool await_answer(struct connection *connection)
         return true;
     }
     if (answer == ANSWER_FINAL || upstream->has_ended)
-        return begin_relay(connection);
+        return tunnel_begin_relay(connection);
     /* A client that gives up on a silent server must not leave us waiting for it. */
     if (guest->in.length < HELLO_SIZE_MAX)
         has_changed |= side_fill(guest, HELLO_SIZE_MAX);
     if (guest->has_ended && guest->in.length == 0)
-        return begin_relay(connection);
+        return tunnel_begin_relay(connection);
     return guest->has_hung_up ? connection_cut(connection, "the guest gave up") : has_changed;
 }
 
@@ -171,43 +179,17 @@ static bool send_hello(struct connection *connection)
     return send_whole(connection, hello.size, await_answer);
 }
 
-static bool await_handshake(struct connection *connection)
-{
-    struct side *guest = &connection->guest;
-    if (side_shake_hands(guest)) {
-        exchange_begin(connection);
-        return true;
-    }
-    if (guest->has_ended || scheduler_is_overdue(connection))
-        return connection_cut(connection, "");
-    if (!guest->failure)
-        return false;
-    struct refusal refusal = {.denial = DENIED_PROTOCOL};
-    error_set(&refusal.why,
-              "TLS with the task failed: %s; by [egress %s] it must speak HTTP/1.1, and trust the "
-              "sandbox's CA, which $SSL_CERT_FILE has",
-              guest->failure, connection->destination.rule->declared->name);
-    connection_report_denial(connection, &refusal, "");
-    /* OpenSSL has sent the alert. */
-    return connection_finish(connection);
-}
-
 static bool await_hello(struct connection *connection)
 {
     size_t size = 0;
     bool has_changed = await_good_hello(connection, &size);
     if (size == 0)
         return has_changed;
-    if (!connection->destination.rule->reads_requests)
-        return connection->denied_for
-                   ? connection_turn_away(connection, STATUS_DENIED, connection->denied_for)
-                   : dialling_begin(connection, send_hello);
-    SSL *tls = tls_toward_guest(&connection->destination);
-    if (!tls)
-        return connection_fail_upstream(connection, "the gateway cannot make a certificate");
-    side_start_tls(&connection->guest, tls);
-    connection->step = await_handshake;
-    return true;
+    if (connection->destination.protocol == PROTOCOL_TLS)
+        return interception_begin(connection);
+    return connection->denied_for
+               ? connection_turn_away(connection, STATUS_DENIED, connection->denied_for)
+               : dialling_begin(connection, send_hello);
 }
 
 void tunnel_begin_tls(struct connection *connection)

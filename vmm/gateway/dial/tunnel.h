@@ -5,3 +5,5 @@
 
 void tunnel_begin_tcp(struct connection *connection);
 void tunnel_begin_tls(struct connection *connection);
+/* For one that has its upstream, and has become a WebSocket. Returns true. */
+bool tunnel_begin_relay(struct connection *connection);

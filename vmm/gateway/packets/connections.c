@@ -65,7 +65,7 @@ static void deny(struct ends ends, enum denial denial, const char *reason)
 static struct connection *admit(struct ends ends)
 {
     bool is_dns = ends.address == NETWORK_GATEWAY && ends.port == DNS_PORT;
-    bool is_nobody = address_is_internal(ends.address) && !resolver_name_of(ends.address);
+    bool is_nobody = resolver_owns(ends.address) && !resolver_name_of(ends.address);
     if (!is_dns && (!has_dialler || is_nobody)) {
         deny(ends, DENIED_UNDECLARED,
              is_nobody ? "no link or name has this address" : "the policy has no [egress] section");

@@ -31,13 +31,18 @@ uint32_t names_address_for(struct names *names, const char *canonical)
         names->slots[slot] = heap_string(canonical);
         names->count++;
     }
-    return NETWORK_MADE_UP + slot;
+    return (names->uses_spare_range ? NETWORK_MADE_UP_SPARE : NETWORK_MADE_UP) + slot;
+}
+
+bool names_own(const struct names *names, uint32_t address)
+{
+    return address - NETWORK_MADE_UP_SPARE < NAME_SLOTS ||
+           (!names->uses_spare_range && address - NETWORK_MADE_UP < NAME_SLOTS);
 }
 
 const char *names_at(const struct names *names, uint32_t address)
 {
-    uint32_t slot = address - NETWORK_MADE_UP;
-    return slot < NAME_SLOTS ? names->slots[slot] : NULL;
+    return names_own(names, address) ? names->slots[address % NAME_SLOTS] : NULL;
 }
 
 void names_free(struct names *names)

@@ -5,6 +5,7 @@
  * time to live. The table fills up instead. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,8 +14,11 @@ enum { NAME_SLOTS = 1 << 16, NAMES_MAX = 50000 };
 struct names {
     char *slots[NAME_SLOTS];
     size_t count;
+    bool uses_spare_range;
 };
 
+/* Whether it is of a range that names are given addresses from. */
+bool names_own(const struct names *names, uint32_t address);
 /* 0 if the name is new and the table is full. */
 uint32_t names_address_for(struct names *names, const char *canonical);
 /* NULL if no name has that address. */

@@ -9,6 +9,7 @@
 #include "gateway/packets/events.h"
 #include "gateway/packets/names.h"
 #include "gateway/packets/packet.h"
+#include "policy/addresses.h"
 #include "policy/network.h"
 
 enum { RECENT_MAX = 16 };
@@ -23,6 +24,25 @@ static struct member_name {
 } * members;
 static size_t member_count;
 
+static bool meets_made_up(uint32_t address, uint32_t mask)
+{
+    return !((address ^ NETWORK_MADE_UP) & mask & address_mask(NETWORK_MADE_UP_BITS));
+}
+
+static bool policy_names_made_up(void)
+{
+    bool does = false;
+    for (size_t i = 0; i < job->fixed_count; i++)
+        does |= meets_made_up(job->fixed[i].own.address, job->fixed[i].own.mask);
+    for (const struct egress_rule *rule = policy.rules; rule < policy.rules + policy.rule_count;
+         rule++)
+        for (const struct host_pattern *host = rule->hosts; host < rule->hosts + rule->host_count;
+             host++)
+            does |= host->kind == PATTERN_RANGE &&
+                    meets_made_up(host->address, address_mask(host->bits));
+    return does;
+}
+
 bool resolver_start(const struct packets_job *given, struct cursor plan)
 {
     job = given;
@@ -35,12 +55,18 @@ bool resolver_start(const struct packets_job *given, struct cursor plan)
         member->name = heap_string(cursor_string(&plan));
         member->address = cursor_u32(&plan);
     }
+    made_up.uses_spare_range = policy_names_made_up();
     /* A restored guest connects to these without asking again. */
     for (size_t i = 0; i < policy.rule_count; i++)
         for (size_t k = 0; k < policy.rules[i].host_count; k++)
             if (policy.rules[i].hosts[k].kind == PATTERN_NAME)
                 names_address_for(&made_up, policy.rules[i].hosts[k].name);
     return cursor_finished(&plan);
+}
+
+bool resolver_owns(uint32_t address)
+{
+    return address_is_internal(address) || names_own(&made_up, address);
 }
 
 const char *resolver_name_of(uint32_t address)
@@ -164,7 +190,7 @@ static bool is_near(uint32_t address)
     for (size_t i = 0; i < policy.rule_count; i++)
         if (rule_rank_for_address(&policy.rules[i], address) && !policy.rules[i].is_public)
             return true;
-    return address_is_internal(address) || address >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return resolver_owns(address) || address >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
 /* The address that a PTR query is about, or 0. IPv6's loopback stands for IPv4's. */

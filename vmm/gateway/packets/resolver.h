@@ -10,3 +10,5 @@ bool resolver_start(const struct packets_job *job, struct cursor plan);
 size_t resolver_answer(struct cursor message, uint8_t answer[DNS_ANSWER_MAX]);
 /* The name that an address was made up for, or NULL. It lasts as long as the process. */
 const char *resolver_name_of(uint32_t address);
+/* Whether the address means something only on the guest's own network. */
+bool resolver_owns(uint32_t address);

@@ -18,7 +18,7 @@ _PLAIN_KINDS = {
 _NAMED_KINDS = {
     "egress": (
         *("host", "public", "anyone", "port", "protocol", "address"),
-        *("method", "prefix", "ca", "send", "start"),
+        *("method", "prefix", "access", "websocket", "ca", "send", "start"),
     ),
     "secret": ("from", "egress", "header"),
     "input": ("from", "path", "owner", "exclude", "allow", "history"),

@@ -23,6 +23,10 @@ def _explain(path: Path) -> Record:
     return listing
 
 
+def _is_limited(rule: Record) -> bool:
+    return bool(rule["methods"] or rule["prefixes"] or rule["git_clone"])
+
+
 def _rule_text(rule: Record) -> str:
     entries = [f"host = {host}" for host in rule["hosts"]] or ["public = yes"]
     entries += [f"port = {one}" for one in (["any"] if rule["ports"] == "any" else rule["ports"])]
@@ -32,11 +36,16 @@ def _rule_text(rule: Record) -> str:
         entries.append(f"address = {rule['dial_host']}{port}")
     entries += [f"method = {method}" for method in rule["methods"]]
     entries += [f"prefix = {prefix}" for prefix in rule["prefixes"]]
+    entries += ["access = git-clone"] * rule["git_clone"]
+    entries += ["websocket = yes"] * (rule["websocket"] and _is_limited(rule))
+    entries += ["protocol = sni"] * (rule["protocol"] == "sni")
     return f"[egress {rule['name']}] {', '.join(entries)}"
 
 
 def plan_of_policy(path: Path, trust: Trust) -> Plan:
     listing = _explain(path)
+    if listing["proxy"] and not listing["proxy"]["imposed"]:
+        raise TaskRefused(f"{path}: a task never sets [proxy]; move it to /etc/cordon/ceiling.ini")
     for use in listing["host_paths"]:
         header = " ".join(filter(None, (use["section"], use["name"])))
         place = f"{path}: [{header}] {use['key']}"
