@@ -1,5 +1,7 @@
 """Servers on loopback that remember what reached them."""
 
+import base64
+import hashlib
 import os
 import socket
 import socketserver
@@ -12,6 +14,10 @@ from dataclasses import dataclass
 from email.message import Message
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+
+from h2.config import H2Configuration
+from h2.connection import H2Connection
+from h2.events import RequestReceived
 
 from harness import PATIENCE
 
@@ -206,6 +212,45 @@ class Web(TcpMock):
             yield b"data: second\n\n"
 
         handler.stream(events())
+
+
+class Http2Handler(socketserver.BaseRequestHandler):
+    def handle(self):
+        session = H2Connection(H2Configuration(False, "utf-8"))
+        session.initiate_connection()
+        with self.server.context.wrap_socket(self.request, server_side=True) as stream:
+            while data := stream.recv(1 << 16):
+                for event in session.receive_data(data):
+                    if isinstance(event, RequestReceived):
+                        self.server.authorities.append(dict(event.headers)[":authority"])
+                        session.send_headers(event.stream_id, [(":status", "200")])
+                        session.send_data(event.stream_id, b"hello from the mock\n", True)
+                stream.sendall(session.data_to_send())
+
+
+class Http2Web(TcpMock):
+    def __init__(self, context):
+        super().__init__(Http2Handler)
+        self.context = context
+        context.set_alpn_protocols(["h2"])
+
+    def forget(self):
+        super().forget()
+        self.authorities = []
+
+
+def websocket_echo(handler):
+    """A route that sends back short frames, until one that closes."""
+    key = handler.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+    proof = base64.b64encode(hashlib.sha1(key.encode()).digest()).decode()
+    handler.begin(
+        101, {"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Accept": proof}
+    )
+    handler.close_connection, first = True, 0
+    while first != 0x88:
+        first, size, *mask = handler.rfile.read(6)
+        payload = [byte ^ mask[at % 4] for at, byte in enumerate(handler.rfile.read(size & 0x7F))]
+        handler.wfile.write(bytes([first, len(payload), *payload]))
 
 
 def files(contents):

@@ -13,7 +13,8 @@ ALL_WAYS = ["data,link:db", "data,web", "repo,link:db", "repo,web"]
     ("lines", "ids"),
     [
         (["host = a.test", "prefix = /"], "service-relay"),
-        (["host = a.test"], "opaque-tls service-relay"),
+        (["host = a.test"], "service-relay"),
+        (["host = a.test", "protocol = sni"], "opaque-tls service-relay"),
         (["host = a.test", "port = 80"], "service-relay"),
         (["host = a.test", "port = 22"], "opaque-tcp service-relay"),
         (["host = a.test", "protocol = tcp"], "opaque-tcp service-relay"),

@@ -28,8 +28,10 @@ def stored(samples, name):
 
 
 def known_then(now, then):
-    """`now`, less the fields that have been added since."""
+    """`now`, less the fields that have been added since. More rules have their TLS ended now."""
     if isinstance(now, dict) and isinstance(then, dict):
+        if then.get("reads_requests") is False:
+            now = {**now, "reads_requests": False}
         return {key: known_then(now[key], then[key]) for key in then if key in now}
     if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
         return [known_then(*pair) for pair in zip(now, then, strict=True)]

@@ -223,7 +223,7 @@ class TestProcess:
         dialler = rig.start(rule("db", API))
         status = status_of(dialler.pid)
         assert (status["Seccomp"], status["NoNewPrivs"], int(status["CapPrm"], 16)) == ("2", "1", 0)
-        assert dialler.greeting.text == ""
+        assert "PRIVATE" not in dialler.greeting.text
         own, parent = Path(f"/proc/{dialler.pid}"), Path(f"/proc/{dialler.process.pid}")
         assert os.listdir(own / "root") == []
         for name in ("user", "mnt", "net", "pid", "ipc", "uts", "cgroup"):

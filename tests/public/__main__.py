@@ -55,6 +55,9 @@ def under_cordon(work: Path, tasks: list[Task], images: dict[str, Path], hosts: 
     }
     trusted = os.pathsep.join(str(task.folder) for task in tasks)
     with host.emulated(work), host.serving(work, "127.0.0.1"):
+        # The gateway verifies the mirror by its host's CAs.
+        bundle = "/etc/ssl/certs/ca-certificates.crt"
+        host.cordon(work, "emulate", "--", "mount", "--bind", mirror.make_authority(work), bundle)
         run_all(work, "cordon", tasks, environment, CORDON_TRUST_TASKS=trusted)
 
 

@@ -100,7 +100,7 @@ def _contents(kind: str, folder: Path, authority: Path) -> tuple[list[Path], dic
         return [debian("postgresql") / "layer.tar", settings], config
     layers = [debian() / "layer.tar", uv / "installed.tar", settings]
     if version := kind.partition("python-")[2]:
-        config = {"Env": [f"PATH={_PATH}:/opt/python/bin", "LANG=C.UTF-8"], "Cmd": ["python3"]}
+        config = {"Env": [f"PATH=/opt/python/bin:{_PATH}", "LANG=C.UTF-8"], "Cmd": ["python3"]}
         return [*layers, layer("python", version) / "layer.tar"], config
     return layers, {"Env": [f"PATH={_PATH}"], "Cmd": ["/bin/bash"]}
 
@@ -134,6 +134,7 @@ def layout(image: str, work: Path, authority: Path) -> Path:
         "os": "linux",
         "architecture": "arm64" if os.uname().machine == "aarch64" else "amd64",
         "config": config | ({"WorkingDir": "/app"} if in_app else {}),
+        "history": [{"created_by": "a stand-in"} for _ in layers],
         "rootfs": {"type": "layers", "diff_ids": [one["digest"] for one in layers]},
     }
     manifest = {"config": _add(folder, "config.v1+json", described), "layers": layers}

@@ -1,11 +1,8 @@
 """Ordinary programs reach what the policy names, and rules are switched and spent."""
 
 import hashlib
-import io
 import os
 import signal
-import subprocess
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -13,42 +10,8 @@ import pytest
 import boxes
 from connected import SharingAGuest, connected, only_without_uplink, request, rule, statuses
 from harness import MIB, PATIENCE, children_of, read_until
-from mocks import Authority, Bystander, Echo, Mocks, Web, files, git_repositories
-
-HELLO = "hello from the mock\n"
-
-
-def package_index():
-    wheel, name = io.BytesIO(), "greeting-1.0-py3-none-any.whl"
-    with zipfile.ZipFile(wheel, "w") as archive:
-        archive.writestr("greeting.py", "print('installed')\n")
-        for file, text in {
-            "METADATA": "Metadata-Version: 2.1\nName: greeting\nVersion: 1.0\n",
-            "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-            "RECORD": "",
-        }.items():
-            archive.writestr(f"greeting-1.0.dist-info/{file}", text)
-    page = f'<!DOCTYPE html><a href="../{name}">{name}</a>'
-    return files({"/simple/greeting/": page.encode(), f"/simple/{name}": wheel.getvalue()})
-
-
-def apt_repository(space):
-    control = "Package: greeting\nVersion: 1\nArchitecture: all\nMaintainer: t\nDescription: t\n"
-    space.write("package/DEBIAN/control", control)
-    space.write("package/usr/share/greeting", "unpacked\n")
-    space.call(["dpkg-deb", "-Znone", "--build", "package", "greeting.deb"]).ok()
-    package = (space.folder / "greeting.deb").read_bytes()
-    digest = hashlib.sha256(package).hexdigest()
-    index = f"{control}Filename: greeting.deb\nSize: {len(package)}\nSHA256: {digest}\n"
-    return files({"/debian/Packages": index.encode(), "/debian/greeting.deb": package})
-
-
-def git_project(space):
-    space.write("served/project.git/README", "cloned\n")
-    commit = "git -c user.name=t -c user.email=t@example.com commit -qm first"
-    script = f"cd served/project.git; git init -q; git add .; {commit}"
-    subprocess.run(["sh", "-ec", script], cwd=space.folder, check=True)
-    return git_repositories(space.folder / "served")
+from mocks import Authority, Bystander, Echo, Mocks, Web
+from served import HELLO, apt_repository, git_project, package_index
 
 
 class TestOrdinaryPrograms(SharingAGuest):
@@ -67,7 +30,7 @@ class TestOrdinaryPrograms(SharingAGuest):
     def guest(self, shared_space, mocks):
         sections = [
             "[input ca]\nfrom = tls/ca.pem\npath = /mock-ca.pem\n",
-            rule("site", "site.example.com", mocks.web),
+            rule("site", "site.example.com", mocks.web, "protocol = sni"),
             rule("index", "index.example.com", mocks.web, "method = GET", "ca = tls/ca.pem"),
             rule("git", "git.example.com", mocks.web, "prefix = /project.git", "ca = tls/ca.pem"),
             rule("apt", "*.mirror.test", mocks.plain, "port = 80"),
@@ -109,7 +72,7 @@ class TestOrdinaryPrograms(SharingAGuest):
             assert process.communicate(timeout=PATIENCE)[0] == b"data: second\n\n"
             assert process.returncode == 0
 
-    def test_python_sees_the_servers_own_certificate_unless_the_rule_reads_requests(self, guest):
+    def test_python_sees_the_servers_own_certificate_only_by_an_sni_rule(self, guest):
         def get(host, trust):
             return guest.exchange(host, 443, request(host), trust=trust)
 

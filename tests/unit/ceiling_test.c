@@ -122,6 +122,36 @@ Test(ceiling, each_rule_fits_inside_one_of_its_own_on_every_key)
     assert_cases(cases, COUNT_OF(cases));
 }
 
+#define PROXY "[proxy]\naddress = proxy.test:3128\n"
+
+Test(ceiling, knows_which_kinds_of_rule_are_wider)
+{
+    static const char *const cases[][3] = {
+        {API "protocol = sni", API, "`protocol`"},
+        {API, API "protocol = sni"},
+        {API, WEB},
+        {API "protocol = sni", WEB},
+        {API "protocol = tcp", API "protocol = sni", "`protocol`"},
+        {API "access = read", API "method = GET\nmethod = HEAD"},
+        {API "method = GET", API "access = read"},
+        {API "access = git-clone", API "access = read", "`method`"},
+        {API "access = git-clone", API "method = GET\nmethod = POST"},
+        {API "access = git-clone", API "access = git-clone"},
+        {API "access = git-clone", API},
+        {API "method = POST", API "access = git-clone", "`access`"},
+        {API, API "access = git-clone", "`access`"},
+        {API "access = git-clone\nmethod = PUT", API "access = git-clone", "`access`"},
+        {API "method = GET\nwebsocket = yes", API "method = GET", "`websocket`"},
+        {API, API "websocket = no", "`websocket`"},
+        {API "method = GET\nwebsocket = yes", API},
+        {API PROXY, API, "p.ini:3: [proxy] is above the ceiling"},
+        {API PROXY, API "[proxy]\naddress = proxy.test:80", "give it the `address`"},
+        {API PROXY "credentials = env:MINE", API PROXY},
+        {API, API PROXY},
+    };
+    assert_cases(cases, COUNT_OF(cases));
+}
+
 Test(ceiling, a_wide_rule_does_not_pass_a_stricter_one_inside_it)
 {
     static const char *const cases[][3] = {
@@ -179,9 +209,10 @@ static void write_rules(struct buffer *text)
     }
 }
 
-static bool is_above(const struct egress_rule *rule, const struct egress_rule *cap)
+static bool is_above(const struct egress_rule *rule, const struct egress_rule *cap, uint16_t port)
 {
-    return rule && (!cap || (cap->starts_closed && !rule->starts_closed));
+    return rule && (!cap || (cap->starts_closed && !rule->starts_closed) ||
+                    (port == 443 && rule->is_public && !cap->is_public));
 }
 
 static bool some_connection_is_above(const struct network_policy *network,
@@ -194,10 +225,10 @@ static bool some_connection_is_above(const struct network_policy *network,
     for (const uint16_t *port = ports; port < ports + COUNT_OF(ports); port++) {
         for (size_t i = 0; i < COUNT_OF(names); i++)
             above |= is_above(network_rule_for_name(network, names[i], *port),
-                              network_rule_for_name(caps, names[i], *port));
+                              network_rule_for_name(caps, names[i], *port), *port);
         for (uint32_t address = 0xabf80007; address < 0xad100000; address += 0x80000)
             above |= is_above(network_rule_for_address(network, address, *port),
-                              network_rule_for_address(caps, address, *port));
+                              network_rule_for_address(caps, address, *port), *port);
     }
     return above;
 }

@@ -197,6 +197,41 @@ Test(network_policy, a_secret_travels_only_over_tls_or_to_loopback_and_to_named_
     assert_refused("[egress a]\npublic = yes\n" SECRET, "any public host");
 }
 
+Test(network_policy, what_a_tunnel_would_hide_is_refused)
+{
+    assert_refused("[egress a]\nhost = a.test\nprotocol = sni\naccess = read",
+                   "TLS that is passed on");
+    assert_refused("[egress a]\nhost = a.test\nprotocol = sni\nwebsocket = no", "`websocket`");
+    assert_refused("[egress a]\nhost = a.test\nport = 22\naccess = git-clone", "plain TCP");
+    assert_refused(
+        "[egress a]\nhost = a.test\nprotocol = sni\n[secret K]\nfrom = env:K\negress = a",
+        "TLS that is passed on");
+    assert_refused("[egress a]\nhost = a.test\naccess = write", "write read or git-clone");
+    assert_refused("[egress a]\naccess = read", "has no `host`");
+}
+
+Test(network_policy, a_proxy_is_taken_as_people_write_one_and_its_password_never_shown)
+{
+    static const char *const same[] = {"Proxy.test:3128", "http://proxy.test:3128",
+                                       "HTTP://proxy.test.:3128/"};
+    for (size_t i = 0; i < COUNT_OF(same); i++) {
+        AUTO_FREE char *text = heap_format("[proxy]\naddress = %s", same[i]);
+        AUTO_POLICY struct policy policy = parse(text);
+        cr_assert(!strcmp(policy.network.proxy.host, "proxy.test") &&
+                  policy.network.proxy.port == 3128);
+        cr_assert(!network_is_declared(&policy.network));
+    }
+    AUTO_POLICY struct policy numbers = parse("[proxy]\naddress = [::1]:8080"), secret;
+    cr_assert_str_eq(numbers.network.proxy.host, "::1");
+    assert_refused("[proxy]\naddress = proxy.test", "has no port");
+    assert_refused("[proxy]\naddress = socks5://proxy.test:1080", "not a plain HTTP proxy");
+    assert_refused("[proxy]\ncredentials = env:A", "has no `address`");
+    const char text[] = "[proxy]\naddress = http://me:hunter2@proxy.test:1";
+    struct error error;
+    cr_assert(!parse_bytes(&secret, text, strlen(text), &error) &&
+              !strstr(error.message, "hunter2"));
+}
+
 Test(network_policy, a_secret_that_is_pasted_in_is_not_shown)
 {
     static const char text[] = "[secret KEY]\nfrom = hunter2";

@@ -54,7 +54,7 @@ static void judge_encoding(const struct network_policy *network)
 static void explain(const struct policy *policy, const struct machine *machine,
                     const struct tripwire_policy *imposed)
 {
-    struct explained sandbox = {policy, imposed, machine, NULL};
+    struct explained sandbox = {policy, imposed, machine, NULL, NULL};
     json_auto_t *listing = sandbox.listing =
         listing_json(&sandbox, &(struct start_options){0}, NULL, 0);
     json_auto_t *explanation = explain_json(&sandbox, 1);

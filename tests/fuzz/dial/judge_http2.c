@@ -28,6 +28,9 @@ void judge_streams(struct cursor bytes, struct expectation expected)
     INVARIANT(nghttp2_session_callbacks_new(&callbacks) == 0);
     nghttp2_session_callbacks_set_on_header_callback(callbacks, on_field);
     INVARIANT(nghttp2_session_server_new(&session, callbacks, &expected) == 0);
+    /* Else the answer to them would be an error. */
+    nghttp2_submit_settings(session, 0, NULL, 0);
+    nghttp2_session_mem_send(session, &(const uint8_t *){0});
     nghttp2_session_mem_recv(session, bytes.bytes, bytes.left);
     nghttp2_session_del(session);
     nghttp2_session_callbacks_del(callbacks);

@@ -54,7 +54,8 @@ static bool hear_request(void)
                              .msg_controllen = sizeof control};
     if (recvmsg(far_ends.dialler, &message, 0) < 0)
         return false;
-    PROPERTY(address_is_internal(request.address) == (*request.name != 0),
+    PROPERTY((address_is_internal(request.address) ||
+              request.address >> 16 == NETWORK_MADE_UP >> 16) == (*request.name != 0),
              "a connection has a name if its address is made up, and only then");
     PROPERTY(!*request.name || strcmp(request.name, "a.test") == 0 ||
                  strcmp(request.name + strlen(request.name) - 7, ".b.test") == 0,
