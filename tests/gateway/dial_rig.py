@@ -250,7 +250,7 @@ class Rig:
         return server
 
 
-def bridged(rig, dialler, host):
+def bridged(rig, dialler, host, port=0):
     """A port on 127.0.0.2 that real clients can use in a guest's place."""
 
     def copy(source, target):
@@ -266,7 +266,7 @@ def bridged(rig, dialler, host):
         back.join(PATIENCE)
 
     dialling = threading.Lock()
-    return rig.server(bridge, host="127.0.0.2").port
+    return rig.server(bridge, host="127.0.0.2", port=port).port
 
 
 @pytest.fixture(scope="module", name="network")

@@ -2,10 +2,12 @@
 
 import gzip
 import random
+import shutil
 import struct
 import subprocess
 import time
 from contextlib import suppress
+from xml.etree import ElementTree
 
 import pytest
 from dial_network import PATIENCE
@@ -363,3 +365,20 @@ def test_nghttp2s_own_tools_pass_through(rig, tmp_path):
         assert run("nghttp", "--continuation", "--padding=9", "--window-bits=10") == content
         assert b"600 succeeded, 0 failed" in run("h2load", "-n600", "-c3", "-m50")
         assert b"status codes: 50 2xx" in run("h2load", "-n50", "-m10", "-d", tmp_path / "file")
+
+
+@pytest.mark.skipif(not shutil.which("h2spec"), reason="h2spec is not installed")
+def test_h2spec_finds_no_fault_that_nghttp2s_own_server_lacks(rig, tmp_path):
+    def failures(host, port):
+        report = tmp_path / "report.xml"
+        command = ["h2spec", "--tls", "--insecure", "-h", host, "-p", str(port), "-j", report]
+        subprocess.run([*rig.network.enter, *command], timeout=10 * PATIENCE)
+        cases = ElementTree.parse(report).findall(".//testcase")
+        assert len(cases) > 140
+        return {(case.get("package"), case.get("classname")) for case in cases if len(case)}
+
+    (tmp_path / "index.html").write_text("a page of some length")
+    with rig.nghttpd(tmp_path) as server:
+        dialler = rig.start(rule("api", "127.0.0.2", to=server))
+        port = bridged(rig, dialler, "127.0.0.2", 443)
+        assert failures("127.0.0.2", port) <= failures(server.host, server.port)

@@ -75,8 +75,9 @@ def grpc_server(authority):
     grpc = importlib.import_module("grpc")
 
     def double(requests, context):
-        replies = [(yield request * 2) for request in requests]
-        context.set_trailing_metadata([("turns", str(len(replies)))])
+        for turn, request in enumerate(requests, 1):
+            context.set_trailing_metadata([("turns", str(turn))])
+            yield request * 2
 
     authority.server_context("grpc.test")
     pair = [(authority.folder / f"grpc.test.{kind}").read_bytes() for kind in ("key", "pem")]

@@ -171,7 +171,6 @@ void http2_session_open(struct http2_end *end, struct http2 *owner, struct side 
         nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, take_data);
         nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, take_close);
         nghttp2_option_set_no_auto_window_update(options, true);
-        nghttp2_option_set_no_closed_streams(options, true);
         /* A head grows by its secrets. */
         nghttp2_option_set_max_send_header_block_length(options, (size_t)4 * HTTP_HEAD_MAX);
     }
