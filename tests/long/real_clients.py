@@ -7,7 +7,7 @@ NODE = "LD_LIBRARY_PATH=/node/lib /node/node"
 
 
 def inputs(*names):
-    return "".join(
+    return f"[input busybox]\nfrom = {CLIENTS}/busybox\npath = /busybox\n" + "".join(
         f"[input {name}]\nfrom = {CLIENTS}/{name}.squashfs\npath = /{name}.squashfs\nallow = *\n"
         for name in names
     )
@@ -16,6 +16,6 @@ def inputs(*names):
 def mounting(*names):
     """A script that puts each at /NAME."""
     script = "".join(
-        f"mkdir /{name}; mount -o loop,ro /{name}.squashfs /{name}; " for name in names
+        f"mkdir /{name}; /busybox mount -o loop,ro /{name}.squashfs /{name}; " for name in names
     )
     return script + "ln -s /node/share /usr/share/nodejs; " * ("node" in names)

@@ -64,12 +64,12 @@ def npm_registry():
     )
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="class")
 def authority(shared_space):
     return Authority(shared_space.folder / "tls")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="class")
 def grpc_server(authority):
     sys.path.append(str(CLIENTS))
     grpc = importlib.import_module("grpc")
@@ -91,7 +91,7 @@ def grpc_server(authority):
     server.stop(None)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="class")
 def mocks(shared_space, authority):
     routes = {
         "/simple/": package_index(),
@@ -105,7 +105,7 @@ def mocks(shared_space, authority):
         yield mocks
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="class")
 def rules(mocks, grpc_server):
     served = {"one": mocks.one, "two": mocks.two, "grpc": grpc_server}
     text = "".join(
@@ -117,7 +117,7 @@ def rules(mocks, grpc_server):
     return text + rule("plain", "plain.test", mocks.plain, "port = 80", "method = GET")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="class")
 def box(shared_space, rules):
     box = boxes.start(shared_space, f"{DEBIAN}memory = 1G\n{inputs(*ALL)}{rules}")
     box.out(mounting(*ALL))
@@ -164,24 +164,28 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("client", CASES)
-def test_a_client_works(box, client):
-    script, printed = CASES[client]
-    assert box.out(f"set -e; {script}") == printed
+class TestThroughDefaultRules:
+    @pytest.mark.parametrize("client", CASES)
+    def test_a_client_works(self, box, client):
+        script, printed = CASES[client]
+        assert box.out(f"set -e; {script}") == printed
 
-
-def test_a_java_in_a_usual_place_has_its_own_store_added_to_and_says_nothing(shared_space, rules):
-    places = {"jks": "/usr/lib/jvm/old/jre/lib/security", "p12": "/opt/java/new/lib/security"}
-    copies = "".join(f"COPY cacerts.{kind} {place}/cacerts\n" for kind, place in places.items())
-    folder = shared_space.write("image/Dockerfile", f"FROM cordon/debian\n{copies}").parent
-    for kind in places:
-        shutil.copy(CLIENTS / f"cacerts.{kind}", folder)
-    shared_space.cordon("image", "build", folder, "with-java").ok()
-    script = mounting("java")
-    for place in places.values():
-        store = f"-Djavax.net.ssl.trustStore={place}/cacerts -Djavax.net.ssl.trustStorePassword=changeit"
-        script += f"/java/bin/java {store} -cp /java Get https://one.test/; grep -ao X.509 {place}/cacerts | wc -l; "
-    run = shared_space.run(script, f"[machine]\nimage = with-java\n{inputs('java')}{rules}").ok()
-    first, count, second, other_count = run.out.splitlines(keepends=True)
-    assert (first, second, run.err) == (f"HTTP_1_1 {HELLO}", first, "")
-    assert count == other_count and int(count) > 50
+    def test_a_java_in_a_usual_place_has_its_own_store_added_to_and_says_nothing(
+        self, shared_space, rules
+    ):
+        places = {"jks": "/usr/lib/jvm/old/jre/lib/security", "p12": "/opt/java/new/lib/security"}
+        copies = "".join(f"COPY cacerts.{kind} {place}/cacerts\n" for kind, place in places.items())
+        folder = shared_space.write("image/Dockerfile", f"FROM cordon/debian\n{copies}").parent
+        for kind in places:
+            shutil.copy(CLIENTS / f"cacerts.{kind}", folder)
+        shared_space.cordon("image", "build", folder, "with-java").ok()
+        script = mounting("java")
+        for place in places.values():
+            store = f"-Djavax.net.ssl.trustStore={place}/cacerts -Djavax.net.ssl.trustStorePassword=changeit"
+            script += f"/java/bin/java {store} -cp /java Get https://one.test/; grep -ao X.509 {place}/cacerts | wc -l; "
+        run = shared_space.run(
+            script, f"[machine]\nimage = with-java\n{inputs('java')}{rules}"
+        ).ok()
+        first, count, second, other_count = run.out.splitlines(keepends=True)
+        assert (first, second, run.err) == (f"HTTP_1_1 {HELLO}", first, "")
+        assert count == other_count and int(count) > 50

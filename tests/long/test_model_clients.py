@@ -90,9 +90,8 @@ def test_two_clients_stream_with_a_secret_before_and_after_a_fork(space):
             policy += f"[secret {name}]\nfrom = env:REAL\negress = model\nheader = {header}\n"
         box = boxes.start(space, policy)
         box.out(f"{mounting('python')}mkfifo /ask /answers")
-        box.exec(
-            ["python3", "-c", (SCRIPTS / "asker.py").read_text()], "-d", "-e", "PYTHONPATH=/python"
-        ).ok()
+        asker = ["python3", "-c", (SCRIPTS / "asker.py").read_text()]
+        space.call(box.command(asker, "-d", "-e", "PYTHONPATH=/python")).ok()
         ask, expected = "echo >/ask; cat /answers", f"forty-two\nthe key: {'*' * len(KEY)}"
         assert box.out(ask) == expected
         assert (boxes.fork(box, 1)[0].out(ask), box.out(ask)) == (expected, expected)

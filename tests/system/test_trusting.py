@@ -63,7 +63,7 @@ def test_a_running_program_goes_on_trusting_it_and_a_snapshot_holds_no_key(space
 
     box = boxes.start(space, policy := DEBIAN + "memory = 128M\n" + ending("a", mocks.one))
     box.out("mkfifo /ask /answers")
-    box.exec(["python3", "-Sc", ASKER], "-d").ok()
+    space.call(box.command(["python3", "-Sc", ASKER], "-d")).ok()
     assert ask(box).endswith(HELLO)
     (fork,) = boxes.fork(box, 1)
     assert ask(fork).endswith(HELLO) and certificates(fork) == certificates(box)
