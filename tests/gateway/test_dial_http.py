@@ -246,6 +246,14 @@ class TestResponses:
                 assert b"data: %d" % number in read_until(stream, b"\n\n\r\n")
         assert server.settle() == 1 and turns.get_nowait() == b""
 
+    def test_a_large_body_arrives_whole_over_tls_at_a_slow_reader(self, rig):
+        data = random.Random(3).randbytes(4 * MIB)
+        reply = head("HTTP/1.1 200 OK", f"Content-Length: {len(data)}") + data
+        stream = mirror(rig, rig.recorder(reply, identity="public")).secure()
+        stream.sendall(request("GET /pub/a", CLOSE))
+        time.sleep(0.3)
+        assert read_all(stream).partition(END)[2] == data
+
     def test_large_bodies_flow_both_ways_at_once(self, rig):
         data = random.Random(2).randbytes(8 * MIB)
         length = f"Content-Length: {len(data)}"

@@ -7,6 +7,7 @@
 #include <openssl/ssl.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -75,10 +76,10 @@ static enum outcome tls_outcome(struct side *side, int result)
 
 bool side_fill(struct side *side, size_t size)
 {
+    static uint8_t bytes[SIDE_READ_MAX];
     if (!side->may_read || side->has_ended)
         return false;
-    size = size < SIDE_READ_MAX ? size : SIDE_READ_MAX;
-    static uint8_t bytes[SIDE_READ_MAX];
+    size = MIN(size, sizeof bytes);
     size_t filled = 0;
     enum outcome outcome = MOVED;
     while (outcome == MOVED && filled < size) {
@@ -93,17 +94,48 @@ bool side_fill(struct side *side, size_t size)
     return filled > 0 || side->has_ended;
 }
 
+/* OpenSSL writes each record by itself, and each would go on to the guest in a frame of its own. So
+ * once a side has more than one to send, they are gathered. */
+static enum outcome write_records(struct side *side, size_t *written)
+{
+    enum { GATHERED_MAX = SIDE_READ_MAX + SIDE_READ_MAX / 64 };
+    struct buffer *out = &side->out;
+    BIO *wire = SSL_get_wbio(side->tls);
+    if (out->length > SSL3_RT_MAX_PLAIN_LENGTH && BIO_method_type(wire) != BIO_TYPE_BUFFER) {
+        BIO *gatherer = BIO_new(BIO_f_buffer());
+        INVARIANT(gatherer && BIO_set_write_buffer_size(gatherer, GATHERED_MAX) &&
+                  BIO_up_ref(wire));
+        SSL_set0_wbio(side->tls, wire = BIO_push(gatherer, wire));
+    }
+    while (side->sealed < MIN(out->length, SIDE_READ_MAX)) {
+        int count = SSL_write(side->tls, buffer_bytes(out) + side->sealed,
+                              (int)(out->length - side->sealed));
+        if (count <= 0)
+            return tls_outcome(side, count);
+        side->sealed += (size_t)count;
+    }
+    if (BIO_flush(wire) <= 0)
+        return plain_outcome(side, -1);
+    *written = side->sealed;
+    side->sealed = 0;
+    return MOVED;
+}
+
+static enum outcome write_plain(struct side *side, size_t *written)
+{
+    ssize_t count = write(side->fd, buffer_bytes(&side->out), side->out.length);
+    *written = (size_t)MAX(count, 0);
+    return plain_outcome(side, count);
+}
+
 bool side_flush(struct side *side)
 {
     struct buffer *out = &side->out;
     size_t before = out->length;
     while (out->length > 0 && side->may_write && !side->is_shut) {
-        ssize_t count = side->tls ? SSL_write(side->tls, buffer_bytes(out), (int)out->length)
-                                  : write(side->fd, buffer_bytes(out), out->length);
-        enum outcome outcome =
-            side->tls ? tls_outcome(side, (int)count) : plain_outcome(side, count);
-        if (outcome == MOVED)
-            buffer_consume(out, (size_t)count);
+        size_t written = 0;
+        enum outcome outcome = (side->tls ? write_records : write_plain)(side, &written);
+        buffer_consume(out, written);
         side->may_write = outcome != BLOCKED;
         side->is_shut = outcome == ENDED || outcome == FAILED;
     }

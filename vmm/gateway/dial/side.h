@@ -12,6 +12,7 @@ struct side {
     struct connection *owner;
     SSL *tls;
     struct buffer in, out; /* plain text */
+    size_t sealed;         /* of `out`: it is in records that the socket has yet to take */
     bool may_read, may_write;
     bool has_ended;      /* nothing more will be read */
     bool lacks_goodbye;  /* its TLS ended, or is to end, without close_notify */
