@@ -80,7 +80,7 @@ def passed(work: Path, task: Task) -> bool:
 
 def cells(work: Path, engine: str, task: Task) -> str:
     if not (verdict := trials.verdict(trials.job_folder(work, engine, task))):
-        return "| | not run"
+        return "not run"
     return f"{verdict.oracle} | {verdict.nop} | {'passed' if verdict.passed else 'failed'}"
 
 
