@@ -2,6 +2,7 @@
 # make demo       sets up what is missing, and runs a task
 # make test       likewise, and runs the tests; SUITE=unit or SUITE=jail runs one suite
 # make test-long  the soaks, whole evals and every container engine
+# make test-hosts  conformance trials on emulated AMD and Intel hosts; HOSTS=intel-6.1 runs one
 # make test-kubernetes  a Job on a real kubelet
 # make public-tasks TASKS=DIR  tasks that others wrote, through Harbor
 # make fuzz       each fuzzer, for FUZZ_SECONDS; FUZZER=dial runs one
@@ -10,13 +11,14 @@
 # make lint       the linters; `make format` applies their layout
 # make measure    the figures in docs/performance.md
 # make size       the monitor's lines and system calls
+# make dist       a tarball and a wheel that need no compiler
 # make install    under PREFIX and DESTDIR; `make uninstall` undoes it, and `make deb` packs it
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 JOBS ?= $(shell nproc)
 IN_PARALLEL = $(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
-.PHONY: all setup demo test test-long test-kubernetes lint format measure clean
+.PHONY: all setup demo test test-long test-hosts test-kubernetes lint format measure clean
 .DELETE_ON_ERROR:
 
 all:
@@ -27,13 +29,20 @@ setup:
 	@scripts/packages install build
 
 demo: setup
+	@scripts/allow-namespaces --if-needed build
 	@+$(MAKE) all
 	@scripts/demo
 
 test test-long:
 	@scripts/packages install build test
+	@scripts/allow-namespaces --if-needed build
 	@+$(IN_PARALLEL) $(if $(filter unit fuzz,$(SUITE)),,assets) programs test-programs
 	@scripts/$@ $(SUITE)
+
+test-hosts:
+	@scripts/packages install build hosts
+	@+$(MAKE) all
+	@tests/hosts/run $(HOSTS)
 
 test-kubernetes:
 	@scripts/packages install build test

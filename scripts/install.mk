@@ -5,7 +5,17 @@ PREFIX ?= /usr/local
 # Each link leaves a map. Those say what a program is made of, for `make size` and the licences.
 LINK += -Wl,-Map=build/objects/$(subst /,-,$@).map
 
-.PHONY: install uninstall deb size
+.PHONY: install uninstall deb dist size
+
+build/conformance build/allow-namespaces: build/%: scripts/%
+	@install -D $< $@
+
+programs: build/conformance build/allow-namespaces
+
+dist:
+	@scripts/packages install build package dist
+	@+$(MAKE) all
+	@scripts/packaging/dist
 
 install uninstall: export PREFIX := $(PREFIX)
 install uninstall: export DESTDIR := $(DESTDIR)

@@ -10,3 +10,5 @@ programs: build/cordon-kernel
 
 ALSO_TESTED += $(filter-out %/main.c,$(call sources,vmm/kernel))
 TEST_LIBRARIES += $(KERNEL_LIBRARIES)
+
+ALSO_TESTED += $(if $(filter x86,$(ARCH)),vmm/monitor/x86/features.c)

@@ -91,7 +91,11 @@ apt_version() {
 distribution_sources() {
 	# shellcheck disable=SC2016 # apt expands these
 	apt-get indextargets --format '$(ORIGIN) deb $(REPO_URI) $(RELEASE) $(COMPONENT)' 'Identifier: Packages' |
-		sed -nE 's/^(Debian|Ubuntu) (deb .* (main|universe))$/\2/p' | sort -u
+		sed -nE 's/^(Debian|Ubuntu) (deb .* (main|universe))$/\2/p' | while read -r kind uri rest; do
+		# Such a URI names a file that lists mirrors, which a new root would lack.
+		[[ $uri != mirror+file:* ]] || uri=$(awk '!/^#/ && NF { print $1; exit }' "$(realpath -ms "${uri#mirror+file:}")")
+		echo "$kind $uri $rest"
+	done | sort -u
 }
 
 # unpack_package NAME DIR: fetches a package from the machine's apt sources without installing it.

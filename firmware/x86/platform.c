@@ -49,9 +49,11 @@ void platform_probe_legacy(void (*found)(const char *name))
     }
 }
 
+/* A port that has no device, so that the host gets its CPU back. Bochs gives it none while its
+ * guest has interrupts off. */
 void platform_relax(void)
 {
-    __asm__ volatile("" ::: "memory");
+    __asm__ volatile("outb %%al, $0x80" ::: "memory");
 }
 
 void platform_reset(void)

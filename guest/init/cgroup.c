@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/param.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
@@ -16,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/linux_calls.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 
@@ -32,7 +32,7 @@ static bool make_root(int cgroup)
     pid_t first = cgroup_fork(cgroup, CLONE_NEWCGROUP);
     while (first == 0)
         pause();
-    AUTO_CLOSE int handle = first > 0 ? pidfd_open(first, 0) : -1;
+    AUTO_CLOSE int handle = first > 0 ? process_open(first) : -1;
     return handle >= 0 && setns(handle, CLONE_NEWCGROUP) == 0 && kill(first, SIGKILL) == 0 &&
            waitpid(first, NULL, 0) == first && umount2(CGROUP_ROOT, MNT_DETACH) == 0 &&
            mount("cgroup", CGROUP_ROOT, "cgroup2", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0;
@@ -117,7 +117,7 @@ pid_t cgroup_fork(int cgroup, uint64_t namespaces)
 
 pid_t cgroup_fork_among(int cgroup, int processes)
 {
-    AUTO_CLOSE int agent = pidfd_open(getpid(), 0);
+    AUTO_CLOSE int agent = process_open(getpid());
     if (agent < 0 || setns(processes, CLONE_NEWPID) < 0)
         return -1;
     pid_t pid = cgroup_fork(cgroup, 0);

@@ -5,11 +5,11 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/linux_calls.h"
 #include "base/path.h"
 #include "init/account.h"
 #include "init/cgroup.h"
@@ -36,7 +36,7 @@ static pid_t fork_first(int cgroup)
         return -1;
     pid_t pid = cgroup_fork(cgroup, CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWCGROUP);
     if (pid > 0)
-        first_process = pidfd_open(pid, 0);
+        first_process = process_open(pid);
     return pid;
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/linux_calls.h"
 #include "base/path.h"
 #include "protocol/wire.h"
 
@@ -78,9 +79,9 @@ static bool put_on_disk(const char *store)
     AUTO_FREE char *own = path_join(store, path_name(store));
     if (mount(GUEST_WRITABLE_DISK, store, "ext4", MS_NOATIME, NULL) < 0 || mkdir(own, 0711) < 0)
         return false;
-    AUTO_CLOSE int tree = open_tree(AT_FDCWD, own, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    AUTO_CLOSE int tree = tree_open(AT_FDCWD, own, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
     return tree >= 0 && umount2(store, MNT_DETACH) == 0 &&
-           move_mount(tree, "", AT_FDCWD, store, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) ==
+           tree_move(tree, "", AT_FDCWD, store, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) ==
                0;
 }
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/linux_calls.h"
 #include "base/path.h"
 #include "init/errands.h"
 #include "init/modprobe.h"
@@ -74,7 +75,7 @@ bool modules_prepare_tree(struct error *error)
                       "lowerdir=" BOOT_MODULES_FOLDER,
                       error))
         return false;
-    tree = open_tree(AT_FDCWD, "/modules.writable", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    tree = tree_open(AT_FDCWD, "/modules.writable", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
     return tree >= 0 || fail_errno(error, "cannot mount the kernel's modules");
 }
 
@@ -84,7 +85,7 @@ bool modules_offer_tree(struct error *error)
         return true;
     AUTO_FREE char *folder = modprobe_folder();
     if (!make_folders(folder, 0755) ||
-        move_mount(tree, "", AT_FDCWD, folder, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) < 0)
+        tree_move(tree, "", AT_FDCWD, folder, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) < 0)
         return fail_errno(error, "cannot put the kernel's modules in %s", folder);
     descriptor_close(&tree);
     return write_setting(AT_FDCWD, "/proc/sys/kernel/modprobe", ERRANDS_PROGRAM) ||

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/linux_calls.h"
 #include "base/text.h"
 #include "init/system.h"
 
@@ -85,9 +86,9 @@ void own_name_yield_to_inputs(void)
 /* The root may have been made read-only since. Failing this, it is the root as it is. */
 static int open_writable_root(void)
 {
-    int root = open_tree(AT_FDCWD, "/", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    int root = tree_open(AT_FDCWD, "/", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
     struct mount_attr writable = {.attr_clr = MOUNT_ATTR_RDONLY};
-    mount_setattr(root, "", AT_EMPTY_PATH, &writable, sizeof writable);
+    tree_set(root, "", AT_EMPTY_PATH, &writable, sizeof writable);
     return root >= 0 ? root : open("/", O_PATH | O_CLOEXEC);
 }
 

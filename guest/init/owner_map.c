@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/linux_calls.h"
 #include "base/tool.h"
 
 /* The kernel takes a map only in the form of a user namespace, which needs a process to begin. */
@@ -33,10 +34,10 @@ bool owner_map_apply(const char *folder, uid_t uid, gid_t gid, struct error *err
 {
     AUTO_CLOSE int map = open_map(uid, gid);
     AUTO_CLOSE int view =
-        map < 0 ? -1 : open_tree(AT_FDCWD, folder, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+        map < 0 ? -1 : tree_open(AT_FDCWD, folder, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
     struct mount_attr attributes = {.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (unsigned)map};
-    if (view < 0 || mount_setattr(view, "", AT_EMPTY_PATH, &attributes, sizeof attributes) < 0 ||
-        move_mount(view, "", AT_FDCWD, folder, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+    if (view < 0 || tree_set(view, "", AT_EMPTY_PATH, &attributes, sizeof attributes) < 0 ||
+        tree_move(view, "", AT_FDCWD, folder, MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return fail_errno(error, "cannot map it to user %u", uid);
     return true;
 }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/linux_calls.h"
 #include "base/path.h"
 #include "init/system.h"
 
@@ -84,10 +85,10 @@ static bool place(const struct step *step)
 static bool bind_from(int folder, const char *source, const char *path)
 {
     struct stat status;
-    AUTO_CLOSE int tree = open_tree(folder, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    AUTO_CLOSE int tree = tree_open(folder, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
     return tree >= 0 && fstat(tree, &status) == 0 &&
            make_place(path, S_ISDIR(status.st_mode), LINKS_MAX) &&
-           move_mount(tree, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) ==
+           tree_move(tree, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) ==
                0;
 }
 
@@ -143,11 +144,10 @@ static bool make_devices(const struct step *step)
 static bool restrict_path(const struct step *step)
 {
     struct mount_attr attributes = {.attr_set = step->flags};
-    if (mount_setattr(AT_FDCWD, step->path, 0, &attributes, sizeof attributes) == 0 ||
-        errno == ENOENT)
+    if (tree_set(AT_FDCWD, step->path, 0, &attributes, sizeof attributes) == 0 || errno == ENOENT)
         return true;
     return errno == EINVAL && mount(step->path, step->path, NULL, MS_BIND | MS_REC, NULL) == 0 &&
-           mount_setattr(AT_FDCWD, step->path, 0, &attributes, sizeof attributes) == 0;
+           tree_set(AT_FDCWD, step->path, 0, &attributes, sizeof attributes) == 0;
 }
 
 static bool mask(const struct step *step)

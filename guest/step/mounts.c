@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/linux_calls.h"
 #include "base/path.h"
 #include "init/system.h"
 #include "protocol/request.h"
@@ -27,10 +28,9 @@ static bool add(struct mounts *mounts, const char *source, const char *target, b
     struct mount *mount = ARRAY_PUSH(mounts->items, mounts->count);
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
     mount->target = heap_string(target);
-    mount->tree = open_tree(AT_FDCWD, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-    return (mount->tree >= 0 &&
-            (is_writable ||
-             mount_setattr(mount->tree, "", AT_EMPTY_PATH, &read_only, sizeof read_only) == 0)) ||
+    mount->tree = tree_open(AT_FDCWD, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    return (mount->tree >= 0 && (is_writable || tree_set(mount->tree, "", AT_EMPTY_PATH, &read_only,
+                                                         sizeof read_only) == 0)) ||
            fail_errno(error, "cannot mount %s", target);
 }
 
@@ -200,9 +200,9 @@ bool mounts_attach(const struct mounts *mounts, struct error *error)
         /* The step's own /proc is that of its own processes. */
         if ((strcmp(at->target, "/proc") == 0
                  ? mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL)
-                 : move_mount(at->tree, "", AT_FDCWD, at->target,
-                              MOVE_MOUNT_F_EMPTY_PATH |
-                                  (at->covers_link ? 0 : MOVE_MOUNT_T_SYMLINKS))) < 0)
+                 : tree_move(at->tree, "", AT_FDCWD, at->target,
+                             MOVE_MOUNT_F_EMPTY_PATH |
+                                 (at->covers_link ? 0 : MOVE_MOUNT_T_SYMLINKS))) < 0)
             return fail_errno(error, "cannot mount %s", at->target);
     }
     return true;

@@ -30,7 +30,9 @@ SAVING_CALLS = "ioctl:get-registers tgkill:SIGURG rt_sigreturn"
 RESTORING_CALLS = """
     ioctl:set-registers ioctl:KVM_PRE_FAULT_MEMORY madvise:MADV_POPULATE_WRITE lseek mmap
 """
-HELPER_CALLS = "read readv writev close brk mmap mremap munmap getrandom restart_syscall exit_group"
+HELPER_CALLS = """
+    read readv writev close brk mmap mremap munmap getrandom rt_sigprocmask restart_syscall exit_group
+"""
 
 
 def deny(feature):

@@ -73,6 +73,7 @@ bool launch_adopt_snapshot(struct policy *policy, const struct snapshot *snapsho
         return fail_at(error, &policy->file, input->line);
     }
     policy->cpus = snapshot->cpus;
+    policy->has_baseline_cpu = json_is_true(json_object_get(snapshot->history, "baseline_cpu"));
     policy->memory = snapshot->memory;
     policy->disk = snapshot->disk;
     free(policy->image);

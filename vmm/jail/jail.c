@@ -15,11 +15,12 @@
 bool jail_lacks_namespaces(const char *verb, struct error *error)
 {
     error_set_errno(error, "cannot %s the jail's namespaces", verb);
-    return fail_remedy(error,
-                       "allow user namespaces (sysctl user.max_user_namespaces; on Ubuntu, "
-                       "kernel.apparmor_restrict_unprivileged_userns; in a container, its seccomp "
-                       "profile), or have the operator put `waive = namespaces` under [host] in "
-                       "/etc/cordon/ceiling.ini");
+    return fail_remedy(
+        error, "allow user namespaces (on Ubuntu, run `allow-namespaces` from the folder of "
+               "Cordon's programs; elsewhere see sysctl user.max_user_namespaces, or a "
+               "container's seccomp profile), or have the operator put `waive = namespaces` under "
+               "[host] in "
+               "/etc/cordon/ceiling.ini");
 }
 
 /* Any folder would do as the mount point; every host that runs Cordon has /proc. */

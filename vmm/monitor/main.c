@@ -21,6 +21,7 @@ static bool build(struct error *error)
     INVARIANT(machine->cpus <= MACHINE_CPUS_MAX && machine->device_count <= MACHINE_DEVICES_MAX);
     if (job.restoring || job.savable)
         freeze_prepare();
+    vm.has_baseline_cpu = machine->has_baseline_cpu;
     bool built = vm_create(&vm, MONITOR_FD_KVM, machine->memory, error) &&
                  vcpus_create(&vm, machine->cpus, &bus, error) &&
                  bus_build(&bus, machine, &vm, error) && bus_arm(&bus, &job, error);

@@ -4,11 +4,11 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/linux_calls.h"
 #include "base/meeting.h"
 #include "base/path.h"
 #include "oci/config.h"
@@ -176,11 +176,11 @@ bool container_signal(const struct container *container, enum role role, int num
     for (size_t i = 0; number && i < json_array_size(pids); i++) {
         const json_t *pid = json_array_get(pids, i);
         /* If the lock is still held once the process is open, the id had not been used again. */
-        AUTO_CLOSE int process = pidfd_open((pid_t)json_integer_value(pid), 0);
+        AUTO_CLOSE int process = process_open((pid_t)json_integer_value(pid));
         json_auto_t *still = container_processes(container, role);
         for (size_t j = 0; j < json_array_size(still); j++)
             if (json_equal(json_array_get(still, j), pid))
-                pidfd_send_signal(process, number, NULL, 0);
+                process_signal(process, number);
     }
     return json_array_size(pids) > 0;
 }

@@ -3,11 +3,11 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/linux_calls.h"
 #include "base/loop.h"
 #include "base/tool.h"
 #include "control/exact.h"
@@ -43,7 +43,7 @@ static bool run(const json_t *hook, const json_t *state, struct error *error)
     pid_t child = input < 0 || log < 0 ? -1 : start(hook, input, log);
     if (child < 0)
         return fail_errno(error, "cannot start it");
-    AUTO_CLOSE int process = pidfd_open(child, 0);
+    AUTO_CLOSE int process = process_open(child);
     int64_t deadline = deadline_after(config_number(hook, "timeout") * SECOND);
     bool ended = false;
     while (process >= 0 && !ended && clock_now() < deadline) {

@@ -2,16 +2,30 @@
 
 #include <string.h>
 
+#include "base/architecture.h"
 #include "base/path.h"
 #include "policy/hosts.h"
 #include "policy/network_sections.h"
 #include "policy/units.h"
 #include "policy/values.h"
 
+static bool value_cpu(const char *value, void *field, const struct ini_file *file,
+                      struct error *error)
+{
+    *(bool *)field = strcasecmp(value, "baseline") == 0;
+    if (*(bool *)field && ARCHITECTURE_HAS_GIC)
+        return fail(error, "there is no baseline on arm64; remove the line");
+    return *(bool *)field || strcasecmp(value, "host") == 0 ||
+           fail(error,
+                "%s is not a kind of CPU; write host or baseline, or give their number as `cpus`",
+                value);
+}
+
 static const struct key_spec machine_keys[] = {
     KEY(policy, "image", image, value_image_name),
     KEY(policy, "hostname", hostname, value_own_name),
     KEY(policy, "cpus", cpus, value_cpus),
+    KEY(policy, "cpu", has_baseline_cpu, value_cpu),
     KEY(policy, "memory", memory, value_memory),
     KEY(policy, "disk", disk, value_disk),
     KEY(policy, "kernel", kernel, value_host_path),

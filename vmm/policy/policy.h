@@ -51,6 +51,7 @@ struct policy {
     uint64_t disk;
     char *kernel;  /* NULL: Cordon's own */
     char *modules; /* that kernel's; may be NULL */
+    bool has_baseline_cpu;
     bool shares_templates;
     int64_t time_limit;    /* 0: none */
     uint64_t output_limit; /* 0: none */

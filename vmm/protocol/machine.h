@@ -32,6 +32,7 @@ struct device_description {
 struct machine {
     uint64_t memory;
     uint32_t cpus;
+    bool has_baseline_cpu;
     bool uses_acpi; /* its kernel gets the device list as ACPI tables, and no device tree */
     uint32_t device_count;
     struct device_description devices[MACHINE_DEVICES_MAX];

@@ -25,6 +25,7 @@ static struct digest shape_of(const struct machine *machine, const struct kernel
 {
     AUTO_BUFFER struct buffer shape = {0};
     buffer_put_u32(&shape, machine->cpus);
+    buffer_put_u32(&shape, machine->has_baseline_cpu);
     buffer_put_u64(&shape, machine->memory);
     buffer_put_string(&shape, machine->command_line);
     buffer_add_text(&shape, kernel->origin);

@@ -201,20 +201,25 @@ static bool may_be_damage(struct sandbox *sandbox, const struct outcome *failure
 static bool boot_from_template(struct sandbox *sandbox, struct outcome *failure)
 {
     AUTO_TEMPLATE struct template template = template_for(&sandbox->machine, &sandbox->kernel);
-    for (bool second = false;; second = true) {
+    for (int tries = 0; tries < 2; tries++) {
         *failure = (struct outcome){0};
         AUTO_CLOSE int frozen = sandbox_obtain_template(sandbox, &template, failure);
+        if (frozen < 0 && templating_was_final(sandbox, failure))
+            return false;
         if (frozen < 0)
-            return !templating_was_final(sandbox, failure) && launch(sandbox, "cold", -1, failure);
+            break;
         if (launch(sandbox, "template", frozen, failure))
             return true;
         struct error error;
-        if (second || !may_be_damage(sandbox, failure) ||
+        if (!may_be_damage(sandbox, failure) ||
             !audit_log_write(&sandbox->audit, "template_dropped", outcome_json(failure), &error))
             return false;
         boot_discard_vm(sandbox);
         template_drop(&template, frozen);
     }
+    /* With no reason, another process is still making it. */
+    sandbox->why_cold = failure->reason;
+    return launch(sandbox, "cold", -1, failure);
 }
 
 bool sandbox_boot(struct sandbox *sandbox, struct outcome *failure)

@@ -1,13 +1,17 @@
 #include "supervisor/checkup.h"
 
+#include <errno.h>
 #include <linux/io_uring.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/architecture.h"
 #include "base/descriptor.h"
+#include "base/linux_calls.h"
 #include "base/path.h"
 #include "base/places.h"
 #include "base/tool.h"
@@ -18,6 +22,8 @@
 #include "supervisor/devices.h"
 #include "supervisor/host.h"
 #include "supervisor/run.h"
+
+enum { BOOT_SECONDS_MAX = 180 };
 
 #define CONCLUDE(status, detail, ...) (error_set(detail, __VA_ARGS__), status)
 
@@ -204,6 +210,34 @@ static const struct {
     {"linux", check_linux, true},
 };
 
+/* A sandbox's own time limit has no hold on a host that fails before that begins. */
+static enum check_status run_with_deadline(enum check_status (*run)(struct error *),
+                                           struct error *detail)
+{
+    struct finding *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pid_t child = shared == MAP_FAILED ? -1 : fork();
+    if (child < 0)
+        return CONCLUDE(CHECK_FAILED, detail, "cannot start it: %s", strerror(errno));
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        shared->status = run(&shared->detail);
+        shared->name = "done";
+        _exit(0);
+    }
+    AUTO_CLOSE int process = process_open(child);
+    poll(&(struct pollfd){.fd = process, .events = POLLIN}, 1, BOOT_SECONDS_MAX * 1000);
+    child_end(&child);
+    struct finding finding = *shared;
+    munmap(shared, sizeof *shared);
+    *detail = finding.detail;
+    if (finding.name)
+        return finding.status;
+    return CONCLUDE(CHECK_FAILED, detail,
+                    "it did not end within %d seconds, or was killed; see what `dmesg` says of KVM",
+                    BOOT_SECONDS_MAX);
+}
+
 void checkup_run(struct checkup *checkup, bool may_boot)
 {
     _Static_assert(COUNT_OF(checks) <= COUNT_OF(checkup->findings), "each check has a finding");
@@ -214,6 +248,8 @@ void checkup_run(struct checkup *checkup, bool may_boot)
         if (checks[checkup->count].boots && !(checkup->ready && may_boot))
             finding->status = CONCLUDE(CHECK_SKIPPED, &finding->detail, "%s",
                                        may_boot ? "needs the checks above" : "needs a boot");
+        else if (checks[checkup->count].boots)
+            finding->status = run_with_deadline(checks[checkup->count].run, &finding->detail);
         else
             finding->status = checks[checkup->count].run(&finding->detail);
         checkup->ready &= finding->status != CHECK_FAILED;

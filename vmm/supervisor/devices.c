@@ -38,6 +38,7 @@ struct machine machine_for_policy(const struct policy *policy, bool has_inputs)
     struct machine machine = {
         .memory = policy->memory,
         .cpus = policy->cpus,
+        .has_baseline_cpu = policy->has_baseline_cpu,
         .device_count = SLOT_SCRATCH + 1,
         .devices =
             {

@@ -25,10 +25,11 @@ json_t *history_of(const struct sandbox *sandbox)
                             json_pack("{sb sI}", "sealed", (int)(sandbox->gateway.sealed >> i & 1),
                                       "sent", (json_int_t)MIN(rule->sent, INT64_MAX)));
     }
-    return json_pack("{so so so so sb sb so}", "withheld", withheld, "tally",
+    return json_pack("{so so so so sb sb so sb}", "withheld", withheld, "tally",
                      tally_save(&tripwires->tally), "read", read, "rules", rules, "closed_all",
                      tripwires->closed_all, "takes_name", !sandbox->agent_is_nameless, "lineage",
-                     lineage_save(&sandbox->lineage));
+                     lineage_save(&sandbox->lineage), "baseline_cpu",
+                     sandbox->machine.has_baseline_cpu);
 }
 
 bool history_agent_takes_name(const json_t *history)

@@ -179,7 +179,8 @@ json_t *listing_json(const struct explained *sandbox, const struct start_options
 #define SET(key, value) INVARIANT(json_object_set_new(listing, key, value) == 0)
     SET("name", json_text(name));
     SET("policy", json_text(policy->file.path));
-    SET("machine", json_pack("{si sI sI}", "cpus", (int)policy->cpus, "memory",
+    SET("machine", json_pack("{si ss sI sI}", "cpus", (int)policy->cpus, "cpu",
+                             policy->has_baseline_cpu ? "baseline" : "host", "memory",
                              (json_int_t)policy->memory, "disk", (json_int_t)policy->disk));
     SET("image", json_text(policy->image));
     SET("hostname", json_text(hostname));

@@ -32,6 +32,11 @@ bool run_start(struct run *run, const struct policy *policy, const struct start_
     run->prepared = clock_now();
     if (!sandbox_boot(sandbox, &run->outcome))
         return false;
+    if (*sandbox->why_cold.message)
+        warnings_add(
+            run->warnings,
+            heap_format("the guest booted cold, as no template works: %s; --cold skips the attempt",
+                        sandbox->why_cold.message));
     run->booted = clock_now();
     return true;
 }

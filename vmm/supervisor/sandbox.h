@@ -65,6 +65,7 @@ struct sandbox {
 
     struct vm vm;
     const char *booted_from; /* NULL until a machine is started for it */
+    struct error why_cold;   /* if it was to start from a template, and could not */
     bool agent_is_nameless;  /* it is that of Cordon 0.1, from a snapshot */
     bool paused;
     bool is_silent;       /* its guest is asked for no more outputs */

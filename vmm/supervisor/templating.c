@@ -29,12 +29,11 @@ static bool save_fresh_machine(struct sandbox *sandbox, int file, int empty,
                                struct outcome *failure)
 {
     struct vm_files files = {sandbox->kvm, &sandbox->kernel, -1, empty, empty, empty, empty, -1};
-    struct error ignored; /* a cold boot follows, and explains whatever is really wrong */
     bool saved = vm_start(&sandbox->vm, &sandbox->machine, &files,
                           (struct vm_duties){.takes_orders = true, .cgroup = &sandbox->cgroup},
-                          sandbox->waivers, &ignored) &&
+                          sandbox->waivers, &failure->reason) &&
                  boot_await(sandbox, NULL, failure) &&
-                 vm_save(&sandbox->vm, file, MONITOR_SAVE, &ignored);
+                 vm_save(&sandbox->vm, file, MONITOR_SAVE, &failure->reason);
     /* A user's kernel would only fail again, and as slowly. Its machine is kept for its log. */
     if (!sandbox->kernel.is_users || failure->kind != OUTCOME_GUEST_CRASH)
         boot_discard_vm(sandbox);
@@ -55,12 +54,12 @@ static bool run_job(struct sandbox *sandbox, enum message message, const struct 
 
 /* A copy of the machine runs `echo` from Cordon's own image, and is thrown away. What it touched is
  * most of what any start will. */
-static void rehearse(struct sandbox *sandbox, int file, int empty, struct outcome *failure)
+static bool rehearse(struct sandbox *sandbox, int file, int empty, struct outcome *failure)
 {
     __attribute__((cleanup(image_close))) struct image image = NO_IMAGE;
-    struct error ignored;
+    struct error *error = &failure->reason;
     AUTO_CLOSE int frozen = reopen_read_only(file);
-    AUTO_CLOSE int scratch = scratch_disk_make(sandbox->policy->disk, &ignored);
+    AUTO_CLOSE int scratch = scratch_disk_make(sandbox->policy->disk, error);
     AUTO_BUFFER struct buffer setup = {0};
     AUTO_BUFFER struct buffer exec = {0};
     setup_request_encode(&(struct setup_request){.wall_clock = clock_read(CLOCK_REALTIME),
@@ -69,16 +68,19 @@ static void rehearse(struct sandbox *sandbox, int file, int empty, struct outcom
                          &setup);
     exec_request_encode(&(struct exec_request){.arguments = {(char *[]){"/bin/echo", NULL}, 1}},
                         &exec);
-    if (frozen < 0 || scratch < 0 || !image_open(&image, "cordon/base", &ignored))
-        return;
+    if (frozen < 0 || scratch < 0 || !image_open(&image, "cordon/base", error))
+        return false;
     struct vm_files files = {sandbox->kvm, &sandbox->kernel,       frozen, image.fd, scratch, empty,
                              empty,        sandbox->kernel.modules};
-    if (vm_start(&sandbox->vm, &sandbox->machine, &files,
-                 (struct vm_duties){.cgroup = &sandbox->cgroup}, sandbox->waivers, &ignored) &&
+    bool works =
+        vm_start(&sandbox->vm, &sandbox->machine, &files,
+                 (struct vm_duties){.cgroup = &sandbox->cgroup}, sandbox->waivers, error) &&
         run_job(sandbox, MESSAGE_SETUP, &setup, empty, failure) &&
-        run_job(sandbox, MESSAGE_EXEC, &exec, empty, failure))
+        run_job(sandbox, MESSAGE_EXEC, &exec, empty, failure);
+    if (works)
         working_set_record(file, sandbox->vm.monitor.pid);
     boot_discard_vm(sandbox);
+    return works;
 }
 
 /* Neither machine gets anything of the sandbox's, and both are gone before the file gets its name.
@@ -88,10 +90,10 @@ static void make_template(struct sandbox *sandbox, const struct template *templa
 {
     AUTO_CLOSE int file = template_begin(template);
     AUTO_CLOSE int empty = open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (file < 0 || empty < 0 || !save_fresh_machine(sandbox, file, empty, failure))
-        return;
-    rehearse(sandbox, file, empty, failure);
-    template_publish(template, file);
+    if (file < 0 || empty < 0 ||
+        (save_fresh_machine(sandbox, file, empty, failure) &&
+         rehearse(sandbox, file, empty, failure) && !template_publish(template, file)))
+        error_set_errno(&failure->reason, "none can be kept in the cache folder");
 }
 
 int sandbox_obtain_template(struct sandbox *sandbox, const struct template *template,
@@ -101,8 +103,10 @@ int sandbox_obtain_template(struct sandbox *sandbox, const struct template *temp
     int64_t pause = FIRST_PAUSE;
     for (int64_t deadline = deadline_after(TEMPLATE_WAIT); frozen < 0 && clock_now() < deadline;) {
         AUTO_CLOSE int lock = folder_lock(template->folder, LOCK_EX | LOCK_NB);
-        if (lock < 0 && errno != EWOULDBLOCK)
+        if (lock < 0 && errno != EWOULDBLOCK) {
+            error_set(&failure->reason, "none can be kept in the cache folder");
             break;
+        }
         int number = lock < 0 ? sandbox_turn(sandbox, deadline_after(pause)) : 0;
         pause = MIN(pause * 3 / 2, LONGEST_PAUSE);
         if (signal_stops(number)) {

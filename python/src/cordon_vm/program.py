@@ -4,7 +4,9 @@ import json
 import logging
 import os
 import shutil
+import signal
 import subprocess
+import sys
 from collections.abc import Mapping
 
 import anyio
@@ -14,6 +16,9 @@ from .errors import CordonError, CordonNotFound, Record
 logger = logging.getLogger("cordon_vm")
 
 StrPath = str | os.PathLike[str]
+
+# Only the wheel that `make dist` makes has it.
+CARRIED = os.path.join(os.path.dirname(__file__), "programs", "cordon")
 
 REMEDY = (
     "run `make install` in a checkout of Cordon, or install its package; if it is not on PATH, "
@@ -33,13 +38,14 @@ def failure(status: int | None, stderr: bytes) -> CordonError:
 class Program:
     """The `cordon` program, and the environment to run it in.
 
-    By default they are `$CORDON_PROGRAM`, or else `cordon` on PATH, and this process's variables
-    as they are now.
+    By default they are `$CORDON_PROGRAM`, the one that this package carries, or else `cordon` on
+    PATH; and this process's variables as they are now.
     """
 
     def __init__(self, path: StrPath | None = None, env: Mapping[str, str] | None = None) -> None:
         self.env = dict(os.environ if env is None else env)
-        wanted = os.fspath(path or self.env.get("CORDON_PROGRAM") or "cordon")
+        usual = CARRIED if os.path.exists(CARRIED) else "cordon"
+        wanted = os.fspath(path or self.env.get("CORDON_PROGRAM") or usual)
         found = shutil.which(wanted, path=self.env.get("PATH"))
         if not found:
             raise CordonNotFound(f"cannot find the program {wanted}; {REMEDY}")
@@ -74,3 +80,11 @@ class Program:
         """What `cordon ls --json` prints."""
         entries: list[Record] = json.loads(await self.run("ls", "--json"))
         return entries
+
+
+def main() -> None:
+    """The `cordon` command of the wheel that carries the programs."""
+    # Python ignores these, and a program that it becomes would too.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    os.execv(CARRIED, [CARRIED, *sys.argv[1:]])

@@ -34,9 +34,10 @@ static const struct rule dial[] = {
     ALLOW(clock_gettime), /* these two, where the vDSO cannot read the host's clock */
     ALLOW(gettimeofday),
     ALLOW(getrandom),
-    ALLOW(getpid),  /* OpenSSL's generator looks out for a fork */
-    ALLOW(futex),   /* its one-time set-ups */
-    ALLOW(sysinfo), /* qsort asks how much memory there is */
+    ALLOW(rt_sigprocmask), /* glibc's getrandom, from 2.41 */
+    ALLOW(getpid),         /* OpenSSL's generator looks out for a fork */
+    ALLOW(futex),          /* its one-time set-ups */
+    ALLOW(sysinfo),        /* qsort asks how much memory there is */
     ALLOW(brk),
     ALLOW_IF(mmap, 2, PROT_EXEC, 0),
     ALLOW(mremap),

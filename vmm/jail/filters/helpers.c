@@ -13,7 +13,8 @@ static const struct rule helper[] = {
     ALLOW_IF(mmap, 2, PROT_EXEC, 0),
     ALLOW(mremap),
     ALLOW(munmap),
-    ALLOW(getrandom), /* malloc's first call draws a key */
+    ALLOW(getrandom),      /* malloc's first call draws a key */
+    ALLOW(rt_sigprocmask), /* glibc's getrandom, from 2.41 */
     ALLOW(restart_syscall),
     ALLOW(exit_group),
     END,

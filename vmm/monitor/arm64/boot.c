@@ -2,9 +2,9 @@
 #include <elf.h>
 #include <libfdt.h>
 #include <sys/param.h>
-#include <sys/random.h>
 
 #include "base/descriptor.h"
+#include "base/linux_calls.h"
 #include "monitor/arch.h"
 #include "monitor/arm64/image.h"
 #include "monitor/arm64/layout.h"
@@ -38,7 +38,7 @@ static bool write_device_tree(const struct guest_memory *memory, const struct ma
         uint64_t layout;
         uint8_t generator[32];
     } seeds;
-    if (getrandom(&seeds, sizeof seeds, 0) != sizeof seeds)
+    if (random_draw(&seeds, sizeof seeds) != sizeof seeds)
         return fail_errno(error, "cannot draw the kernel's random seed");
     void *tree = boot_area(memory, DEVICE_TREE_AT, DEVICE_TREE_ROOM);
     if (!device_tree_build(tree, &(size_t){DEVICE_TREE_ROOM}, machine, error))

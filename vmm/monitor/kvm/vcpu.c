@@ -1,6 +1,7 @@
 #include "monitor/kvm/vcpu.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -57,16 +58,24 @@ static void park_while_held(void)
     pthread_mutex_unlock(&hold_lock);
 }
 
+/* KVM asks to be called again once, when a vCPU is started. It goes on asking if the host has no
+ * thread to give it. */
 static void run_vcpu(void *argument)
 {
+    enum { TRIES_MAX = 500 };
+    static const struct timespec between_tries = {.tv_nsec = 10000000};
     struct vcpu *vcpu = argument;
-    for (;;) {
+    for (unsigned tries = 0;;) {
         if (ioctl(vcpu->fd, KVM_RUN, 0) == 0) {
+            tries = 0;
             handle_exit(vcpu);
         } else if (errno == EINTR) {
             /* KVM completes the last exit's instruction before it returns this. */
             park_while_held();
-        } else if (errno != EAGAIN) {
+        } else if (errno == EAGAIN && tries < TRIES_MAX) {
+            if (tries++ > 0)
+                ppoll(NULL, 0, &between_tries, NULL);
+        } else {
             struct error error;
             error_set_errno(&error, "KVM cannot run the guest");
             report_end(MONITOR_FAILED, 0, error.message);

@@ -14,6 +14,7 @@ struct vm {
     struct guest_memory memory;
     int vcpus[MACHINE_CPUS_MAX];
     uint32_t vcpu_count;
+    bool has_baseline_cpu;
 };
 
 /* An ioctl that names itself when it fails. */

@@ -1,8 +1,8 @@
 /* virtio-rng: bytes from the host kernel's generator. */
 #include <linux/virtio_ids.h>
 #include <sys/param.h>
-#include <sys/random.h>
 
+#include "base/linux_calls.h"
 #include "monitor/virtio/device.h"
 
 static void serve(struct virtio_device *device)
@@ -14,7 +14,7 @@ static void serve(struct virtio_device *device)
         size_t size = MIN(chain.writable.size, sizeof bytes);
         if (chain.readable.count > 0) {
             virtio_fault(device, "a request for random bytes has a readable buffer");
-        } else if (getrandom(bytes, size, 0) != (ssize_t)size) {
+        } else if (random_draw(bytes, size) != (ssize_t)size) {
             virtio_fail(device, "cannot draw random bytes");
         } else {
             span_write(&chain.writable, bytes, size);

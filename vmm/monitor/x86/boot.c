@@ -5,9 +5,9 @@
 #include <elf.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/random.h>
 
 #include "base/descriptor.h"
+#include "base/linux_calls.h"
 #include "monitor/arch.h"
 #include "monitor/device_tree.h"
 #include "monitor/x86/acpi.h"
@@ -46,7 +46,7 @@ static bool write_setup_data(const struct guest_memory *memory, const struct mac
 {
     struct setup_data *seed = boot_area(memory, RNG_SEED_AT, sizeof *seed + SEED_SIZE);
     *seed = (struct setup_data){.type = RNG_SEED_DATA, .len = SEED_SIZE};
-    if (getrandom(seed->data, SEED_SIZE, 0) != SEED_SIZE)
+    if (random_draw(seed->data, SEED_SIZE) != SEED_SIZE)
         return fail_errno(error, "cannot draw the kernel's random seed");
     if (machine->uses_acpi) {
         acpi_build(boot_area(memory, ACPI_AT, ACPI_ROOM), machine);

@@ -4,9 +4,11 @@
 #include "base/cursor.h"
 #include "monitor/kvm/vm.h"
 
-#define ON_ITS_OWN_CPU "; restore it on a host with the kind of CPU that it was saved on"
+#define ON_ITS_OWN_CPU \
+    "; restore it on a host with the kind of CPU that it was saved on, or take it with `cpu = " \
+    "baseline`"
 
-/* The host's features as KVM offers them, on one package of `count` cores with a thread each. */
+/* The features that features.c chooses, on one package of `count` cores with a thread each. */
 bool cpuid_apply(const struct vm *vm, int vcpu, uint32_t index, uint32_t count,
                  struct error *error);
 

@@ -49,11 +49,20 @@ static bool hide_pic(const struct vm *vm, struct error *error)
     return KVM_CALL(vm->fd, KVM_SET_IRQCHIP, &pic, error);
 }
 
+/* Before Linux 5.18 there is no such switch, and only CPUID hides the counters. */
+static bool turn_counters_off(const struct vm *vm, struct error *error)
+{
+    enum { CAPABILITY = 212, DISABLE = 1 }; /* KVM_CAP_PMU_CAPABILITY, which older headers lack */
+    struct kvm_enable_cap off = {.cap = CAPABILITY, .args = {DISABLE}};
+    return ioctl(vm->fd, KVM_CHECK_EXTENSION, CAPABILITY) <= 0 ||
+           KVM_CALL(vm->fd, KVM_ENABLE_CAP, &off, error);
+}
+
 bool arch_prepare_vm(const struct vm *vm, struct error *error)
 {
     if (ioctl(vm->kvm, KVM_CHECK_EXTENSION, KVM_CAP_TSC_DEADLINE_TIMER) <= 0)
         return fail(error, "this host's KVM has no TSC deadline timer");
-    return KVM_CALL(vm->fd, KVM_SET_TSS_ADDR, KVM_TSS_AT, error) &&
+    return turn_counters_off(vm, error) && KVM_CALL(vm->fd, KVM_SET_TSS_ADDR, KVM_TSS_AT, error) &&
            KVM_CALL(vm->fd, KVM_CREATE_IRQCHIP, 0, error) && hide_pic(vm, error);
 }
 

@@ -66,6 +66,7 @@ static const struct part vcpu_parts[] = {
 static union {
     struct kvm_irqchip chip;
     struct kvm_clock_data clock;
+    struct kvm_xcrs controls;
     uint8_t bytes[4096];
 } scratch;
 
@@ -85,6 +86,9 @@ static bool restore_part(int fd, const struct part *part, struct cursor *state, 
     size_t size = _IOC_SIZE(part->set);
     if (cursor_u32(state) != size || !cursor_copy(state, &scratch, size))
         return fail(error, "the saved machine is damaged: it lacks %s", part->name);
+    /* A host without XSAVE saves none, and refuses even none. */
+    if (part->set == KVM_SET_XCRS && scratch.controls.nr_xcrs == 0)
+        return true;
     return ioctl(fd, part->set, &scratch) == 0 ||
            fail_errno(error, "the saved machine is damaged: KVM refused its %s", part->name);
 }
@@ -163,6 +167,16 @@ static bool restore_tsc_rate(int vcpu, uint32_t kilohertz, struct error *error)
                 kilohertz, own);
 }
 
+/* Before Linux 6.7, KVM takes a TSC that is within a second of the last one written for an attempt
+ * to match that, and ignores it. A new vCPU's counts as written, so a young guest's would be lost.
+ * After this the first vCPU's is far from the last, and the others' then match it. */
+static void unsettle_tsc(int vcpu)
+{
+    struct msr_list far = {.head.nmsrs = 1,
+                           .entries = {{.index = MSR_TSC, .data = UINT64_C(1) << 60}}};
+    ioctl(vcpu, KVM_SET_MSRS, &far);
+}
+
 bool arch_restore(const struct vm *vm, struct cursor *state, struct error *error)
 {
     if (!cpuid_check(state, error))
@@ -176,6 +190,8 @@ bool arch_restore(const struct vm *vm, struct cursor *state, struct error *error
     for (const int *vcpu = vm->vcpus; vcpu < vm->vcpus + vm->vcpu_count; vcpu++) {
         if (!restore_tsc_rate(*vcpu, kilohertz, error))
             return false;
+        if (vcpu == vm->vcpus)
+            unsettle_tsc(*vcpu);
         for (size_t i = 0; i < COUNT_OF(vcpu_parts); i++)
             if (!restore_part(*vcpu, &vcpu_parts[i], state, error))
                 return false;
