@@ -10,7 +10,19 @@ from pathlib import Path
 import pytest
 
 import boxes
-from harness import MIB, children_of, events, helper_of, read_audit, wait_for
+from harness import (
+    BUILD,
+    DEBIAN,
+    MIB,
+    ON_ARM64,
+    children_of,
+    events,
+    helper_of,
+    read_audit,
+    wait_for,
+    with_mounts,
+)
+from leftovers import cache_of
 
 INPUT = "[input task]\nfrom = task\npath = /work\n"
 
@@ -141,6 +153,35 @@ def test_a_template_that_is_stale_or_damaged_is_made_again(space):
             damage()
             run = space.run(["echo", "ok"], policy).ok()
             assert (run.out, boots(run), os.fstat(old.fileno()).st_nlink) == ("ok\n", expected, 0)
+
+
+def test_a_template_whose_rehearsal_fails_is_not_kept_and_the_guest_boots_cold_and_says_so(space):
+    policy = f"{DEBIAN}memory = 133M"
+    before = set(cache_of(space).glob("templates/*"))
+    run = space.run(
+        ["echo", "ok"], policy, wrapper=with_mounts(f"mount -t tmpfs none {BUILD}/images/base")
+    ).ok()
+    assert (run.out, boots(run), set(cache_of(space).glob("templates/*"))) == (
+        "ok\n",
+        ["cold"],
+        before,
+    )
+    assert "booted cold, as no template works: " in run.err and "images/base" in run.err
+
+
+def test_a_baseline_cpu_has_a_template_of_its_own_and_stays_through_a_restore(space):
+    if ON_ARM64:
+        pytest.skip("there is no baseline on arm64")
+    model = (
+        "grep -E '^(cpu family|model|flags)\\s*:' /proc/cpuinfo; grep -c ^processor /proc/cpuinfo"
+    )
+    box = boxes.start(space, f"{boxes.SMALL}cpu = baseline")
+    assert box.out(model) != space.run(model, boxes.SMALL).ok().out
+    space.cordon("snapshot", box.name, "file").ok()
+    assert (
+        read_audit(boxes.restore(space, "file").entry["audit_log"])[0]["machine"]["cpu"]
+        == "baseline"
+    )
 
 
 def test_a_monitor_that_is_killed_as_it_starts_is_not_taken_for_a_damaged_template(space):
