@@ -5,7 +5,7 @@ BUILD_FILES = $(call objects,$(call sources,vmm/build/files))
 build/cordon-dockerfile: $(call objects,$(call sources,vmm/build/planner)) $(BUILD_FILES) \
 	$(call archives,control policy audit image jail protocol base)
 	@echo "  linking $@"
-	@$(CC) $(LINK) $(LDFLAGS) -o $@ $^ -larchive -ljansson -lcrypto
+	@$(CC) $(LINK) $(LDFLAGS) -o $@ $^ $(ARCHIVE_LIBRARIES) -ljansson -lcrypto
 
 build/guest/cordon-step: $(call objects,$(call sources,guest/step)) $(BUILD_FILES) \
 	$(call archives,init protocol base)

@@ -3,6 +3,6 @@
 build/cordon-import: $(call objects,$(call sources,vmm/import/jailed)) \
 	$(call archives,import image jail base)
 	@echo "  linking $@"
-	@$(CC) $(LINK) $(LDFLAGS) -o $@ $^ -larchive -lsquashfs -lz -ljansson -lcrypto
+	@$(CC) $(LINK) $(LDFLAGS) -o $@ $^ $(ARCHIVE_LIBRARIES) -lsquashfs -lz -ljansson -lcrypto
 
 programs: build/cordon-import

@@ -66,6 +66,8 @@ build/emulated-host/cordon-init: $(call objects,$(call sources,guest/emulated-ho
 
 # Whatever reads a policy's file links these.
 POLICY_LIBRARIES = -lpsl -lidn2 -lunistring
+# The shared libarchive would bring libxml2, ICU and C++'s library, and those need glibc 2.36.
+ARCHIVE_LIBRARIES = -l:libarchive.a -lnettle -lacl -lz -lbz2 -llzma -lzstd -llz4
 
 build/cordon: private LIBRARIES = -ljansson -lcrypto $(POLICY_LIBRARIES)
 build/cordon-emulator: private LIBRARIES = $(POLICY_LIBRARIES)

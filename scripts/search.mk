@@ -4,6 +4,6 @@ SEARCHING = $(call sources,vmm/search/jailed)
 
 build/cordon-keys: $(call objects,$(SEARCHING)) $(call archives,image jail protocol base)
 	@echo "  linking $@"
-	@$(CC) $(LINK) $(LDFLAGS) -o $@ $^ -lgit2 -larchive -lz -lcrypto
+	@$(CC) $(LINK) $(LDFLAGS) -o $@ $^ -lgit2 $(ARCHIVE_LIBRARIES) -lcrypto
 
 programs: build/cordon-keys
