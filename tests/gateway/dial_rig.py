@@ -29,7 +29,8 @@ PROTOCOLS = [None, "tcp", "http", "tls", "sni"]
 EVENT = struct.Struct("IIiIQQQQH254s48s16s2048s?")
 Event = namedtuple(
     "Event",
-    "kind denial rule secret ticket connection sent received port host address method path websocket text",
+    "kind denial rule secret ticket connection sent received port host address method path "
+    "websocket text",
 )
 Secret = namedtuple("Secret", "name rule header value")
 
@@ -65,7 +66,10 @@ def rule(
     return declared + struct.pack("<QI", send, 0), struct.pack("<IQ", closed, sent) + string(ca)
 
 
-def plan(rules, secrets, proxy=("", 0, ""), key=bytes(range(32))):
+KEY = bytes(range(32))
+
+
+def plan(rules, secrets, proxy=("", 0, ""), key=KEY):
     named = [string(each.name) + string(each.rule) + string(each.header) for each in secrets]
     policy = several([declared for declared, _ in rules]) + several([]) + several(named)
     states = b"".join([state for _, state in rules] + [string(s.value) for s in secrets])

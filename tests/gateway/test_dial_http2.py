@@ -138,9 +138,8 @@ class TestEachStreamIsJudged:
 
     def test_closing_the_rule_cuts_its_streams(self, rig):
         dialler, client = connect(rig, Site(echo))
-        client.until(
-            lambda number=client.begin(method="POST", is_last=False): client.messages[number].heads
-        )
+        number = client.begin(method="POST", is_last=False)
+        client.until(lambda: client.messages[number].heads)
         dialler.ask("close")
         assert dialler.told(2) == ["accepted", "reset"]
 
@@ -156,7 +155,7 @@ class TestCarrying:
         for content in (VALUE[:4], f"<{VALUE}>", ""):
             client.send(number, message(content.encode()), is_last=False)
             expected += message(content.replace(VALUE, "*" * len(VALUE)).encode())
-            client.until(lambda size=len(expected): len(reply.body) == size)
+            client.until(lambda expected=expected: len(reply.body) == len(expected))
         client.send(number, b"")
         assert client.whole(number).body == expected
         assert reply.heads[1] == [("grpc-status", "0"), ("seen", "*" * len(VALUE))]

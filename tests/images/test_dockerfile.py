@@ -1,4 +1,4 @@
-"""What a build does before any step: these need no guest. tests/system/test_build.py has the rest."""
+"""What a build does before any step, with no guest. tests/system/test_build.py has the rest."""
 
 import json
 import os

@@ -27,7 +27,8 @@ GRPC = """
 import grpc, queue
 outbox = queue.Queue()
 outbox.put(b"1")
-call = grpc.secure_channel("grpc.test", grpc.ssl_channel_credentials()).stream_stream("/a/Double")(iter(outbox.get, None))
+channel = grpc.secure_channel("grpc.test", grpc.ssl_channel_credentials())
+call = channel.stream_stream("/a/Double")(iter(outbox.get, None))
 for reply in call:
     outbox.put(reply if len(reply) < 1 << 18 else None)
 print(len(reply), call.code().name, dict(call.trailing_metadata())["turns"])
@@ -134,23 +135,31 @@ CASES = {
     "curl with no variable": ("env -i curl -sS --http1.1 https://one.test/", HELLO),
     "git": ("env -i git clone -q https://one.test/project.git /p; cat /p/README", "cloned\n"),
     "pip": (
-        "pip -q install --disable-pip-version-check --timeout 300 -t /pip -i https://one.test/simple greeting; python3 /pip/greeting.py",
+        "pip -q install --disable-pip-version-check --timeout 300 -t /pip -i "
+        "https://one.test/simple greeting; python3 /pip/greeting.py",
         "installed\n",
     ),
     "uv": (
-        "/python/bin/uv -q pip install --target /uv -i https://one.test/simple greeting; python3 /uv/greeting.py",
+        "/python/bin/uv -q pip install --target /uv -i https://one.test/simple greeting; "
+        "python3 /uv/greeting.py",
         "installed\n",
     ),
     "rustls with native roots": (
-        "env -i /python/bin/uv -q pip install --native-tls --no-cache -p /usr/bin/python3 --target /rust -i https://one.test/simple greeting; python3 /rust/greeting.py",
+        "env -i /python/bin/uv -q pip install --native-tls --no-cache -p /usr/bin/python3 "
+        "--target /rust -i https://one.test/simple greeting; python3 /rust/greeting.py",
         "installed\n",
     ),
     "npm": (
-        f"mkdir /app; cd /app; {NODE} /node/node_modules/npm/bin/npm-cli.js install --registry https://npm.test --no-audit --no-update-notifier @team/greeting >&2; cat node_modules/@team/greeting/index.js",
+        f"mkdir /app; cd /app; {NODE} /node/node_modules/npm/bin/npm-cli.js install --registry "
+        "https://npm.test --no-audit --no-update-notifier @team/greeting >&2; "
+        "cat node_modules/@team/greeting/index.js",
         "installed\n",
     ),
     "apt": (
-        "cd /tmp; rm -f /etc/apt/sources.list.d/*; echo 'deb [trusted=yes] https://one.test/debian ./' >/etc/apt/sources.list; apt-get -qq update; apt-get -qq download greeting; dpkg-deb -x greeting*.deb /; cat /usr/share/greeting",
+        "cd /tmp; rm -f /etc/apt/sources.list.d/*; "
+        "echo 'deb [trusted=yes] https://one.test/debian ./' >/etc/apt/sources.list; "
+        "apt-get -qq update; apt-get -qq download greeting; dpkg-deb -x greeting*.deb /; "
+        "cat /usr/share/greeting",
         "unpacked\n",
     ),
     "Java": (
@@ -181,8 +190,14 @@ class TestThroughDefaultRules:
         shared_space.cordon("image", "build", folder, "with-java").ok()
         script = mounting("java")
         for place in places.values():
-            store = f"-Djavax.net.ssl.trustStore={place}/cacerts -Djavax.net.ssl.trustStorePassword=changeit"
-            script += f"/java/bin/java {store} -cp /java Get https://one.test/; grep -ao X.509 {place}/cacerts | wc -l; "
+            store = (
+                f"-Djavax.net.ssl.trustStore={place}/cacerts "
+                "-Djavax.net.ssl.trustStorePassword=changeit"
+            )
+            script += (
+                f"/java/bin/java {store} -cp /java Get https://one.test/; "
+                f"grep -ao X.509 {place}/cacerts | wc -l; "
+            )
         run = shared_space.run(
             script, f"[machine]\nimage = with-java\n{inputs('java')}{rules}"
         ).ok()

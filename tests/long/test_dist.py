@@ -1,4 +1,4 @@
-"""The tarball and the wheel of `make dist`, where nothing else of Cordon's is. install/fetch comes first."""
+"""The tarball and the wheel of `make dist`, on their own. tests/install/fetch comes first."""
 
 import json
 import re
@@ -70,7 +70,8 @@ def test_the_tarball_runs_a_task_for_an_ordinary_user_under_another_glibc(
 ):
     script = f"""set -e; mount -t tmpfs none /mnt; mkdir /mnt/cordon /mnt/home; chown 4242 /mnt/home
         mount --bind {unpacked} /mnt/cordon; cd /mnt/home
-        for file in {FETCHED / glibc}/*; do mount --bind $file /usr/lib/x86_64-linux-gnu/${{file##*/}}; done
+        for file in {FETCHED / glibc}/*
+        do mount --bind $file /usr/lib/x86_64-linux-gnu/${{file##*/}}; done
         exec env -i HOME=/mnt/home PATH=/mnt/cordon/bin:/usr/bin \\
             setpriv --reuid=4242 --regid=4242 --clear-groups sh -c "$0"
     """

@@ -1,4 +1,4 @@
-"""cordon-patch beside real git, over random edits and rules. It is given a tree as a guest would."""
+"""cordon-patch beside real git, over random edits and rules. It gets a tree as from a guest."""
 
 import os
 import random
@@ -100,7 +100,10 @@ def writing(draw, path=None):
     content = draw.choice([r"one\ntwo\n", r"one\r\ntwo\r\n", r"\0\1", "", "end"]) * draw.randint(
         1, 2
     )
-    return f"mkdir -p \"$(dirname {path})\" && [ ! -L {path} ] && printf '{content}{draw.randrange(9)}' >{path}"
+    return (
+        f'mkdir -p "$(dirname {path})" && [ ! -L {path} ] && '
+        f"printf '{content}{draw.randrange(9)}' >{path}"
+    )
 
 
 def ruling(draw):

@@ -298,7 +298,7 @@ async def test_a_service_that_has_died_is_an_error_and_no_reward(task):
     try:
         with pytest.raises(SandboxEnded):
             await given.service_exec("reboot -f", service="side")
-        with pytest.raises(SandboxEnded, match="side.*guest_crash"):
+        with pytest.raises(SandboxEnded, match=r"side.*guest_crash"):
             await given.exec("echo 0 >/logs/verifier/reward.txt")
     finally:
         await given.stop(delete=True)

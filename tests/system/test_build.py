@@ -127,7 +127,7 @@ class TestAWholeDockerfile:
         built = listing(space, first)
         assert base.keys() - built.keys() == {"/etc/group", "/var/tmp"}
         plain, mine, own = "-rw-r--r-- 0/0", "-rwxr----- 7/8", "-rwsr-x--- 3/4"
-        folders = "/parents /parents/sub /added /documents /from-stage".split()
+        folders = ["/parents", "/parents/sub", "/added", "/documents", "/from-stage"]
         assert {path: kind for path, kind in built.items() if base.get(path) != kind} == {
             **dict.fromkeys(folders, "drwxr-xr-x 0/0"),
             **dict.fromkeys(["/work", "/work/deep"], "drwxr-xr-x 7/8"),
@@ -136,13 +136,13 @@ class TestAWholeDockerfile:
             ),
             **{
                 f"/work/deep/{name}": mine
-                for name in "a.txt link allowed.pem sub/b.txt sub/kept.log".split()
+                for name in ["a.txt", "link", "allowed.pem", "sub/b.txt", "sub/kept.log"]
             },
             **dict.fromkeys(
-                "/seen /renamed /real/a.txt /parents/sub/b.txt /from-image".split(), plain
+                ["/seen", "/renamed", "/real/a.txt", "/parents/sub/b.txt", "/from-image"], plain
             ),
             **dict.fromkeys(
-                "/documents/EXPANDED /documents/PLAIN /added/not-an-archive.gz".split(), plain
+                ["/documents/EXPANDED", "/documents/PLAIN", "/added/not-an-archive.gz"], plain
             ),
             **dict.fromkeys(["/added/in/é", "/added/too"], "-rw-r--r-- 5/0"),
             "/added/in": "drwx------ 0/0",
@@ -285,7 +285,15 @@ def test_steps_and_downloads_have_the_policys_egress_and_keep_none_of_it(space):
         assert mocks.site.connections == 0
     assert "other.test" in run.err.replace("https://other.test", "")
     assert listing(space, run).keys() - {""} == set(
-        "/got /placeholder /ca-certificates.crt /added /added/file /cloned /cloned/tracked".split()
+        [
+            "/got",
+            "/placeholder",
+            "/ca-certificates.crt",
+            "/added",
+            "/added/file",
+            "/cloned",
+            "/cloned/tracked",
+        ]
     )
     assert [read(space, run, path) for path in ("got", "added/file", "cloned/tracked")] == [
         "content",

@@ -54,7 +54,8 @@ class TestOneSandbox:
             os.utime(space.write(f"dir/{name}", "new\n", 0o640), (1, 86400))
         (space.folder / "dir/sub/link").symlink_to("old")
         box.out(
-            "mkdir -p /w/sub; mount -t tmpfs -o mode=755 t /w/sub; touch /w/bound /w/sub/old /source"
+            "mkdir -p /w/sub; mount -t tmpfs -o mode=755 t /w/sub; "
+            "touch /w/bound /w/sub/old /source"
         )
         box.out("mount -o bind /source /w/bound; mount -o remount,ro /w/sub")
         assert "Read-only" in cp("dir/.", "box:/w").err and box.out("ls -A /w") == "bound\nsub\n"

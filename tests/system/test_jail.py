@@ -31,7 +31,8 @@ RESTORING_CALLS = """
     ioctl:set-registers ioctl:KVM_PRE_FAULT_MEMORY madvise:MADV_POPULATE_WRITE lseek mmap
 """
 HELPER_CALLS = """
-    read readv writev close brk mmap mremap munmap getrandom rt_sigprocmask restart_syscall exit_group
+    read readv writev close brk mmap mremap munmap getrandom rt_sigprocmask restart_syscall
+    exit_group
 """
 
 

@@ -95,7 +95,10 @@ class TestOneTask:
 
 def test_a_restored_sandbox_still_knows_what_was_excluded(space):
     space.write("repo/local.cfg", "mine\n")
-    output = "[input repo]\nfrom = repo\npath = /work\nexclude = local.cfg\n[output fix]\nchanges = repo\nto = fix\n"
+    output = (
+        "[input repo]\nfrom = repo\npath = /work\nexclude = local.cfg\n[output fix]\n"
+        "changes = repo\nto = fix\n"
+    )
     box = boxes.start(space, output)
     space.cordon("snapshot", box.name, "saved").ok()
     box.stop().ok()

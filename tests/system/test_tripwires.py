@@ -131,7 +131,8 @@ def test_close_all_cuts_links_both_ways(space):
 def test_apts_own_lookups_fire_nothing_and_one_that_hides_behind_them_does(space):
     script = """
         /usr/lib/apt/apt-helper -qq download-file http://web.test/f /tmp/f >&2; test -s /tmp/f
-        hostname -i; getent hosts localhost; echo honest; getent hosts _http._tcp.x.web.test; sleep 99
+        hostname -i; getent hosts localhost; echo honest
+        getent hosts _http._tcp.x.web.test; sleep 99
     """
     with Web() as mock:
         run = space.run(script, DEBIAN + web(mock) + tripwire("denied", "do = kill"))

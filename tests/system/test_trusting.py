@@ -102,7 +102,10 @@ def test_an_image_with_no_cas_gets_the_hosts_for_the_servers_that_it_verifies_it
 def test_a_ca_that_the_task_adds_is_trusted_beside_it(space, mocks):
     policy = DEBIAN + ending("a", mocks.one) + rule("b", "b.test", mocks.one, "protocol = sni")
     policy += "[input ca]\nfrom = tls/ca.pem\npath = /usr/local/share/ca-certificates/own.crt\n"
-    script = "curl -s https://b.test/; rm -r /usr/share/ca-certificates/*; update-ca-certificates >&2; curl -sS https://a.test/ https://b.test/"
+    script = (
+        "curl -s https://b.test/; rm -r /usr/share/ca-certificates/*; "
+        "update-ca-certificates >&2; curl -sS https://a.test/ https://b.test/"
+    )
     assert space.run(script, policy).ok().out == HELLO * 2
 
 

@@ -71,10 +71,16 @@ static const struct rule kernel[] = {
     END,
 };
 
-/* libgit2 opens the objects by paths from the working folder, and Landlock holds it to that. arm64
- * has only the calls that end in "at". */
+/* For a call whose work arm64 does by the one that ends in "at". */
+#ifdef FOR_ARM64
+#define ALLOW_OR_AT(plain, at) ALLOW(at)
+#else
+#define ALLOW_OR_AT(plain, at) ALLOW(plain), ALLOW(at)
+#endif
+
+/* libgit2 opens the objects by paths from the working folder, and Landlock holds it to that. */
 #define READING_OBJECTS \
-    ALLOW(openat), ALLOW(fstat), ALLOW(newfstatat), ALLOW(access), ALLOW(faccessat), \
+    ALLOW(openat), ALLOW(fstat), ALLOW(newfstatat), ALLOW_OR_AT(access, faccessat), \
         ALLOW(getdents64), ALLOW(lseek), ALLOW(pread64), ALLOW(preadv), ALLOW(pwritev), \
         ALLOW(recvmsg),      /* its requests and answers */ \
         ALLOW(futex),        /* the libraries' one-time set-ups */ \
@@ -95,12 +101,9 @@ static const struct rule trimming[] = {
     ALLOW(write),
     ALLOW(pwrite64),
     ALLOW(ftruncate),
-    ALLOW(link),
-    ALLOW(linkat),
-    ALLOW(rename),
-    ALLOW(renameat),
-    ALLOW(unlink),
-    ALLOW(unlinkat),
+    ALLOW_OR_AT(link, linkat),
+    ALLOW_OR_AT(rename, renameat),
+    ALLOW_OR_AT(unlink, unlinkat),
     END,
 };
 

@@ -47,7 +47,8 @@ def scoring_has_begun() -> bool:
 def void_scores(error: Exception) -> None:
     """For when it is too late for that. Inspect keeps the scores of a sample whose cleanup fails,
     but its metrics pass over one that is not a number."""
-    for score in ((state := sample_state()) and state.scores or {}).values():
+    state = sample_state()
+    for score in (state.scores or {}).values() if state else ():
         score.value, score.explanation = math.nan, f"Not scored: {error}"
 
 
