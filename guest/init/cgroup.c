@@ -30,8 +30,9 @@ static int make_and_open(int parent, const char *name)
 static bool make_root(int cgroup)
 {
     pid_t first = cgroup_fork(cgroup, CLONE_NEWCGROUP);
-    while (first == 0)
-        pause();
+    if (first == 0)
+        for (;;)
+            pause();
     AUTO_CLOSE int handle = first > 0 ? process_open(first) : -1;
     return handle >= 0 && setns(handle, CLONE_NEWCGROUP) == 0 && kill(first, SIGKILL) == 0 &&
            waitpid(first, NULL, 0) == first && umount2(CGROUP_ROOT, MNT_DETACH) == 0 &&

@@ -30,11 +30,11 @@ struct copy {
 /* For a number with no group, BuildKit takes the group of the same number. */
 static bool find_owner(const char *owner, struct copy *copy)
 {
-    struct account account;
+    struct account account = {0};
     copy->has_owner = *owner;
     if (*owner && !account_find("/", owner, &account, copy->error))
         return false;
-    copy->uid = *owner ? account.uid : 0;
+    copy->uid = account.uid;
     copy->gid = owner[strspn(owner, "0123456789")] ? account.gid : copy->uid;
     return true;
 }

@@ -243,8 +243,7 @@ class TestNamesAndRequests(SharingAGuest):
             ["Transfer-Encoding: chunked, identity"],
             ["Transfer-Encoding : chunked"],
             ["Padding: a", " Transfer-Encoding: chunked"],
-            ["Connection: Upgrade", "Upgrade: websocket"],
-        ],
+            ],
         ids=" + ".join,
     )
     def test_what_could_hide_a_request_is_refused(self, guest, mocks, headers):
@@ -252,6 +251,14 @@ class TestNamesAndRequests(SharingAGuest):
         hidden = "0\r\n\r\n" + request("api.example.com", "/admin")
         reply = guest.exchange("api.example.com", 443, text + hidden, trust="usual")
         assert statuses(reply) in ([400], [403]) and mocks.web.received == b""
+
+    def test_an_upgrade_that_is_only_offered_hides_no_request(self, guest, mocks):
+        offer = ["Connection: Upgrade", "Upgrade: websocket"]
+        text = request("api.example.com", "/packages/", "POST", offer, last=False)
+        hidden = request("api.example.com", "/admin")
+        reply = guest.exchange("api.example.com", 443, text + hidden, trust="usual")
+        assert statuses(reply) == [200, 403]
+        assert b"/admin" not in mocks.web.received and b"pgrade" not in mocks.web.received
 
     def test_connect_opens_no_tunnel(self, guest, mocks):
         reply = guest.https("api.example.com", "api.example.com:443", "CONNECT")

@@ -152,6 +152,7 @@ static bool compare_sides(struct comparison *comparison)
     for (size_t i = 0, j = 0; is_whole && (i < before->count || j < now->count);) {
         const struct extent *old = i < before->count ? &before->extents[i] : NULL;
         const struct extent *new = j < now->count ? &now->extents[j] : NULL;
+        INVARIANT(old || new);
         int order = !old ? 1 : !new ? -1 : path_compare(old->path, new->path);
         i += order <= 0;
         j += order >= 0;

@@ -199,7 +199,7 @@ bool packer_add_entry(struct packer *packer, int root, const char *path, const c
 
 static bool add_tree(struct packer *packer, int root, const char *path, const char *name)
 {
-    struct stat status;
+    struct stat status = {0};
     AUTO_STRINGS struct string_list names = {0};
     if (!add_entry(packer, root, path, name, &status))
         return false;

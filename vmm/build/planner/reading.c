@@ -93,7 +93,7 @@ static char *without_quotes(const char *word, size_t length)
     char quote = 0;
     for (const char *at = word; at < word + length; at++)
         if (*at == quote || (!quote && (*at == '"' || *at == '\'')))
-            quote = quote ? '\0' : *at;
+            quote = (char)(quote ? '\0' : *at);
         else
             buffer_add(&plain, *at == '\\' && at + 1 < word + length ? ++at : at, 1);
     return heap_string(buffer_text(&plain));

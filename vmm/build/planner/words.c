@@ -164,7 +164,7 @@ static bool expand_until(struct expansion *text, char stop, bool keeps_escapes, 
     for (char next; (next = *text->at) && (quote || next != stop);) {
         text->at++;
         if (next == quote || (!quote && !text->quotes_are_text && strchr("'\"", next))) {
-            quote = quote ? '\0' : next;
+            quote = (char)(quote ? '\0' : next);
         } else if (quote != '\'' && next == '$') {
             if (!substitute(text, to))
                 return false;

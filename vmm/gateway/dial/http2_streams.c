@@ -16,9 +16,11 @@
 
 enum { CANCELLED_AT_ONCE = 500, CANCELLED_EACH_SECOND = 25 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `stream` is a name that it declares */
 #define EACH_STREAM(stream, http2) \
     for (struct http2_stream *stream = TAILQ_FIRST(&(http2)->streams), *next; \
          stream && (next = TAILQ_NEXT(stream, among_all), true); stream = next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static bool is_guests(const struct http2_end *end)
 {

@@ -86,6 +86,7 @@ static bool read_attributes(struct unsquasher *reader, uint32_t index, struct bu
         if (!check(reader, sqfs_xattr_reader_read_key(reader->attributes, &key)
                                ?: sqfs_xattr_reader_read_value(reader->attributes, key, &value)))
             return false;
+        INVARIANT(value);
         attribute_encode(
             &(struct attribute){(const char *)key->key, cursor_over(value->value, value->size)},
             attributes);
