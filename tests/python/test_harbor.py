@@ -48,7 +48,8 @@ def test_a_task_with_no_network_has_no_network_device_and_needs_no_grant(task):
     toml = OFFLINE + "cpus = 2\nmemory_mb = 300\nstorage_mb = 100\n"
     listing = task.explained(environment(task, toml).plan().services["main"])
     assert listing["network"] == "none"
-    assert listing["machine"] == {"cpus": 2, "memory": 300 << 20, "disk": 100 << 20}
+    sizes = {"cpus": 2, "memory": 300 << 20, "disk": 100 << 20}
+    assert listing["machine"] == {**sizes, "cpu": "host"}
 
 
 @pytest.mark.parametrize(
