@@ -10,7 +10,7 @@
 # make check-arm64  likewise, but boots only firmware, and so builds no guest kernel
 # make lint       the linters; `make format` applies their layout
 # make measure    the figures in docs/performance.md
-# make size       the monitor's lines and system calls
+# make size       the lines of the monitor and the supervisor, and the monitor's system calls
 # make dist       a tarball and a wheel that need no compiler
 # make install    under PREFIX and DESTDIR; `make uninstall` undoes it, and `make deb` packs it
 

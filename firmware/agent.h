@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "protocol/wire.h"
+#include "lib/protocol/wire.h"
 
 /* Each program has these two. The second answers a request for an output. */
 int program_run(const char *word);

@@ -4,8 +4,8 @@
 #include <linux/virtio_vsock.h>
 #include <string.h>
 
+#include "lib/protocol/wire.h"
 #include "platform.h"
-#include "protocol/wire.h"
 #include "virtio.h"
 
 enum { RECEIVE, TRANSMIT, QUEUE_COUNT };

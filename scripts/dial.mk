@@ -2,13 +2,12 @@
 
 HTTP_LIBRARIES = -lnghttp2 -lz -lbrotlidec -lzstd
 
-build/cordon-gateway-dial: $(call objects,$(call sources,vmm/gateway/dial)) \
-	$(call archives,policy jail base)
+build/cordon-gateway-dial: $(call helper,dial)
 	@echo "  linking $@"
 	@$(CC) $(LINK) $(LDFLAGS) -o $@ $^ -lssl -lcrypto -lcares $(HTTP_LIBRARIES)
 
 programs: build/cordon-gateway-dial
 
-ALSO_TESTED += $(patsubst %,vmm/gateway/dial/%.c,base64 censor decoder destination hello http_body http_fields \
+ALSO_TESTED += $(patsubst %,vmm/jailed/dial/%.c,base64 censor decoder destination hello http_body http_fields \
 	http_head mask plan request response room secrets websocket)
 TEST_LIBRARIES += $(HTTP_LIBRARIES)

@@ -6,40 +6,40 @@ FUZZER ?= $(FUZZERS)
 FUZZ_SECONDS ?= 60
 
 # For each: the folders that it may call, its libraries, and the functions that it has a STAND_IN for.
-devices_FOLDERS = monitor/virtio
-devices_FILES = vmm/monitor/guest_memory.c
+devices_FOLDERS = jailed/monitor/virtio
+devices_FILES = vmm/jailed/monitor/guest_memory.c
 devices_LIBRARIES = -l:liburing.a
 devices_REPLACES = disk_ring_open
-packets_FOLDERS = gateway/packets policy
+packets_FOLDERS = jailed/packets
 packets_LIBRARIES = -llwip
 packets_REPLACES = write_all
-dial_FOLDERS = gateway/dial policy
-dial_LIBRARIES = -lssl -lcrypto $(HTTP_LIBRARIES)
+dial_FOLDERS = jailed/dial
+dial_LIBRARIES = -lssl $(HTTP_LIBRARIES)
 dial_REPLACES = socket connect
-SUPERVISING = service supervisor explain control snapshot search policy audit image jail
-supervisor_FOLDERS = $(SUPERVISING)
-supervisor_LIBRARIES = -ljansson -lcrypto
-supervisor_REPLACES = accept4
-machine_FOLDERS = $(SUPERVISING) kernel monitor/$(ARCH)
-machine_FILES = $(addprefix vmm/monitor/,guest_memory.c loader.c device_tree.c arm64/image.c)
-machine_LIBRARIES = -ljansson -lcrypto -lfdt $(KERNEL_LIBRARIES)
+supervisor_FOLDERS = host/* tools/report
+supervisor_REPLACES = accept4 helper_start
+machine_FOLDERS = host/* jailed/restore jailed/kernel jailed/monitor/$(ARCH)
+machine_FILES = $(addprefix vmm/jailed/monitor/,guest_memory.c loader.c device_tree.c arm64/image.c)
+machine_LIBRARIES = -lfdt $(KERNEL_LIBRARIES)
 machine_REPLACES = ioctl
-import_FOLDERS = import/jailed import image
-import_LIBRARIES = -larchive -lsquashfs -lz -ljansson -lcrypto
-dockerfile_FOLDERS = build/planner build/files policy audit image
-dockerfile_LIBRARIES = -lcrypto
-copyout_FOLDERS = copyout image
-copyout_LIBRARIES = -lgit2 -lcrypto
-config_FOLDERS = oci $(SUPERVISING)
-config_LIBRARIES = -ljansson -lcrypto -lm
+import_FOLDERS = jailed/import
+import_LIBRARIES = -larchive -lsquashfs -lz
+dockerfile_FOLDERS = jailed/dockerfile
+copyout_FOLDERS = jailed/copyout
+copyout_LIBRARIES = -lgit2
+config_FOLDERS = host/* tools/explain
+config_LIBRARIES = -lm
 config_REPLACES = ceiling_binds
+keys_FOLDERS = jailed/keys
+keys_LIBRARIES = -lgit2 -larchive -lz
+logs_FOLDERS = tools/report host/audit
 
 FUZZ_CC ?= clang
 FUZZ_COMMON = $(filter-out -W%,$(COMMON)) -Wno-gnu -isystem /usr/include/lwip -g $(CPPFLAGS)
 FUZZ_RUN = /usr/bin/python3 -B tests/fuzz/fuzzing.py
 COVERAGE = -fprofile-instr-generate -fcoverage-mapping
 
-fuzzed = $(filter-out $(ENTRY_POINTS),$(call sources,$(addprefix vmm/,$($(1)_FOLDERS) protocol base))) \
+fuzzed = $(filter-out %main.c,$(call sources,$(addprefix vmm/,$($(1)_FOLDERS) lib/*))) \
 	$($(1)_FILES) build/suffixes.c
 harness = tests/fuzz/fuzz.c $(call sources,tests/fuzz/$(1))
 objects_in = $(patsubst %.c,build/$(1)/%.o,$(2))
@@ -56,7 +56,7 @@ build/fuzz/replay-$(1): $(call objects_in,sanitized,$(call harness,$(1)) tests/f
 build/fuzz/replayed/$(1).a: $(call objects_in,sanitized,$(filter $(TESTED),$(call fuzzed,$(1)))) \
 	$(call objects,$(filter-out $(TESTED),$(call fuzzed,$(1))))
 $(addprefix build/fuzz/,$(1) cover-$(1) replay-$(1)): private LIBRARIES = $($(1)_LIBRARIES) \
-	$(addprefix -Wl$(COMMA)--wrap=,clock_gettime ppoll sigprocmask $($(1)_REPLACES)) -lseccomp -ljansson \
+	$(addprefix -Wl$(COMMA)--wrap=,clock_gettime ppoll sigprocmask $($(1)_REPLACES)) -lseccomp -ljansson -lcrypto \
 	$(POLICY_LIBRARIES)
 endef
 COMMA = ,

@@ -1,7 +1,6 @@
 # cordon-import, the one program that parses images. It alone links the libraries for that.
 
-build/cordon-import: $(call objects,$(call sources,vmm/import/jailed)) \
-	$(call archives,import image jail base)
+build/cordon-import: $(call helper,import)
 	@echo "  linking $@"
 	@$(CC) $(LINK) $(LDFLAGS) -o $@ $^ $(ARCHIVE_LIBRARIES) -lsquashfs -lz -ljansson -lcrypto
 

@@ -1,4 +1,4 @@
-# Installing and packaging, and the monitor's size.
+# Installing and packaging, and the sizes of the monitor and the supervisor.
 
 PREFIX ?= /usr/local
 
@@ -29,5 +29,5 @@ uninstall:
 	@scripts/packaging/install --remove
 
 size:
-	@+$(IN_PARALLEL) --silent build/cordon-monitor >&2
+	@+$(IN_PARALLEL) --silent build/cordon-monitor build/cordon-supervisor >&2
 	@/usr/bin/python3 -B scripts/size.py

@@ -107,6 +107,15 @@ unpack_package() {
 	rm -rf "$download"
 }
 
+# unpack_debian_13 PACKAGES DIR: those, parted by commas, and all that they depend on. None is installed.
+unpack_debian_13() {
+	local uri proxy=
+	uri=$(distribution_sources | awk '$3 !~ /-/ { print $2; exit }')
+	eval "$(apt-config shell proxy Acquire::http::Proxy)"
+	http_proxy=${proxy:-${http_proxy:-}} step "fetching Debian 13's $1" mmdebstrap --variant=extract \
+		--include="$1" trixie "$2" "deb $uri trixie main"
+}
+
 # cache_entry NAME KEY BUILDER: sets $entry to a folder with what `BUILDER DIR` leaves in DIR, and
 # runs the builder, in a scratch folder, only if the cache has nothing under NAME and KEY.
 cache_entry() {

@@ -30,46 +30,45 @@ BARE = -Ifirmware -Os -ffreestanding -fno-pie -fno-stack-protector $(BARE_$(ARCH
 
 sources = $(wildcard $(addsuffix /*.c,$(1)))
 objects = $(patsubst %.c,build/objects/%.o,$(1))
-ENTRY_POINTS = %main.c vmm/emulate/keeper.c
+beneath = $(filter-out %main.c,$(call sources,$(1) $(addsuffix /*,$(1))))
 
-# One archive per folder. Each program names those that it may use, and takes only what it calls.
-define archive
-build/objects/$(1).a: $$(call objects,$$(filter-out $$(ENTRY_POINTS),$$(call sources,$(2))))
-endef
-FOLDERS = base protocol jail policy audit image snapshot control supervisor service emulate copyout \
-	import build explain report verify bench search
-$(foreach folder,$(FOLDERS),$(eval $(call archive,$(folder),vmm/$(folder))))
-$(eval $(call archive,init,guest/init))
-$(eval $(call archive,monitor,vmm/monitor $(addprefix vmm/monitor/,kvm virtio $(ARCH))))
-build/objects/jail.a: build/objects/build/filters.o
-build/objects/policy.a: build/objects/build/suffixes.o
+# An archive for each level of trust. A program names those that it may use, and takes only what it calls.
+build/objects/lib.a: $(call objects,$(call sources,vmm/lib/*) build/filters.c build/suffixes.c)
+build/objects/host.a: $(call objects,$(call sources,vmm/host/*))
+build/objects/tools.a: $(call objects,$(call sources,vmm/tools/*))
+build/objects/init.a: $(call objects,$(call beneath,guest/init))
+build/objects/monitor.a: $(call objects,$(filter-out %main.c,\
+	$(call sources,vmm/jailed/monitor $(addprefix vmm/jailed/monitor/,kvm virtio $(ARCH)))))
 archives = $(patsubst %,build/objects/%.a,$(1))
+helper = $(call objects,$(call sources,vmm/jailed/$(1))) $(call archives,lib)
+program = $(call objects,$(call sources,$(addprefix vmm/programs/,$(1)))) $(call archives,$(2) lib)
 
-STATIC_PROGRAMS = $(addprefix build/,cordon cordon-monitor cordon-copyout cordon-emulator)
+STATIC_PROGRAMS = build/cordon $(addprefix build/cordon-,supervisor verify oci emulator monitor copyout land scan \
+	restore)
 GUEST_PROGRAMS = build/guest/cordon-init build/emulated-host/cordon-init
 FIRMWARE = build/firmware/inventory.elf build/firmware/exercises.elf
 
-CORDON_PARTS = $(call objects,$(call sources,vmm/cli)) \
-	$(call archives,bench build verify service supervisor explain report control snapshot emulate import search policy \
-		audit image jail protocol base)
-build/cordon: $(CORDON_PARTS)
-build/cordon-monitor: $(call objects,vmm/monitor/main.c) $(call archives,monitor jail protocol base)
-build/cordon-copyout: $(call objects,vmm/copyout/extract_main.c) \
-	$(call archives,copyout jail protocol base)
-build/cordon-patch: $(call objects,vmm/copyout/changes_main.c) \
-	$(call archives,copyout image jail protocol base)
-build/cordon-emulator: $(call objects,vmm/emulate/keeper.c) \
-	$(call archives,emulate policy image protocol base)
-build/guest/cordon-init: $(call objects,guest/init/main.c) $(call archives,init protocol base)
-build/emulated-host/cordon-init: $(call objects,$(call sources,guest/emulated-host)) \
-	$(call archives,init protocol base)
+build/cordon: $(call program,cli flags,tools host)
+build/cordon-supervisor: $(call program,supervisor,host)
+build/cordon-verify: $(call program,verify,tools host)
+build/cordon-oci: $(call program,oci flags,host)
+build/cordon-emulator: $(call program,emulator,tools host)
+build/cordon-monitor: $(call objects,vmm/jailed/monitor/main.c) $(call archives,monitor lib)
+build/cordon-copyout: $(call objects,$(addprefix vmm/jailed/copyout/,extract_main.c extract.c helper.c)) $(call archives,lib)
+build/cordon-patch: $(call objects,vmm/jailed/copyout/changes_main.c $(call beneath,vmm/jailed/copyout)) $(call archives,lib)
+build/cordon-land: $(call helper,land)
+build/cordon-scan: $(call helper,scan)
+build/cordon-restore: $(call helper,restore)
+build/guest/cordon-init: $(call objects,guest/init/main.c) $(call archives,init lib)
+build/emulated-host/cordon-init: $(call objects,$(call sources,guest/emulated-host)) $(call archives,init lib)
 
 # Whatever reads a policy's file links these.
 POLICY_LIBRARIES = -lpsl -lidn2 -lunistring
 # The shared libarchive would bring libxml2, ICU and C++'s library, and those need glibc 2.36.
 ARCHIVE_LIBRARIES = -l:libarchive.a -lnettle -lacl -lz -lbz2 -llzma -lzstd -llz4
 
-build/cordon: private LIBRARIES = -ljansson -lcrypto $(POLICY_LIBRARIES)
+build/cordon build/cordon-verify build/cordon-oci: private LIBRARIES = -ljansson -lcrypto -lm $(POLICY_LIBRARIES)
+build/cordon-supervisor build/cordon-restore: private LIBRARIES = -ljansson -lcrypto
 build/cordon-emulator: private LIBRARIES = $(POLICY_LIBRARIES)
 build/guest/cordon-init: private LIBRARIES = -lcrypto -lresolv
 build/cordon-monitor: private LIBRARIES = -lfdt -luring
@@ -79,7 +78,7 @@ $(STATIC_PROGRAMS): private LINKAGE = -static-pie
 $(GUEST_PROGRAMS): private LINKAGE = -static-pie -s
 
 TEST_TOOLS = $(patsubst tests/tools/%.c,build/tests/%,$(call sources,tests/tools))
-$(TEST_TOOLS): build/tests/%: build/objects/tests/tools/%.o $(call archives,monitor jail protocol base)
+$(TEST_TOOLS): build/tests/%: build/objects/tests/tools/%.o $(call archives,monitor lib)
 $(TEST_TOOLS): private LINKAGE = -static-pie
 $(TEST_TOOLS): private LIBRARIES = -lseccomp -luring
 
@@ -90,13 +89,13 @@ $(STATIC_PROGRAMS) $(GUEST_PROGRAMS) $(TEST_TOOLS) build/cordon-patch:
 
 build/objects/%.a:
 	@rm -f $@
-	@$(AR) rcs $@ $^
+	@$(AR) rcsT $@ $^
 
 build/objects/%.o: %.c scripts/programs.mk
 	@mkdir -p $(@D)
 	@$(CC) $(COMMON) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
-build/compile-filters: $(wildcard vmm/jail/filters/*) vmm/base/kvm_prefault.h scripts/programs.mk
+build/compile-filters: $(wildcard vmm/lib/jail/filters/*) vmm/lib/base/kvm_prefault.h scripts/programs.mk
 	@mkdir -p $(@D)
 	@echo "  linking $@"
 	@$(OWN_CC) $(filter-out -MMD -MP,$(COMMON)) $(if $(filter arm64,$(ARCH)),-DFOR_ARM64) -o $@ \
@@ -105,14 +104,14 @@ build/compile-filters: $(wildcard vmm/jail/filters/*) vmm/base/kvm_prefault.h sc
 build/filters.c: build/compile-filters
 	@$< >$@
 
-# The names that have a public suffix beneath them; see vmm/policy/suffixes.c.
+# The names that have a public suffix beneath them; see vmm/lib/policy/suffixes.c.
 build/suffixes.c: /usr/share/publicsuffix/public_suffix_list.dat scripts/programs.mk
 	@mkdir -p $(@D)
 	@awk '!/^\/\// { while (sub(/^[^.]*\./, "", $$1)) if ($$1 ~ /\./ && !seen[$$1]++) all = all " " $$1 } \
 		END { print "const char names_above_suffixes[] = \"" all " \";" }' $< >$@
 
 # Each of these may add to ALSO_TESTED and TEST_LIBRARIES.
-include $(patsubst %,scripts/%.mk,import build search kernel packets dial report verify oci bench)
+include $(patsubst %,scripts/%.mk,import build search kernel packets dial verify bench)
 
 # Firmware
 
@@ -133,10 +132,13 @@ build/bare/%.o: % scripts/programs.mk
 
 # Unit tests, with all that they test built again under the sanitizers
 
-TESTED = $(filter-out $(ENTRY_POINTS) vmm/jail/% vmm/copyout/helper.c,\
-	$(call sources,$(addprefix vmm/,base protocol policy audit image snapshot control copyout monitor/virtio))) \
-	vmm/monitor/guest_memory.c vmm/monitor/loader.c vmm/monitor/arm64/image.c $(addprefix vmm/supervisor/,traffic.c tally.c watch.c attempts.c) \
-	guest/init/account.c build/suffixes.c $(ALSO_TESTED)
+TESTED = $(filter-out %main.c vmm/jailed/copyout/helper.c,$(call sources,\
+	$(addprefix vmm/lib/,base protocol policy formats keys) $(addprefix vmm/host/,audit snapshot inputs) \
+	$(addprefix vmm/jailed/,copyout scan restore monitor/virtio) vmm/tools/report)) $(addprefix vmm/lib/jail/,helper.c cgroup.c cgroup_site.c cgroup_making.c clone.c) \
+	$(addprefix vmm/jailed/monitor/,guest_memory.c loader.c arm64/image.c) \
+	$(addprefix vmm/host/control/,client.c connection.c registry.c) $(addprefix vmm/host/images/,builtin.c image.c store.c store_writer.c) \
+	$(addprefix vmm/host/sandbox/,traffic.c tally.c watch.c attempts.c scratch_disk.c ending.c outcome.c accepted.c) \
+	vmm/host/service/carrier.c guest/init/account.c build/suffixes.c $(ALSO_TESTED)
 
 build/tests/unit: $(patsubst %.c,build/sanitized/%.o,$(TESTED) $(call sources,tests/unit))
 	@mkdir -p $(@D)

@@ -1,8 +1,6 @@
 # cordon-keys, the jailed helper that opens archives and git's objects.
 
-SEARCHING = $(call sources,vmm/search/jailed)
-
-build/cordon-keys: $(call objects,$(SEARCHING)) $(call archives,image jail protocol base)
+build/cordon-keys: $(call helper,keys)
 	@echo "  linking $@"
 	@$(CC) $(LINK) $(LDFLAGS) -o $@ $^ -lgit2 $(ARCHIVE_LIBRARIES) -lcrypto
 

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Prints the monitor's lines, and the system calls that its filters allow, from the build itself.
+"""Prints the lines of the monitor and of the supervisor, and what the monitor's filters allow.
 
 Usage: size.py [--json]
 """
@@ -27,21 +27,16 @@ def output_of(*command: str) -> str:
     return subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True).stdout
 
 
-def linked_objects() -> set[str]:
-    """A map names an archive's member without its folder, so namesakes of one are counted too."""
-    link_map = (OBJECTS / f"{MONITOR.replace('/', '-')}.map").read_text()
-    rules = output_of("make", "--print-data-base", "--question", MONITOR)
-    contents = dict(re.findall(r"^(build/\S+\.a): (.*)", rules, re.M))
-    objects = set(re.findall(r"^LOAD (build/\S+\.o)$", link_map, re.M))
-    for archive, member in re.findall(r"^(build/\S+\.a)\((\S+)\)", link_map, re.M):
-        objects |= {path for path in contents[archive].split() if Path(path).name == member}
-    return objects
+def linked_objects(program: str) -> set[str]:
+    """The archives are thin, so the map names each member that was taken by its own path."""
+    link_map = (OBJECTS / f"build-{program}.map").read_text()
+    return set(re.findall(r"^(?:LOAD )?(build/objects/\S+\.o)\b", link_map, re.M))
 
 
-def linked_files() -> dict[str, int]:
+def linked_files(program: str) -> dict[str, int]:
     """The lines, blank ones and comments too, of all that the compiler read of ours."""
     files: set[str] = set()
-    for path in linked_objects():
+    for path in linked_objects(program):
         rule = (ROOT / path).with_suffix(".d").read_text().replace("\\\n", "").splitlines()[0]
         files.update(rule.split()[1:])
     return {name: (ROOT / name).read_text().count("\n") for name in sorted(files)}
@@ -87,7 +82,7 @@ def may_allow(code: list[Step], call: int) -> bool:
 
 
 def main() -> None:
-    files = linked_files()
+    files = {name: linked_files(name) for name in ("cordon-monitor", "cordon-supervisor")}
     filters = {
         name: [call for call in range(CALLS_MAX) if may_allow(code, call)]
         for name, code in linked_filters().items()
@@ -95,7 +90,10 @@ def main() -> None:
     if sys.argv[1:] == ["--json"]:
         print(json.dumps({"files": files, "filters": filters}))
         return
-    print(f"{sum(files.values()):6,} lines in cordon-monitor, in {len(files)} files")
+    for name, own in files.items():
+        print(f"{sum(own.values()):6,} lines in {name}, in {len(own)} files")
+    together = set().union(*filters.values())
+    print(f"{len(together):6} system calls allowed by all of the monitor's filters together")
     for name, calls in filters.items():
         print(f"{len(calls):6} system calls allowed by the filter {name}")
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <poll.h>
+#include <stdint.h>
 
-#include "base/error.h"
-#include "bench/contract.h"
+#include "lib/base/error.h"
 
 struct request {
     uint64_t amount;

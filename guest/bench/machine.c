@@ -1,18 +1,18 @@
 /* The least that makes a peer's VM run the work: the image as a read-only root, the writable disk
  * on the work folder, and a channel to the host. */
 #include <fcntl.h>
+#include <linux/vm_sockets.h>
 #include <poll.h>
 #include <sys/mount.h>
 #include <sys/reboot.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <linux/vm_sockets.h>
-
-#include "base/descriptor.h"
+#include "bench/contract.h"
 #include "bench/driver.h"
 #include "init/serial_port.h"
 #include "init/system.h"
+#include "lib/base/descriptor.h"
 
 #define ROOT "/sandbox"
 

@@ -4,12 +4,12 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "base/heap.h"
 #include "bench/driver.h"
-#include "jail/jail.h"
+#include "lib/jail/jail.h"
 
 static bool work_nothing(struct request *request)
 {
@@ -82,7 +82,7 @@ static int enter_jail(void)
     char job;
     if (!helper_receive_job(&job, sizeof job, &waivers, &error))
         return 1;
-    if (jail_enter(waivers, -1, &error) && jail_seal(&monitor_filter, &error))
+    if (jail_enter(waivers, NO_RIGHTS, &error) && jail_seal(&monitor_filter, &error))
         return report_ready(HELPER_FD_CONTROL);
     dprintf(HELPER_FD_CONTROL, "%s", error.message);
     return 1;

@@ -6,11 +6,12 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
 #include "bench/driver.h"
+#include "lib/base/descriptor.h"
 
 struct order {
     uint32_t up, down;

@@ -8,8 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
+#include "bench/contract.h"
 #include "bench/driver.h"
+#include "lib/base/descriptor.h"
 
 static bool answer(struct request *request, uint64_t number)
 {

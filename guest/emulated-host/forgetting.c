@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
+#include "lib/base/descriptor.h"
 
 enum { PAUSE_MICROSECONDS = 250000 };
 

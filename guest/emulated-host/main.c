@@ -10,14 +10,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/path.h"
-#include "base/places.h"
 #include "emulated-host/forgetting.h"
 #include "init/agent.h"
 #include "init/cgroup.h"
 #include "init/serial_port.h"
 #include "init/system.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/base/places.h"
 
 #define ROOT "/machine"
 #define OWN_DISK ROOT EMULATED_HOST_FOLDER

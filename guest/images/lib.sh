@@ -6,7 +6,7 @@
 # What the guest kernel reads. Small blocks waste little when a program touches a few pages.
 squashfs_options=(-comp lz4 -b 64K -no-progress -quiet)
 
-# write_manifest DIR SOURCE SHELL: describes DIR/root.squashfs, as vmm/image/image.c reads it.
+# write_manifest DIR SOURCE SHELL: describes DIR/root.squashfs, as vmm/host/images/image.c reads it.
 write_manifest() {
 	cat >"$1/manifest.json" <<-END
 		{

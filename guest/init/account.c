@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/descriptor.h"
+#include "lib/base/descriptor.h"
 
 static void close_file(FILE **file)
 {

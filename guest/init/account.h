@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 struct account {
     uid_t uid;

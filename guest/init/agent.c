@@ -6,11 +6,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/path.h"
 #include "init/cgroup.h"
 #include "init/command.h"
 #include "init/job.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
 
 struct agent {
     struct channel channel;

@@ -2,8 +2,8 @@
  * sandbox's init and the emulated host's both use it. */
 #pragma once
 
-#include "protocol/channel.h"
-#include "protocol/request.h"
+#include "lib/protocol/channel.h"
+#include "lib/protocol/request.h"
 
 struct agent_hooks {
     /* Any of these may be NULL. */

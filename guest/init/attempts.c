@@ -10,8 +10,8 @@
 
 #include <arpa/nameser.h>
 
-#include "base/descriptor.h"
 #include "init/own_name.h"
+#include "lib/base/descriptor.h"
 
 /* <linux/icmp.h> has these too, but clashes with the C library's headers. */
 enum { RAW_ICMP_FILTER = 1 };

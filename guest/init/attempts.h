@@ -5,7 +5,7 @@
  * address has no route, which the kernel only counts: that is read when a process ends. */
 #pragma once
 
-#include "protocol/channel.h"
+#include "lib/protocol/channel.h"
 
 /* Whatever cannot be had here is only not reported. */
 void attempts_prepare(void);

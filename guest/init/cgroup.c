@@ -14,8 +14,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/linux_calls.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/linux_calls.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 

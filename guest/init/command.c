@@ -7,12 +7,13 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/path.h"
 #include "init/account.h"
 #include "init/container.h"
 #include "init/credentials.h"
+#include "init/execution.h"
 #include "init/service.h"
 #include "init/trust_variables.h"
+#include "lib/base/path.h"
 
 /* A folder that the command is first to name is made for it, as Docker does, but as its user's. */
 static bool enter_folder(const char *folder, const struct account *account,
@@ -33,17 +34,6 @@ static bool enter_folder(const char *folder, const struct account *account,
     return fail_errno(error, "cannot use %s as the working folder", folder);
 }
 
-bool command_own_streams(uid_t uid, struct error *error)
-{
-    for (int fd = 0; fd < STREAM_COUNT; fd++) {
-        struct stat status;
-        if (fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || isatty(fd)) &&
-            fchown(fd, uid, (gid_t)-1) < 0)
-            return fail_errno(error, "cannot hand the command its streams");
-    }
-    return true;
-}
-
 static bool become(struct account *account, struct error *error)
 {
     const struct service_settings *service = service_settings();
@@ -58,20 +48,6 @@ static bool become(struct account *account, struct error *error)
         setuid(account->uid) < 0)
         return fail_errno(error, "cannot become user %u", account->uid);
     return true;
-}
-
-void command_explain_failure(const char *program, struct job_result *failure)
-{
-    int cause = errno;
-    bool exists = strchr(program, '/') && access(program, F_OK) == 0;
-    failure->end = (cause == ENOENT || cause == ENOTDIR) ? JOB_NOT_FOUND : JOB_CANNOT_EXECUTE;
-    if (cause == ENOENT && exists)
-        error_set(&failure->reason, "cannot run %s: its interpreter or loader was not found",
-                  program);
-    else if (cause == ENOENT)
-        error_set(&failure->reason, "%s: command not found", program);
-    else
-        error_set(&failure->reason, "cannot run %s: %s", program, strerror(cause));
 }
 
 void command_execute(const struct exec_request *request, struct job_result *failure)

@@ -8,15 +8,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/linux_calls.h"
-#include "base/path.h"
 #include "init/account.h"
 #include "init/cgroup.h"
-#include "init/command.h"
 #include "init/credentials.h"
+#include "init/execution.h"
 #include "init/steps.h"
 #include "init/trust_variables.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/linux_calls.h"
+#include "lib/base/path.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

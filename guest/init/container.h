@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "protocol/request.h"
+#include "lib/protocol/request.h"
 
 /* In the agent. The container's cgroup, which stays its own; -1 while there is none. */
 int container_cgroup(void);

@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
+#include "lib/base/descriptor.h"
 
 _Static_assert((int)CONTAINER_LIMIT_KINDS == (int)RLIM_NLIMITS, "every limit can be set");
 

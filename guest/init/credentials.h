@@ -1,7 +1,7 @@
 /* Gives this process what a container's configuration says that it may do. */
 #pragma once
 
-#include "protocol/container.h"
+#include "lib/protocol/container.h"
 
 /* Resource limits and the out-of-memory score, while it may still raise them. */
 bool credentials_apply_limits(const struct credentials *credentials, struct error *error);

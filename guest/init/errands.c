@@ -9,10 +9,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/descriptor.h"
-#include "base/status.h"
 #include "init/modprobe.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/status.h"
 
 bool errands_offer(struct error *error)
 {

@@ -2,7 +2,7 @@
  * when it is given arguments. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #define ERRANDS_PROGRAM "/dev/cordon-init"
 

@@ -6,7 +6,7 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "base/descriptor.h"
+#include "lib/base/descriptor.h"
 
 void fatal_signals_watch(pid_t pid)
 {

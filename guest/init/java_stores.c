@@ -11,11 +11,11 @@
 #include <resolv.h>
 #include <string.h>
 
-#include "base/certificates.h"
-#include "base/cursor.h"
-#include "base/descriptor.h"
 #include "init/trust_variables.h"
-#include "protocol/request.h"
+#include "lib/base/certificates.h"
+#include "lib/base/cursor.h"
+#include "lib/base/descriptor.h"
+#include "lib/protocol/request.h"
 
 #define PLACES \
     "{/etc/ssl/certs/java,/etc/pki/ca-trust/extracted/java," \

@@ -2,7 +2,7 @@
  * starts, which changes what scripts read. So that is only for a Java that cannot be found. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 /* Adds a PEM certificate to the store of each Java in the usual places. False if there is none. */
 bool java_stores_add(const char *certificate);

@@ -7,13 +7,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/status.h"
 #include "init/cgroup.h"
 #include "init/container.h"
 #include "init/fatal_signals.h"
 #include "init/job_streams.h"
 #include "init/service.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/status.h"
 
 void job_send_result(struct channel *channel, uint32_t id, const struct job_result *result)
 {

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "protocol/request.h"
-#include "protocol/stream.h"
+#include "lib/protocol/request.h"
+#include "lib/protocol/stream.h"
 
 struct job_plan {
     struct channel *channel;

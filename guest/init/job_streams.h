@@ -1,7 +1,7 @@
 /* The pipes and the terminal behind a job's stdin, stdout and stderr. */
 #pragma once
 
-#include "protocol/request.h"
+#include "lib/protocol/request.h"
 
 struct job_streams {
     int theirs[STREAM_COUNT];

@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/linux_calls.h"
-#include "base/path.h"
-#include "protocol/wire.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/linux_calls.h"
+#include "lib/base/path.h"
+#include "lib/protocol/wire.h"
 
 static const char *const settings[][2] = {
     /* In a container too, asking for more memory than its limit succeeds, and using it gets the

@@ -1,7 +1,7 @@
 /* What makes a small machine look like a container on a developer's. docs/guest.md has the rest. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 /* At the boot, so that a start from a template pays nothing for it. */
 bool likeness_apply_settings(struct error *error);

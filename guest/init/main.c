@@ -5,7 +5,6 @@
 
 #include <linux/vm_sockets.h>
 
-#include "base/descriptor.h"
 #include "init/agent.h"
 #include "init/attempts.h"
 #include "init/cgroup.h"
@@ -19,6 +18,7 @@
 #include "init/root.h"
 #include "init/system.h"
 #include "init/unpack.h"
+#include "lib/base/descriptor.h"
 
 static int jobs_cgroup = -1;
 

@@ -8,9 +8,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/path.h"
-#include "protocol/modules.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/protocol/modules.h"
 
 enum { INDEX_SIZE_MAX = 64 << 20, DEPTH_MAX = 8 };
 

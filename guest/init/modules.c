@@ -8,13 +8,13 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/linux_calls.h"
-#include "base/path.h"
 #include "init/errands.h"
 #include "init/modprobe.h"
 #include "init/system.h"
-#include "protocol/modules.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/linux_calls.h"
+#include "lib/base/path.h"
+#include "lib/protocol/modules.h"
 
 static int64_t tree_size;
 static char *tree_disk;

@@ -1,9 +1,9 @@
-/* The modules of a user's own kernel; see protocol/modules.h. With none, each of these does
+/* The modules of a user's own kernel; see lib/protocol/modules.h. With none, each of these does
  * nothing.
  */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 bool modules_load_first(struct error *error);
 /* Before the root is switched: parts the image's disk in two, and changes `*disk` to the image's

@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/descriptor.h"
 #include "init/system.h"
 #include "init/trust_stores.h"
-#include "protocol/network.h"
+#include "lib/base/descriptor.h"
+#include "lib/protocol/network.h"
 
 /* The fixed ones come first, since a script takes the first for the guest's. A restored guest keeps
  * its addresses, and with them the task's routes, unless they differ. */

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "protocol/request.h"
+#include "lib/protocol/request.h"
 
 /* Gives the guest its address, its resolver and its gateway's CA, if it has a network device. A
  * restored guest gets them anew. */

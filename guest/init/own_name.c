@@ -9,10 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/linux_calls.h"
-#include "base/text.h"
 #include "init/system.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/linux_calls.h"
+#include "lib/base/text.h"
 
 enum { HOSTS, HOSTNAME, FILE_COUNT };
 enum { FILE_SIZE_MAX = 16 * 1024 * 1024, AS_IT_IS = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC };

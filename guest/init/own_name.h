@@ -2,7 +2,7 @@
  * gives a container. A guest runs without them where they cannot be written. */
 #pragma once
 
-#include "protocol/request.h"
+#include "lib/protocol/request.h"
 
 /* In a new root, before its inputs are put in place. */
 void own_name_provide(const struct setup_request *request);

@@ -7,9 +7,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/linux_calls.h"
-#include "base/tool.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/linux_calls.h"
+#include "lib/base/tool.h"
 
 /* The kernel takes a map only in the form of a user namespace, which needs a process to begin. */
 static int open_map(uid_t uid, gid_t gid)

@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/path.h"
 #include "init/root.h"
-#include "protocol/tree_pack.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/protocol/tree_pack.h"
 
 static bool put_empty(const char *path, mode_t mode)
 {

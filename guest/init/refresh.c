@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "base/clock.h"
-#include "base/descriptor.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
 
 #define WORTH_A_STEP (50 * MILLISECOND)
 

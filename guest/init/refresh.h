@@ -1,7 +1,7 @@
 /* What a guest that was restored has stale: its clock, and its kernel's random generator. */
 #pragma once
 
-#include "protocol/request.h"
+#include "lib/protocol/request.h"
 
 /* At boot, before a task could remove the device that it opens. */
 bool refresh_prepare(struct error *error);

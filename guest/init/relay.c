@@ -8,8 +8,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "protocol/pump.h"
+#include "lib/base/descriptor.h"
+#include "lib/protocol/pump.h"
 
 static int dial(const struct sockaddr *address, socklen_t size)
 {

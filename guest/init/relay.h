@@ -2,7 +2,7 @@
 
 #include <stdint.h>
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 /* Joins stdin and stdout to a TCP port on the guest's loopback, until both directions have ended.
  */

@@ -8,14 +8,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/path.h"
 #include "init/account.h"
 #include "init/modules.h"
 #include "init/own_name.h"
 #include "init/owner_map.h"
 #include "init/system.h"
-#include "protocol/wire.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/protocol/wire.h"
 
 static int image = -1;
 static int input_disk = -1;

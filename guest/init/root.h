@@ -8,7 +8,7 @@
 
 #include <sys/stat.h>
 
-#include "protocol/request.h"
+#include "lib/protocol/request.h"
 
 /* Mounts it, and makes it the root, unless the guest was restored with one. */
 bool root_assemble(const struct setup_request *request, struct error *error);

@@ -5,7 +5,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
+#include "lib/base/descriptor.h"
 
 int serial_port_open(void)
 {

@@ -9,12 +9,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/status.h"
 #include "init/cgroup.h"
 #include "init/errands.h"
 #include "init/system.h"
-#include "protocol/wire.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/status.h"
+#include "lib/protocol/wire.h"
 
 static struct service_settings settings;
 /* Not a bool: a comparison stored straight to a page that faults, as any does after a fork, may be

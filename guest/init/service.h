@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "protocol/service.h"
+#include "lib/protocol/service.h"
 
 /* In the agent, each as cgroup_fork. The first fails with EEXIST while there is a service. */
 pid_t service_fork(struct cursor settings, int cgroup);

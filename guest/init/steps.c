@@ -8,10 +8,11 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/linux_calls.h"
-#include "base/path.h"
 #include "init/system.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/linux_calls.h"
+#include "lib/base/path.h"
+#include "lib/protocol/container.h"
 
 static int own_cgroup = -1;
 static int outer_devices = -1; /* the sandbox's /dev, which the container's comes to hide */

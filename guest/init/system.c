@@ -14,9 +14,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/path.h"
-#include "base/text.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 enum { NO_PROGRAMS = MS_NOSUID | MS_NODEV | MS_NOEXEC };
 

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 /* Mounts /dev, /proc and /sys with all that belongs beneath them, in the initramfs. */
 bool system_mount_kernel_folders(struct error *error);

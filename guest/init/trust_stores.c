@@ -4,13 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/certificates.h"
-#include "base/descriptor.h"
-#include "base/path.h"
 #include "init/java_stores.h"
 #include "init/system.h"
 #include "init/trust_variables.h"
-#include "protocol/request.h"
+#include "lib/base/certificates.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/protocol/request.h"
 
 #define PEM_END "-----END CERTIFICATE-----\n"
 

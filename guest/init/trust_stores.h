@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 /* `given` is the CA as PEM. Any certificates after it are for an image that has none. */
 bool trust_stores_install(const char *given, struct error *error);

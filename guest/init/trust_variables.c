@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "base/heap.h"
+#include "lib/base/heap.h"
 
 /* What the task has asked for itself wins: Python takes the first folder, and Java the last word.
  */

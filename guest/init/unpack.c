@@ -5,10 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
 #include "init/account.h"
-#include "protocol/landing.h"
-#include "protocol/tree.h"
+#include "lib/base/descriptor.h"
+#include "lib/protocol/arrival.h"
+#include "lib/protocol/landing.h"
+#include "lib/protocol/tree.h"
 
 static bool cannot_write(const struct tree_entry *entry, struct error *error)
 {
@@ -62,16 +63,18 @@ static bool make_entry(struct tree_reader *reader, int folder, const struct acco
 
 bool unpack_tree(const struct unpack_request *request, struct error *error)
 {
-    AUTO_LANDING struct landing landing = NO_LANDING;
+    STAGING(staging);
+    struct landing landing = {.follows_links = true};
     struct tree_reader reader = {.fd = STDIN_FILENO};
     struct account owner;
     if (!account_find("/", request->owner, &owner, error) ||
-        !landing_open(&landing, request->path, error))
+        !arrival_open(request->path, request->name, false, &staging, &landing, error))
         return false;
     while (tree_read_entry(&reader, error)) {
         if (reader.ended)
-            return landing_commit(&landing, request->name, true, error);
-        if (!make_entry(&reader, landing.folder, &owner, error))
+            return arrival_check(request->path, &staging, error) &&
+                   landing_run(&landing, staging.beside, &(struct string_list){0}, error);
+        if (!make_entry(&reader, staging.folder, &owner, error))
             break;
     }
     return false;

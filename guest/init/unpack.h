@@ -1,6 +1,6 @@
 #pragma once
 
-#include "protocol/request.h"
+#include "lib/protocol/request.h"
 
-/* Puts the tree on stdin at the request's path, as protocol/landing.h says. */
+/* Puts the tree on stdin at the request's path, as lib/protocol/arrival.h says. */
 bool unpack_tree(const struct unpack_request *request, struct error *error);

@@ -6,11 +6,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/cursor.h"
-#include "base/descriptor.h"
-#include "base/path.h"
-#include "build/files/modes.h"
 #include "init/account.h"
+#include "lib/base/cursor.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/context/modes.h"
+#include "lib/context/packer.h"
 #include "step/extraction.h"
 #include "step/layers.h"
 #include "step/parts.h"

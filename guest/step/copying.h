@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 bool copying_take(const json_t *order, struct error *error);
 bool copying_make_folders(const json_t *order, struct error *error);

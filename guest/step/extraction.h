@@ -2,7 +2,9 @@
  * process's root keeps them within the stage. */
 #pragma once
 
-#include "build/files/packer.h"
+#include <archive.h>
+
+#include "lib/base/error.h"
 
 struct extraction {
     struct archive *from, *to;

@@ -8,10 +8,11 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/path.h"
 #include "init/system.h"
-#include "protocol/wire.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/context/packer.h"
+#include "lib/protocol/wire.h"
 #include "step/extraction.h"
 #include "step/parts.h"
 

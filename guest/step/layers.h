@@ -3,7 +3,7 @@
  * the writable disk, and last from one run of this program to the next. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 /* Takes a mount namespace, and makes the folder of the layers the working one. */
 bool layers_open(bool has_image, struct error *error);

@@ -1,12 +1,12 @@
-/* cordon-step: takes one step of a build, in the guest. protocol/build.h has its usage. */
+/* cordon-step: takes one step of a build, in the guest. lib/protocol/build.h has its usage. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/status.h"
-#include "build/files/selection.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/status.h"
+#include "lib/context/selection.h"
 #include "step/copying.h"
 #include "step/layers.h"
 #include "step/parts.h"

@@ -8,11 +8,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/linux_calls.h"
-#include "base/path.h"
 #include "init/system.h"
-#include "protocol/request.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/linux_calls.h"
+#include "lib/base/path.h"
+#include "lib/protocol/request.h"
 #include "step/copying.h"
 #include "step/layers.h"
 #include "step/parts.h"

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "base/heap.h"
+#include "lib/base/heap.h"
 
 struct mounts {
     struct mount {

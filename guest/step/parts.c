@@ -3,7 +3,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
+#include "lib/base/descriptor.h"
 
 static uint64_t left;
 

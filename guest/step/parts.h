@@ -1,11 +1,11 @@
-/* The parts of cordon-step's stdin; see protocol/build.h. */
+/* The parts of cordon-step's stdin; see lib/protocol/build.h. */
 #pragma once
 
 #include <archive.h>
 #include <jansson.h>
 #include <stdint.h>
 
-#include "base/buffer.h"
+#include "lib/base/buffer.h"
 
 /* Goes on to the next part. False at the end. */
 bool part_begin(void);

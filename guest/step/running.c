@@ -9,13 +9,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/certificates.h"
-#include "base/descriptor.h"
-#include "base/status.h"
 #include "init/command.h"
 #include "init/java_stores.h"
 #include "init/system.h"
 #include "init/trust_stores.h"
+#include "lib/base/certificates.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/status.h"
 #include "step/layers.h"
 #include "step/mounts.h"
 #include "step/parts.h"

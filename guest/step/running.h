@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 /* Enters the stage's root, and runs the command there as PID 1. If that fails, `*status` is its. */
 bool running_take(const json_t *order, int *status, struct error *error);

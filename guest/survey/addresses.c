@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "lib/base/text.h"
 #include "survey/survey.h"
 
 static uint32_t number_of(const struct sockaddr *address)

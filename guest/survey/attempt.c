@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "base/descriptor.h"
-#include "protocol/network.h"
+#include "lib/base/descriptor.h"
+#include "lib/protocol/network.h"
 #include "survey/survey.h"
 
 /* The gateway answers or refuses at once, so only a broken one takes this long. */

@@ -11,9 +11,9 @@
 /* This one needs sys/socket.h before it. */
 #include <linux/vm_sockets.h>
 
-#include "base/descriptor.h"
-#include "base/path.h"
-#include "protocol/wire.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/protocol/wire.h"
 #include "survey/survey.h"
 
 enum { TEXT_MAX = 1 << 16, LOW_PORTS = 64, VSOCK_SECONDS = 60 };

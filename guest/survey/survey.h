@@ -2,7 +2,7 @@
  * image. Each fact is a line on stdout: a key, a space and a value. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 bool survey_machine(struct error *error);
 bool survey_addresses(struct error *error);

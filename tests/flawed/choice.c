@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/descriptor.h"
-#include "base/places.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/places.h"
 
 static const char *flaws;
 

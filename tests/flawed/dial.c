@@ -2,7 +2,8 @@
 #include <netinet/in.h>
 
 #include "choice.h"
-#include "gateway/dial/destination.h"
+#include "jailed/dial/destination.h"
+#include "lib/policy/matching.h"
 
 WRAP(bool, rule_allows_method, const struct egress_rule *rule, const char *method)
 {

@@ -4,9 +4,10 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
-#include "base/descriptor.h"
 #include "choice.h"
+#include "lib/base/descriptor.h"
 
 static void hold(int opened)
 {
@@ -22,8 +23,8 @@ WRAP(long, syscall, long number, long a, long b, long c, long d, long e, long f)
         (number == SYS_pivot_root && has_flaw("root")) ||
         (number == SYS_capset && (has_flaw("capabilities") || has_flaw("no_new_privs"))))
         return 0;
-    if (number == SYS_seccomp && has_flaw("seccomp-of-other-threads"))
-        b = 0;
+    if (number == SYS_seccomp && has_flaw("seccomp-of-other-threads") && gettid() != getpid())
+        return 0;
     if (number == SYS_pivot_root && has_flaw("folder"))
         hold(open("/", O_PATH));
     if (number == SYS_pivot_root && has_flaw("tcp-socket"))

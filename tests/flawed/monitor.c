@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "choice.h"
-#include "monitor/bus.h"
-#include "monitor/virtio/device.h"
+#include "jailed/monitor/bus.h"
+#include "jailed/monitor/virtio/device.h"
 
 WRAP(bool, bus_build, struct bus *bus, const struct machine *machine, const struct vm *vm,
      struct error *error)

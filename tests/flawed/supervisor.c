@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <sched.h>
 
-#include "base/descriptor.h"
 #include "choice.h"
-#include "jail/spawn.h"
-#include "supervisor/devices.h"
+#include "host/sandbox/devices.h"
+#include "lib/base/descriptor.h"
+#include "lib/jail/spawn.h"
 
 WRAP(struct machine, machine_for_policy, const struct policy *policy, bool has_inputs)
 {

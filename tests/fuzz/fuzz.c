@@ -1,5 +1,3 @@
-#include "fuzz.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -10,9 +8,11 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/path.h"
-#include "base/text.h"
+#include "fuzz.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 /* Unlike libFuzzer's own limit, this does not depend on the machine's load. */
 enum { CPU_SECONDS_MAX = 20 };

@@ -8,8 +8,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/cursor.h"
-#include "base/descriptor.h"
+#include "lib/base/buffer.h"
+#include "lib/base/cursor.h"
 
 /* Each fuzzer defines these. The first is called once. */
 void fuzz_prepare(void);

@@ -131,7 +131,7 @@ def cover(name: str, seconds: int) -> bool:
     print(f"{name}:")
     for file in json.loads(subprocess.check_output(summary))["data"][0]["files"]:
         path, lines = os.path.relpath(file["filename"], HERE.parents[1]), file["summary"]["lines"]
-        if re.match(r"vmm/(?!base/).*\.c$", path) and lines["covered"]:
+        if re.match(r"vmm/(?!lib/base/).*\.c$", path) and lines["covered"]:
             print(f"  {path:44}{lines['covered']:5} of{lines['count']:4}{int(lines['percent']):5}%")
     return True
 

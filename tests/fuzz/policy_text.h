@@ -2,7 +2,8 @@
 #pragma once
 
 #include "fuzz.h"
-#include "policy/policy.h"
+#include "lib/policy/policy.h"
+#include "lib/policy/reading.h"
 
 static inline bool policy_from(struct cursor text, struct policy *policy, struct error *error)
 {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "fuzz.h"
+#include "lib/base/descriptor.h"
 
 extern const char *first_milestone[] __asm__("__start_milestones");
 extern const char *end_of_milestones[] __asm__("__stop_milestones");

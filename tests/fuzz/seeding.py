@@ -1,4 +1,4 @@
-"""Writes the fields of an input as fuzz.h and base/cursor.h read them."""
+"""Writes the fields of an input as fuzz.h and lib/base/cursor.h read them."""
 
 import json
 import struct

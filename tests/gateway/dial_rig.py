@@ -21,7 +21,7 @@ from harness import TOOLS, wait_for
 API = "api.example.com"
 MADE_UP = "198.19.0.1"
 
-# As in vmm/protocol/gateway.h and vmm/policy/network.h.
+# As in vmm/lib/protocol/gateway.h and vmm/lib/policy/network.h.
 KINDS = "ready failed lookup open request close denied misuse flow total state"
 DENIALS = "lookup undeclared closed budget address name method path protocol packet too_many"
 ORDERS = ["logged", "open", "close", "tell", "finish"]

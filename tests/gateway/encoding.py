@@ -1,4 +1,4 @@
-"""The encoding of vmm/base/buffer.h, in which each half gets its plan."""
+"""The encoding of vmm/lib/base/buffer.h, in which each half gets its plan."""
 
 import struct
 

@@ -45,7 +45,7 @@ NAMES = [
 ]
 NAMESPACES = ["unshare", "--map-root-user", "--mount", "--net", "--pid", "--kill-child"]
 
-# As in vmm/protocol/gateway.h.
+# As in vmm/lib/protocol/gateway.h.
 KINDS = "ready failed lookup open request close denied misuse flow total"
 DENIALS = "lookup undeclared closed budget address name method path protocol packet too_many"
 EVENT = struct.Struct("IIi20xQQH254s48x16s2049x")

@@ -197,7 +197,7 @@ class TestEnded:
         authority = rig.start(rule("api", API)).greeting.text
         command = ["openssl", "x509", "-noout", "-subject_hash"]
         hashed = subprocess.check_output(command, input=authority, text=True).strip()
-        assert f'"{hashed}.0"' in (ROOT / "vmm/base/certificates.h").read_text()
+        assert f'"{hashed}.0"' in (ROOT / "vmm/lib/base/certificates.h").read_text()
 
     @pytest.mark.parametrize("newest", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
     @pytest.mark.parametrize("offer", [["http/1.1"], ["h2", "http/1.1"]])

@@ -22,11 +22,21 @@ from repositories import commit
 
 WAITING = "echo up; read x"
 NAMESPACES = ["mnt", "net", "pid", "ipc", "uts", "cgroup"]
-MONITOR_CALLS = (
-    "ioctl:KVM_RUN readv writev preadv pwritev io_uring_enter ppoll futex getrandom close "
-    "madvise:MADV_DONTNEED restart_syscall clock_gettime exit_group"
-)
-SAVING_CALLS = "ioctl:get-registers tgkill:SIGURG rt_sigreturn"
+ANY_THREAD = "writev futex restart_syscall clock_gettime exit_group"
+HOLDING = "tgkill:SIGURG rt_sigreturn"
+MONITOR_CALLS = f"{ANY_THREAD} readv preadv getrandom close"
+SAVING_CALLS = f"{HOLDING} ioctl:get-registers io_uring_enter"
+THREAD_CALLS = {
+    "vcpu": "ioctl:KVM_RUN ppoll io_uring_enter close",
+    "stream": "ppoll readv close",
+    "disk": "ppoll readv io_uring_enter preadv pwritev",
+    "rng": "ppoll readv getrandom",
+    "balloon": "ppoll readv madvise:MADV_DONTNEED",
+}
+LANDING_CALLS = """
+    openat newfstatat fstat faccessat faccessat2 lseek getdents64 sysinfo renameat renameat2 mkdirat
+    unlinkat fchownat readlinkat symlinkat sendfile fchmodat utimensat
+"""
 RESTORING_CALLS = """
     ioctl:set-registers ioctl:KVM_PRE_FAULT_MEMORY madvise:MADV_POPULATE_WRITE lseek mmap
 """
@@ -67,6 +77,13 @@ def assert_jailed(pid):
         ("monitor", MONITOR_CALLS),
         ("savable_monitor", f"{MONITOR_CALLS} {SAVING_CALLS}"),
         ("restoring_monitor", f"{MONITOR_CALLS} {SAVING_CALLS} {RESTORING_CALLS}"),
+        *((name, f"{ANY_THREAD} {calls}") for name, calls in THREAD_CALLS.items()),
+        *(
+            (f"savable_{name}", f"{ANY_THREAD} {HOLDING} {calls}")
+            for name, calls in THREAD_CALLS.items()
+        ),
+        ("land", f"{HELPER_CALLS} {LANDING_CALLS}"),
+        ("plain", f"{HELPER_CALLS} pwritev ftruncate"),
         ("copyout", f"{HELPER_CALLS} openat2 mkdirat symlinkat unlinkat utimensat"),
         ("patch", f"{HELPER_CALLS} preadv pwritev futex sysinfo"),
     ],

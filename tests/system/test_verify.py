@@ -185,10 +185,12 @@ def flawed(shared_space):
     folder = shutil.copytree(TOOLS / "flawed", space.folder / "bin")
     for name in ("kernel", "guest", "images", "firmware"):
         (folder / name).symlink_to(BUILD / name)
+    for name in ("cordon", "cordon-scan"):
+        shutil.copy(BUILD / name, folder)
     space.program = str(folder / "cordon")
 
     def run(flaws, policy=NETWORKED, *flags, **options):
-        programs = {"supervisor": "cordon", **{name: f"cordon-{name}" for name in HELPERS}}
+        programs = {"supervisor": "cordon-verify", **{name: f"cordon-{name}" for name in HELPERS}}
         space.write("bin/flaws", "".join(f"{programs[who]} {flaw}\n" for who, flaw in flaws))
         return verify(space, policy, *flags, **options)
 

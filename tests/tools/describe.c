@@ -11,9 +11,9 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/path.h"
-#include "base/text.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 static void print_checksum(const char *path)
 {

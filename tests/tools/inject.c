@@ -11,7 +11,7 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 static bool transfer(enum __ptrace_request request, pid_t pid, struct user_regs_struct *registers)
 {

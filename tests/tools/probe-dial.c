@@ -9,7 +9,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "jail/on_network.h"
 #include "probe.h"
 
 enum { COMMANDS_MAX = 40, LANDLOCK_WITH_TCP = 4 };
@@ -42,7 +41,8 @@ static void probe_landlock(const char *program)
               listen(listener, 1) == 0 &&
               getsockname(listener, (void *)&listening, &(socklen_t){sizeof listening}) == 0);
     bool covers_tcp = landlock_version() >= LANDLOCK_WITH_TCP;
-    INVARIANT(jail_enter_on_network((struct waivers){.namespaces = true}, &error));
+    INVARIANT(jail_enter((struct waivers){.namespaces = true},
+                         (struct rights){.folder = -1, .derived = -1, .connects = true}, &error));
     if (open(program, O_RDONLY) >= 0)
         puts("read");
     int stream = socket(AF_INET, SOCK_STREAM, 0);

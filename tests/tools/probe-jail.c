@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/kvm_prefault.h"
+#include "lib/base/kvm_prefault.h"
 #include "probe.h"
 
 enum { X32_BIT = 0x40000000 };
@@ -54,7 +54,8 @@ static void probe_landlock(const char *program, const char *folder)
 {
     struct error error;
     int writable = open(folder, O_RDONLY | O_CLOEXEC);
-    INVARIANT(jail_enter((struct waivers){.namespaces = true}, writable, &error));
+    INVARIANT(jail_enter((struct waivers){.namespaces = true},
+                         (struct rights){MAY_WRITE, writable, .derived = -1}, &error));
     if (open(program, O_RDONLY) >= 0)
         puts("read");
     if (openat(writable, "../beside", O_WRONLY | O_CREAT, 0600) >= 0)
@@ -71,6 +72,18 @@ int main(int argc, char **argv)
     } filters[] = {{"monitor", &monitor_filter},
                    {"savable_monitor", &savable_monitor_filter},
                    {"restoring_monitor", &restoring_monitor_filter},
+                   {"vcpu", &vcpu_filter},
+                   {"savable_vcpu", &savable_vcpu_filter},
+                   {"stream", &stream_filter},
+                   {"savable_stream", &savable_stream_filter},
+                   {"disk", &disk_filter},
+                   {"savable_disk", &savable_disk_filter},
+                   {"rng", &rng_filter},
+                   {"savable_rng", &savable_rng_filter},
+                   {"balloon", &balloon_filter},
+                   {"savable_balloon", &savable_balloon_filter},
+                   {"land", &land_filter},
+                   {"plain", &plain_filter},
                    {"copyout", &copyout_filter},
                    {"patch", &patch_filter}};
     if (argc == 3)

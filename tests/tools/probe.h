@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "jail/jail.h"
+#include "lib/jail/jail.h"
 
 enum { CALLS_MAX = 600, I386_GETPID = 20, MARK = 0x5ca1ab1e };
 

@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-#include "jail/jail.h"
+#include "lib/jail/jail.h"
 
 enum { CALLS_MAX = 600, X32_BIT = 0x40000000 };
 

@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/error.h"
-#include "monitor/virtio/queue.h"
+#include "jailed/monitor/virtio/queue.h"
+#include "lib/base/error.h"
 
 enum { SIZE = 8, AVAILABLE_AT = 0x1000, USED_AT = 0x2000 };
 

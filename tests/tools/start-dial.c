@@ -7,10 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/status.h"
-#include "base/text.h"
-#include "jail/spawn.h"
-#include "protocol/gateway.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
+#include "lib/jail/spawn.h"
+#include "lib/protocol/gateway.h"
 
 static bool hand_over(struct helper *helper)
 {

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "monitor/virtio/device.h"
-#include "protocol/wire.h"
+#include "jailed/monitor/virtio/device.h"
+#include "lib/protocol/wire.h"
 
 enum { RECEIVE, TRANSMIT, BATCH = 32 };
 

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
+#include "lib/base/descriptor.h"
 
 #ifdef __x86_64__
-#include "monitor/x86/acpi.h"
+#include "jailed/monitor/x86/acpi.h"
 #endif
 
 int main(int count, char **arguments)

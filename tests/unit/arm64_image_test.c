@@ -1,8 +1,8 @@
-#include "monitor/arm64/image.h"
+#include "jailed/monitor/arm64/image.h"
 
 #include <string.h>
 
-#include "base/descriptor.h"
+#include "lib/base/descriptor.h"
 #include "support.h"
 
 enum { MEMORY_SIZE = 0x10000, BASE = 0x1000 };

@@ -3,7 +3,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "audit/log.h"
+#include "host/audit/log.h"
+#include "lib/formats/json.h"
 #include "support.h"
 
 TestSuite(audit, .init = enter_scratch_folder, .fini = leave_scratch_folder);

@@ -1,7 +1,8 @@
-#include "base/cursor.h"
-#include "base/digest.h"
-#include "base/path.h"
-#include "base/text.h"
+#include "lib/base/buffer.h"
+#include "lib/base/cursor.h"
+#include "lib/base/digest.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "support.h"
 
 Test(text, escapes_all_that_a_terminal_acts_on)

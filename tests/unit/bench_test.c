@@ -1,5 +1,5 @@
-#include "bench/statistics.h"
 #include "support.h"
+#include "tools/bench/statistics.h"
 
 #define SAMPLES(...) \
     (&(struct samples){{__VA_ARGS__}, sizeof((double[]){__VA_ARGS__}) / sizeof(double)})

@@ -8,8 +8,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "monitor/virtio/disk_ring.h"
+#include "jailed/monitor/virtio/disk_ring.h"
+#include "lib/base/descriptor.h"
 #include "rig.h"
 
 enum {

@@ -2,9 +2,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "build/files/exclusions.h"
-#include "build/files/modes.h"
-#include "protocol/build.h"
+#include "lib/context/exclusions.h"
+#include "lib/context/modes.h"
+#include "lib/protocol/build.h"
 
 static bool covers(const char *lines, const char *path)
 {

@@ -1,9 +1,9 @@
 /* Names, addresses and paths, as pure functions: nothing here is dialled. */
 #include <arpa/inet.h>
 
-#include "policy/addresses.h"
-#include "policy/http_path.h"
-#include "policy/network.h"
+#include "lib/policy/addresses.h"
+#include "lib/policy/http_path.h"
+#include "lib/policy/network.h"
 #include "support.h"
 
 Test(canonical, a_name_has_one_form_and_an_odd_one_has_none)

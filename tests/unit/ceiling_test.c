@@ -1,10 +1,10 @@
-#include "policy/ceiling.h"
-
 #include <ifaddrs.h>
 #include <unistd.h>
 
-#include "policy/addresses.h"
-#include "policy/hosts.h"
+#include "lib/policy/addresses.h"
+#include "lib/policy/ceiling.h"
+#include "lib/policy/hosts.h"
+#include "lib/policy/matching.h"
 #include "policy_text.h"
 
 TestSuite(ceiling, .init = enter_scratch_folder, .fini = leave_scratch_folder);

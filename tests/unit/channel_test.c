@@ -2,8 +2,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "protocol/remote_job.h"
+#include "lib/protocol/remote_job.h"
 #include "support.h"
 
 /* A host's job whose stdout is a pipe, and the agent's end of its channel. */

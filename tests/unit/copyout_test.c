@@ -3,11 +3,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/path.h"
-#include "copyout/diff.h"
-#include "copyout/extract.h"
-#include "protocol/tree.h"
+#include "jailed/copyout/diff.h"
+#include "jailed/copyout/extract.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/protocol/tree.h"
 #include "support.h"
 
 TestSuite(copyout, .init = enter_scratch_folder, .fini = leave_scratch_folder);

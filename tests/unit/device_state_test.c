@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "monitor/virtio/state.h"
+#include "jailed/monitor/virtio/state.h"
 #include "rig.h"
 
 enum { REPORTING = 2, PAGE = 4096 };

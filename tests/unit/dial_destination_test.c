@@ -1,6 +1,6 @@
 /* Where the dialling half would go. No address here is ever dialled. */
-#include "gateway/dial/destination.h"
-#include "gateway/dial/secrets.h"
+#include "jailed/dial/destination.h"
+#include "jailed/dial/secrets.h"
 #include "policy_text.h"
 
 #define AUTO_PLAN __attribute__((cleanup(plan_free)))

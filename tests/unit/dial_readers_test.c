@@ -1,8 +1,8 @@
 /* The dialling half's readers of untrusted streams, at every split and under damage. */
-#include "gateway/dial/hello.h"
-#include "gateway/dial/http_body.h"
-#include "gateway/dial/http_fields.h"
-#include "gateway/dial/mask.h"
+#include "jailed/dial/hello.h"
+#include "jailed/dial/http_body.h"
+#include "jailed/dial/http_fields.h"
+#include "jailed/dial/mask.h"
 #include "support.h"
 
 static void put_number(struct buffer *bytes, size_t number, size_t width)

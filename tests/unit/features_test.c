@@ -1,7 +1,7 @@
 /* The leaves are those that the Firecracker project recorded in guests on AWS's servers. Only the
  * ones with features are here. Tiles, shadow stacks and AVX10 are offered among them. */
 #ifdef __x86_64__
-#include "monitor/x86/features.h"
+#include "jailed/monitor/x86/features.h"
 
 #include "support.h"
 

@@ -1,9 +1,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/path.h"
-#include "policy/ceiling.h"
-#include "policy/policy.h"
+#include "lib/base/path.h"
+#include "lib/policy/ceiling.h"
+#include "lib/policy/policy.h"
+#include "lib/policy/reading.h"
 #include "support.h"
 
 TestSuite(host_paths, .init = enter_scratch_folder, .fini = leave_scratch_folder);

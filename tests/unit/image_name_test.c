@@ -1,4 +1,4 @@
-#include "image/name.h"
+#include "lib/formats/image_name.h"
 #include "support.h"
 
 #define HEX "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

@@ -1,9 +1,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "image/image.h"
-#include "image/store_writer.h"
+#include "host/images/image.h"
+#include "host/images/store.h"
+#include "host/images/store_writer.h"
+#include "lib/base/descriptor.h"
 #include "support.h"
 
 static void enter_store(void)

@@ -2,10 +2,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/path.h"
-#include "image/ignore.h"
-#include "image/input_disk.h"
+#include "host/inputs/input_disk.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/formats/ignore.h"
 #include "support.h"
 
 TestSuite(input, .init = enter_scratch_folder, .fini = leave_scratch_folder);

@@ -2,8 +2,8 @@
 #include <elf.h>
 #include <zlib.h>
 
-#include "kernel/format.h"
-#include "kernel/packing.h"
+#include "jailed/kernel/format.h"
+#include "jailed/kernel/packing.h"
 #include "support.h"
 
 enum { LIMIT = 1 << 20 };

@@ -1,10 +1,11 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/path.h"
-#include "image/input_disk.h"
-#include "image/key_shapes.h"
+#include "host/inputs/input_disk.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/keys/search.h"
+#include "lib/keys/shapes.h"
 #include "support.h"
 
 TestSuite(keys, .init = enter_scratch_folder, .fini = leave_scratch_folder);

@@ -1,8 +1,8 @@
-#include "monitor/loader.h"
+#include "jailed/monitor/loader.h"
 
 #include <elf.h>
 
-#include "base/descriptor.h"
+#include "lib/base/descriptor.h"
 #include "support.h"
 
 enum { MEMORY_SIZE = 0x10000, LOWEST = 0x1000 };

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "jailed/monitor/virtio/mmio.h"
 #include "rig.h"
 
 static int backend_for(enum device_kind kind)

@@ -2,8 +2,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "protocol/network.h"
+#include "lib/base/descriptor.h"
+#include "lib/protocol/network.h"
 #include "rig.h"
 
 enum { RECEIVE, TRANSMIT };

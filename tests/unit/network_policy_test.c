@@ -1,7 +1,8 @@
 #include <arpa/inet.h>
 
-#include "policy/hosts.h"
-#include "policy/network_sections.h"
+#include "lib/policy/hosts.h"
+#include "lib/policy/matching.h"
+#include "lib/policy/network_sections.h"
 #include "policy_text.h"
 
 #define RULE "[egress a]\nhost = a.test\n"

@@ -2,11 +2,11 @@
 #include <net/ethernet.h>
 #include <stdio.h>
 
-#include "base/text.h"
-#include "gateway/packets/dns.h"
-#include "gateway/packets/filter.h"
-#include "gateway/packets/flows.h"
-#include "gateway/packets/names.h"
+#include "jailed/packets/dns.h"
+#include "jailed/packets/filter.h"
+#include "jailed/packets/flows.h"
+#include "jailed/packets/names.h"
+#include "lib/base/text.h"
 #include "support.h"
 
 #define GUEST NETWORK_FIRST_GUEST

@@ -1,7 +1,7 @@
-#include "policy/policy.h"
-
-#include "base/clock.h"
-#include "policy/units.h"
+#include "lib/base/clock.h"
+#include "lib/policy/lines.h"
+#include "lib/policy/policy.h"
+#include "lib/policy/units.h"
 #include "policy_text.h"
 
 static struct error error;

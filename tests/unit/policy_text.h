@@ -1,7 +1,8 @@
 /* Policies from text, as /home/p.ini, for the tests of vmm/policy. */
 #pragma once
 
-#include "policy/policy.h"
+#include "lib/policy/policy.h"
+#include "lib/policy/reading.h"
 #include "support.h"
 
 static inline bool parse_bytes(struct policy *policy, const char *text, size_t size,

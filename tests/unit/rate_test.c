@@ -3,7 +3,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
 #include "rig.h"
 
 #define START (1000 * SECOND)

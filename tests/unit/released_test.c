@@ -2,10 +2,9 @@
 #include <fcntl.h>
 #include <glob.h>
 
-#include "base/descriptor.h"
-#include "base/path.h"
-#include "policy/units.h"
-#include "snapshot/file.h"
+#include "host/snapshot/reading.h"
+#include "lib/base/descriptor.h"
+#include "lib/policy/units.h"
 #include "support.h"
 
 #define SAMPLES "tests/formats/0.1.0/"
@@ -82,7 +81,7 @@ Test(released, a_snapshots_header_is_read_whole)
     AUTO_CLOSE int fd = memory_file(buffer_bytes(&file), file.length);
     AUTO_FREE char *path = heap_format("/proc/self/fd/%d", fd);
     struct error error;
-    cr_assert(snapshot_read(&snapshot, path, &error), "%s", error.message);
+    cr_assert(snapshot_read(&snapshot, path, (struct waivers){0}, &error), "%s", error.message);
 
     assert_logged("run", snapshot.run_id);
     assert_logged("hash", snapshot.audit_hash.hex);

@@ -1,9 +1,10 @@
-#include "audit/log.h"
-#include "report/catalog.h"
-#include "report/report.h"
-#include "report/terminal.h"
-#include "report/timeline.h"
+#include "host/audit/log.h"
+#include "lib/formats/json.h"
 #include "support.h"
+#include "tools/report/catalog.h"
+#include "tools/report/report.h"
+#include "tools/report/terminal.h"
+#include "tools/report/timeline.h"
 
 TestSuite(report, .init = enter_scratch_folder, .fini = leave_scratch_folder);
 
@@ -104,7 +105,7 @@ Test(report, lines_pass_only_if_they_are_all_there_once_and_in_order)
         }
         put_file("changed", buffer_text(&changed));
         json_auto_t *verdict = log_verify("changed", &none, &error);
-        cr_assert_str_eq(audit_text(verdict, "state"), same ? "complete" : "broken");
+        cr_assert_str_eq(record_text(verdict, "state"), same ? "complete" : "broken");
     }
 }
 

@@ -1,6 +1,7 @@
-#include "rig.h"
-
 #include <stdio.h>
+
+#include "jailed/monitor/virtio/mmio.h"
+#include "rig.h"
 
 struct rig rig;
 

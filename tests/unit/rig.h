@@ -4,7 +4,7 @@
 #include <linux/virtio_config.h>
 #include <linux/virtio_mmio.h>
 
-#include "monitor/virtio/mmio.h"
+#include "jailed/monitor/virtio/device.h"
 #include "support.h"
 
 enum { RIG_MEMORY = 4 << 20, RIG_RING_SPACE = 0x4000, RIG_BUFFERS_AT = 0x10000 };

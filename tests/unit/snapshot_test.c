@@ -4,12 +4,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/path.h"
-#include "policy/policy.h"
-#include "protocol/machine.h"
-#include "protocol/sparse.h"
-#include "snapshot/file.h"
+#include "host/snapshot/file.h"
+#include "host/snapshot/reading.h"
+#include "lib/base/descriptor.h"
+#include "lib/policy/policy.h"
+#include "lib/protocol/machine.h"
+#include "lib/protocol/sparse.h"
 #include "support.h"
 
 static void enter_home(void)
@@ -143,7 +143,7 @@ static bool read_bytes(struct snapshot *snapshot, const void *bytes, size_t size
 {
     AUTO_CLOSE int file = memory_file(bytes, size);
     AUTO_FREE char *path = heap_format("/proc/self/fd/%d", file);
-    return snapshot_read(snapshot, path, &error);
+    return snapshot_read(snapshot, path, (struct waivers){0}, &error);
 }
 
 static bool opens(const void *bytes, size_t size)

@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "base/path.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
 
 static char scratch[] = "/tmp/cordon-unit-XXXXXX";
 

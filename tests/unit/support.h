@@ -6,8 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "base/buffer.h"
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #define assert_contains(text, part) cr_assert(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)
 

@@ -3,8 +3,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/descriptor.h"
-#include "supervisor/traffic.h"
+#include "host/sandbox/traffic.h"
+#include "lib/base/descriptor.h"
 #include "support.h"
 
 static struct audit_log audit;

@@ -1,9 +1,9 @@
 #include <sys/stat.h>
 
+#include "host/sandbox/attempts.h"
+#include "host/sandbox/tally.h"
+#include "host/sandbox/watch.h"
 #include "policy_text.h"
-#include "supervisor/attempts.h"
-#include "supervisor/tally.h"
-#include "supervisor/watch.h"
 
 #define INPUT "[input repo]\npath = /work\n"
 #define WEB "[egress web]\nhost = example.com\n"

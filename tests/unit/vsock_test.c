@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "protocol/wire.h"
+#include "lib/protocol/wire.h"
 #include "rig.h"
 
 enum { RECEIVE, TRANSMIT };

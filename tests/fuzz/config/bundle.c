@@ -1,11 +1,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/path.h"
 #include "config.h"
-#include "oci/plan.h"
-#include "oci/resources.h"
-#include "policy/ceiling.h"
+#include "host/container/config.h"
+#include "host/container/plan.h"
+#include "host/container/planning.h"
+#include "host/container/resources.h"
+#include "lib/base/path.h"
+#include "lib/policy/ceiling.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 

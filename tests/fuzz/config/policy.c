@@ -1,9 +1,13 @@
+#include <netinet/in.h>
+
 #include "../policy_text.h"
 #include "config.h"
-#include "policy/addresses.h"
-#include "policy/ceiling.h"
-#include "supervisor/devices.h"
-#include "supervisor/listing.h"
+#include "host/reach/listing.h"
+#include "host/sandbox/devices.h"
+#include "host/service/carrier.h"
+#include "lib/policy/ceiling.h"
+#include "lib/policy/matching.h"
+#include "tools/explain/forms.h"
 
 /* With the bytes of a byte order mark and of a no-break space. */
 #define BLANKS " \t\xef\xbb\xbf\xc2\xa0"
@@ -35,6 +39,27 @@ static void judge_grants(const struct policy *policy, const struct machine *mach
     PROPERTY(!rule || rule->is_public || cursor_holds(text, "nvalid"), "only `public` matches all");
     rule = network_rule_for_address(network, INADDR_LOOPBACK, 443);
     PROPERTY(!rule || cursor_holds(text, "127."), "loopback is reached only if it is spelled out");
+}
+
+/* A pointer that is not carried is then freed twice. */
+static void judge_carrying(struct policy *policy)
+{
+    struct carrier first = {.is_packing = true};
+    carry_policy(&first, &policy);
+    struct carrier back = {.rest = cursor_of(&first.bytes)};
+    AUTO_FREE struct policy *again = policy;
+    carry_policy(&back, &again);
+    struct machine machine = machine_for_policy(policy, true);
+    json_t *listings[2];
+    for (size_t i = 0; i < COUNT_OF(listings); i++)
+        listings[i] = listing_json(&(struct explained){i ? again : policy, .machine = &machine},
+                                   &(struct start_options){0}, NULL, 0);
+    PROPERTY(cursor_finished(&back.rest) && json_equal(listings[0], listings[1]),
+             "the supervisor gets the policy as it is");
+    json_decref(listings[0]);
+    json_decref(listings[1]);
+    policy_free(again);
+    buffer_free(&first.bytes);
 }
 
 static void judge_encoding(const struct network_policy *network)
@@ -112,6 +137,7 @@ void policy_try(struct cursor input)
     struct tripwire_policy imposed = {0};
     judge_grants(&policy, &machine, text);
     judge_encoding(&policy.network);
+    judge_carrying(&policy);
     if (feed)
         check_ceiling(&policy, cursor_over(feed + 1, input.left - 1), &imposed);
     else

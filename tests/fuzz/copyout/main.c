@@ -5,13 +5,15 @@
 #include <unistd.h>
 
 #include "../fuzz.h"
-#include "base/path.h"
-#include "copyout/changes.h"
-#include "copyout/diff.h"
-#include "copyout/extract.h"
-#include "copyout/git_form.h"
-#include "protocol/landing.h"
-#include "protocol/tree.h"
+#include "jailed/copyout/changes.h"
+#include "jailed/copyout/diff.h"
+#include "jailed/copyout/extract.h"
+#include "jailed/copyout/git_form.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/protocol/arrival.h"
+#include "lib/protocol/landing.h"
+#include "lib/protocol/tree.h"
 
 /* Deep enough that what climbs out of it is still in the fuzzer's own folder, and is seen. */
 #define AROUND "a/b/c"
@@ -103,13 +105,16 @@ static void as_files(int tree)
 static void as_copy(int tree)
 {
     struct copyout_report report = {0};
-    struct landing landing = NO_LANDING;
-    INVARIANT(make_folders(TARGET "/sub", 0700) && landing_open(&landing, TARGET, &report.error));
-    write_file(TARGET "/file", cursor_over("", 0));
-    if (extract_tree(tree, landing.folder,
-                     &(struct copyout_job){.size_limit = SIZE_LIMIT, .is_item = true}, &report))
-        landing_commit(&landing, "", false, &report.error);
-    landing_close(&landing);
+    struct landing landing = {0};
+    {
+        STAGING(staging);
+        INVARIANT(make_folders(TARGET "/sub", 0700) &&
+                  arrival_open(TARGET, "", false, &staging, &landing, &report.error));
+        write_file(TARGET "/file", cursor_over("", 0));
+        if (extract_tree(tree, staging.folder,
+                         &(struct copyout_job){.size_limit = SIZE_LIMIT, .is_item = true}, &report))
+            landing_run(&landing, staging.beside, &(struct string_list){0}, &report.error);
+    }
     judge_folder();
 }
 

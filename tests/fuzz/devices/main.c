@@ -5,11 +5,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "jailed/monitor/virtio/disk_ring.h"
+#include "jailed/monitor/virtio/mmio.h"
+#include "jailed/monitor/virtio/state.h"
+#include "lib/base/clock.h"
+#include "lib/base/descriptor.h"
 #include "memory.h"
-#include "monitor/virtio/disk_ring.h"
-#include "monitor/virtio/mmio.h"
-#include "monitor/virtio/state.h"
 
 enum { STEPS_MAX = 128, SERVINGS_MAX = 4, CHAIN_MAX = 8 };
 enum { DISK_SIZE = 16384, WATCHED_AT = 8192, WATCHED_SIZE = 1024, WATCHED_BYTE = 0xa5 };

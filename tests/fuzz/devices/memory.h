@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../fuzz.h"
-#include "monitor/virtio/device.h"
+#include "jailed/monitor/virtio/device.h"
 
 /* The RAM has each queue's rings, and then buffers. A read-only region allows for long chains. */
 enum { RAM_SIZE = 0x10000, RING_SPACE = 0x2000, BUFFERS_AT = DEVICE_QUEUES_MAX * RING_SPACE };

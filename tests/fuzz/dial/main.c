@@ -5,10 +5,12 @@
 #include <sys/socket.h>
 
 #include "../policy_text.h"
-#include "gateway/dial/http2.h"
-#include "gateway/dial/report.h"
-#include "gateway/dial/scheduler.h"
+#include "jailed/dial/arrival.h"
+#include "jailed/dial/ending.h"
+#include "jailed/dial/http2.h"
+#include "jailed/dial/scheduler.h"
 #include "judge.h"
+#include "lib/base/descriptor.h"
 
 enum { STEPS_MAX = 32, TURNS_MAX = 64, SMALL_BUDGET = 1024 };
 
@@ -179,7 +181,7 @@ void fuzz_one(struct cursor input)
     for (int i = 0; i < STEPS_MAX && input.left > 0 && !input.failed; i++)
         take_step(&input);
     listen_to_both();
-    scheduler_cut(NULL, "the sandbox ended");
+    connections_cut(NULL, "the sandbox ended");
     scheduler_run();
     for (size_t i = 0; i < plan.network.rule_count; i++)
         plan.rules[i].sent = 0;

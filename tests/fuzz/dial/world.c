@@ -1,15 +1,15 @@
-#include "world.h"
-
 #include <errno.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "gateway/dial/host.h"
-#include "gateway/dial/other_half.h"
-#include "gateway/dial/report.h"
-#include "gateway/dial/resolver.h"
-#include "gateway/dial/tls.h"
-#include "policy/addresses.h"
+#include "jailed/dial/host.h"
+#include "jailed/dial/other_half.h"
+#include "jailed/dial/report.h"
+#include "jailed/dial/resolver.h"
+#include "jailed/dial/tls.h"
+#include "lib/base/descriptor.h"
+#include "lib/policy/addresses.h"
+#include "world.h"
 
 struct world world;
 

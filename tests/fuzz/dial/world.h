@@ -3,7 +3,7 @@
 #pragma once
 
 #include "../fuzz.h"
-#include "gateway/dial/plan.h"
+#include "jailed/dial/resolver.h"
 
 /* No request needs its first byte. */
 #define SECRET "^s3/cr\"et+Value"

@@ -1,8 +1,8 @@
 /* A Dockerfile, from its text to the plan that `cordon` reads. Each line is also tried as one of a
  * .dockerignore. */
 #include "../fuzz.h"
-#include "build/files/exclusions.h"
-#include "build/planner/stages.h"
+#include "jailed/dockerfile/stages.h"
+#include "lib/context/exclusions.h"
 
 void fuzz_prepare(void)
 {

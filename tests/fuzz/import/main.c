@@ -12,8 +12,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "import/entry.h"
-#include "import/jailed/supervisor.h"
+#include "jailed/import/supervisor.h"
+#include "lib/base/descriptor.h"
+#include "lib/protocol/import_entry.h"
 #include "packing.h"
 #include "program.h"
 

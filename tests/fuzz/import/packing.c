@@ -4,7 +4,7 @@
 #include <archive_entry.h>
 #include <ctype.h>
 
-#include "base/digest.h"
+#include "lib/base/digest.h"
 
 enum { TIMES_MAX = 70000, CONTENT_MAX = 200000 };
 

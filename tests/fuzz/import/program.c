@@ -3,7 +3,7 @@
 /* The compiler leaves it out, with all that only it calls. */
 __attribute__((unused)) static int program_main(void);
 #define main program_main
-#include "import/jailed/main.c" // NOLINT(bugprone-suspicious-include): for its conversion
+#include "jailed/import/main.c" // NOLINT(bugprone-suspicious-include): for its conversion
 
 void program_start(void)
 {

@@ -1,11 +1,12 @@
 #include <elf.h>
 #include <sys/mman.h>
 
-#include "kernel/format.h"
-#include "kernel/needs.h"
+#include "jailed/kernel/format.h"
+#include "jailed/kernel/needs.h"
+#include "jailed/monitor/arch.h"
+#include "jailed/monitor/arm64/image.h"
+#include "lib/base/descriptor.h"
 #include "machine.h"
-#include "monitor/arch.h"
-#include "monitor/arm64/image.h"
 
 enum { MEMORY_SIZE = 64 << 20, GUARD = 1 << 30, IMAGE_AT = 2 << 20, UNPACKED_MAX = 300000 };
 

@@ -1,9 +1,10 @@
 #include <elf.h>
 #include <limits.h>
 
-#include "kernel/index.h"
-#include "kernel/needs.h"
-#include "kernel/tree.h"
+#include "jailed/kernel/index.h"
+#include "jailed/kernel/needs.h"
+#include "jailed/kernel/tree.h"
+#include "lib/base/descriptor.h"
 #include "machine.h"
 
 #define BUILT_IN \

@@ -1,9 +1,12 @@
 #include <unistd.h>
 
 #include "../policy_text.h"
+#include "host/sandbox/history.h"
+#include "host/sandbox/sandbox.h"
+#include "host/snapshot/reading.h"
+#include "jailed/restore/unpacking.h"
+#include "lib/base/descriptor.h"
 #include "machine.h"
-#include "snapshot/file.h"
-#include "supervisor/history.h"
 
 static const char policy_text[] =
     "[egress a]\nhost = a.test\nsend = 1M\n[egress b]\nhost = b.test\nstart = closed\n"
@@ -47,29 +50,54 @@ static void judge_history(struct snapshot *snapshot)
     history_narrow_rules(snapshot->history, &policy.network, rules);
     PROPERTY(rules[0].sent >= 7 && rules[1].closed, "a history only takes away");
 
-    struct sandbox sandbox = sandbox_new(&policy, &(struct start_options){.snapshot = snapshot});
-    sandbox.gateway.rules = memcpy(heap_zeroed(sizeof rules), rules, sizeof rules);
-    sandbox.inputs = snapshot->inputs;
-    sandbox.input_count = snapshot->input_count;
+    struct sandbox_plan plan = {.policy = &policy,
+                                .inputs = snapshot->inputs,
+                                .input_count = snapshot->input_count,
+                                .origin.history = snapshot->history,
+                                .lineage = json_null(),
+                                .audit = audit_log_new(),
+                                .gateway = NO_GATEWAY_PARTS};
     unlink("audit");
-    INVARIANT(audit_log_open(&sandbox.audit, "audit", &error) &&
-              tripwires_prepare(&sandbox, &error));
-    if (tripwires_arm(&sandbox, &error))
-        json_decref(history_of(&sandbox));
-    sandbox.inputs = NULL;
-    sandbox.input_count = 0;
-    sandbox_close(&sandbox);
+    INVARIANT(audit_log_open(&plan.audit, "audit", &error));
+    struct sandbox *sandbox = sandbox_open(&plan, NULL);
+    json_decref(history_of(sandbox_tripwires(sandbox)));
+    sandbox_close(sandbox);
+}
+
+/* What cordon-restore hands on is read once more outside the jail. */
+static void judge_description(const struct snapshot *snapshot)
+{
+    AUTO_BUFFER struct buffer first = {0}, second = {0};
+    AUTO_SNAPSHOT struct snapshot again = NO_SNAPSHOT;
+    snapshot_encode(snapshot, &first);
+    AUTO_CLOSE int file = file_holding(cursor_of(&first));
+    PROPERTY(snapshot_read_description(&again, file), "the host can read what the helper has");
+    snapshot_encode(&again, &second);
+    PROPERTY(first.length == second.length &&
+                 memcmp(buffer_bytes(&first), buffer_bytes(&second), first.length) == 0,
+             "and reads the same");
+}
+
+static bool unpack(struct unpacking *unpacking, int file)
+{
+    struct error error;
+    if (!unpacking_read_head(unpacking, file, &error))
+        return false;
+    for (size_t i = 0; i < PART_COUNT; i++)
+        unpacking->snapshot.parts[i] = file_holding(cursor_over("", 0));
+    return unpacking_read_parts(unpacking, unpacking->snapshot.parts, &error);
 }
 
 void snapshot_try(struct cursor input)
 {
-    AUTO_BUFFER struct buffer file = {0};
-    AUTO_SNAPSHOT struct snapshot snapshot = NO_SNAPSHOT;
-    struct error error;
+    AUTO_BUFFER struct buffer bytes = {0};
+    struct unpacking unpacking;
     bool is_damaged = input.left < 3 || input.bytes[0] || input.bytes[1] || input.bytes[2];
-    draw_file(input, &file);
-    write_file("snapshot", cursor_of(&file));
-    if (!snapshot_read(&snapshot, "snapshot", &error))
+    draw_file(input, &bytes);
+    AUTO_CLOSE int file = file_holding(cursor_of(&bytes));
+    bool is_accepted = unpack(&unpacking, file);
+    AUTO_SNAPSHOT struct snapshot snapshot = unpacking.snapshot;
+    if (!is_accepted)
         return;
     MILESTONE("a snapshot is accepted");
     PROPERTY(!is_damaged, "a snapshot that was changed or cut is refused");
@@ -77,7 +105,8 @@ void snapshot_try(struct cursor input)
                      snapshot.memory + FROZEN_STATE_SIZE &&
                  (uint64_t)lseek(snapshot.parts[PART_SCRATCH], 0, SEEK_END) == snapshot.disk,
              "its parts have the sizes that it states");
-    if (snapshot.parts[PART_MODULES] >= 0)
+    if (snapshot_has_part(&snapshot, PART_MODULES))
         MILESTONE("one with modules is accepted");
+    judge_description(&snapshot);
     judge_history(&snapshot);
 }

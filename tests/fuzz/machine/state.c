@@ -1,7 +1,7 @@
 #include <stdarg.h>
 
+#include "jailed/monitor/arch.h"
 #include "machine.h"
-#include "monitor/arch.h"
 
 /* KVM has zeros for everything, and takes anything. */
 STAND_IN(int, ioctl, int fd, unsigned long request, ...)

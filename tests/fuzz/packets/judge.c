@@ -3,8 +3,8 @@
 #include <net/ethernet.h>
 #include <netinet/ip.h>
 
-#include "gateway/packets/dns.h"
-#include "gateway/packets/filter.h"
+#include "jailed/packets/dns.h"
+#include "jailed/packets/filter.h"
 
 static bool sums_up(uint64_t sum, const uint8_t *bytes, size_t size)
 {

@@ -5,9 +5,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "gateway/packets/dns.h"
-#include "gateway/packets/stack.h"
+#include "jailed/packets/stack.h"
 #include "judge.h"
+#include "lib/base/descriptor.h"
+#include "lib/protocol/gateway.h"
 
 enum { STEPS_MAX = 64, FLOWS = 4, FIRST_PORT = 40000, FIRST_SEQUENCE = -100 };
 enum { TO_TCP = ETHERNET_HEADER_SIZE + IPV4_HEADER_SIZE, PERIOD = 256 };

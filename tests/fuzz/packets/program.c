@@ -6,7 +6,7 @@
 
 int program_main(void);
 #define main program_main
-#include "gateway/packets/main.c" // NOLINT(bugprone-suspicious-include): for its turn
+#include "jailed/packets/main.c" // NOLINT(bugprone-suspicious-include): for its turn
 
 struct far_ends far_ends;
 const struct sock_fprog packets_filter;
@@ -19,7 +19,7 @@ bool helper_receive_job(void *given, size_t size, struct waivers *waivers, struc
     return true;
 }
 
-bool jail_enter(struct waivers waivers, int writable_folder, struct error *error)
+bool jail_enter(struct waivers waivers, struct rights rights, struct error *error)
 {
     return true;
 }

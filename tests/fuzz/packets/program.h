@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../fuzz.h"
-#include "protocol/gateway.h"
+#include "lib/protocol/network.h"
 
 #define GUEST NETWORK_FIRST_GUEST
 #define PEER (NETWORK_FIRST_GUEST + 1)

@@ -1,17 +1,22 @@
-/* A supervisor's loop, between an agent, a monitor and clients of the control socket that all
- * follow the input. Each time that the loop would wait, one of them takes a step. */
+/* A supervisor's loop, between an agent, a monitor, a gateway and clients of the control socket
+ * that all follow the input. Each time that the loop would wait, one of them takes a step. */
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "../policy_text.h"
-#include "audit/chain.h"
-#include "service/serve.h"
+#include "host/launch/planning.h"
+#include "host/sandbox/devices.h"
+#include "host/service/serve.h"
+#include "lib/base/descriptor.h"
+#include "lib/jail/spawn.h"
+#include "tools/report/chain.h"
 
 enum { STEPS_MAX = 64, CLIENTS = 3, LAST_TURNS_MAX = 32, OUTPUT_LIMIT = 300 << 10 };
 
-static const char policy_text[] = "[limits]\noutput = 300K\ntime = 10m\n[expose site]\nport = 80\n"
-                                  "[tripwire many]\nwhen = denied\ncount = 1000\ndo = kill\n";
+static const char policy_text[] =
+    "[limits]\noutput = 300K\ntime = 10m\n[expose site]\nport = 80\n[egress a]\nhost = a.test\n"
+    "[tripwire many]\nwhen = denied\ncount = 1000\ndo = kill\n";
 static struct policy policy;
 static int folder, doorbell[2];
 static uint8_t filler[FRAME_DATA_MAX];
@@ -19,7 +24,7 @@ static uint8_t filler[FRAME_DATA_MAX];
 static struct scene {
     struct cursor input;
     int steps, last_turns;
-    int agent, monitor, console, arriving;
+    int agent, monitor, console, arriving, halves[HALF_COUNT];
     struct client {
         int control, streams;
         struct buffer answer;
@@ -32,6 +37,24 @@ STAND_IN(int, accept4, int listener, struct sockaddr *address, socklen_t *size, 
 {
     recv(listener, &(char){0}, 1, 0);
     return descriptor_take(&scene.arriving);
+}
+
+/* No process has this id, so that whatever is done to it is harmless. */
+static struct helper play_helper(const char *program, int *other_end)
+{
+    struct helper helper = {program, INT_MAX, .testimony = -1};
+    make_socket_pair(SOCK_SEQPACKET, &helper.control, other_end);
+    return helper;
+}
+
+STAND_IN(bool, helper_start, struct helper *helper, const struct helper_spec *spec,
+         struct error *error)
+{
+    const int *devices = spec->fds + MONITOR_FD_FIRST_DEVICE - MONITOR_FD_KVM;
+    *helper = play_helper(spec->program, &scene.monitor);
+    scene.console = dup(devices[SLOT_CONSOLE]);
+    scene.agent = dup(devices[SLOT_VSOCK]);
+    return true;
 }
 
 static struct client *draw_client(struct cursor *input)
@@ -50,6 +73,8 @@ static void judge_result(const json_t *result)
 {
     const char *outcome = json_string_value(json_object_get(result, "outcome"));
     PROPERTY(outcome && json_is_integer(json_object_get(result, "exit_code")), "there is a result");
+    if (json_array_size(json_object_get(result, "denials")) > 0)
+        MILESTONE("the gateway is heard");
     if (strcmp(outcome, "exited") == 0)
         MILESTONE("a command exits");
     if (strstr(json_string_value(json_object_get(result, "reason")) ?: "", "had credit for"))
@@ -178,7 +203,7 @@ static void kernel_logs(struct cursor *input)
 {
     struct cursor bytes = draw_piece(input);
     for (int copies = draw_u8(input) % 32; copies >= 0; copies--)
-        send(scene.console, bytes.bytes, bytes.left, 0);
+        write_all(scene.console, bytes.bytes, bytes.left);
 }
 
 /* A guest may have taken it over. */
@@ -188,6 +213,17 @@ static void monitor_reports(struct cursor *input)
     struct cursor bytes = draw_piece(input);
     cursor_copy(&bytes, &report, MIN(bytes.left, sizeof report));
     send(scene.monitor, &report, sizeof report, 0);
+}
+
+/* A guest or a server may have taken either half over. */
+static void gateway_tells(struct cursor *input)
+{
+    struct gateway_event event = {0};
+    int half = DRAW_FROM(input, scene.halves);
+    struct cursor head = draw_piece(input), text = draw_piece(input);
+    cursor_copy(&head, &event, MIN(head.left, sizeof event));
+    cursor_copy(&text, event.text, MIN(text.left, sizeof event.text));
+    send(half, &event, sizeof event, 0);
 }
 
 static void time_passes(struct cursor *input)
@@ -200,7 +236,7 @@ static void take_step(void)
     static void (*const steps[])(struct cursor *) = {
         client_asks,   client_says_more,  client_writes,    client_reads,      client_drops_streams,
         client_leaves, agent_sends_frame, agent_sends_much, agent_sends_bytes, agent_reads,
-        kernel_logs,   monitor_reports,   time_passes,
+        kernel_logs,   monitor_reports,   time_passes,      gateway_tells,
     };
     if (scene.input.left > 0 && !scene.input.failed && scene.steps++ < STEPS_MAX) {
         DRAW_FROM(&scene.input, steps)(&scene.input);
@@ -215,21 +251,23 @@ static void take_step(void)
 
 static void set_up(struct service *service)
 {
-    static const struct start_options options = {.name = "box"};
-    struct sandbox *sandbox = &service->run.sandbox;
+    struct run *run = &service->run;
+    struct sandbox_plan *plan = &run->plan;
     struct error error;
-    int channel;
-    run_begin(&service->run);
-    *sandbox = sandbox_new(&policy, &options);
+    *plan = sandbox_plan_new(&policy, &(struct start_options){.name = "box"});
+    plan->lineage = json_null();
+    plan->gateway.frames = dup(folder);
+    for (size_t i = 0; i < HALF_COUNT; i++)
+        plan->gateway.halves[i] = play_helper("a half", &scene.halves[i]);
     unlink("audit");
     INVARIANT(journal_open(&service->journal, folder) &&
-              audit_log_open(&sandbox->audit, "audit", &error) &&
-              tripwires_prepare(sandbox, &error));
-    make_socket_pair(SOCK_STREAM, &channel, &scene.agent);
-    make_socket_pair(SOCK_STREAM, &sandbox->vm.log.fd, &scene.console);
-    make_socket_pair(SOCK_SEQPACKET, &sandbox->vm.monitor.control, &scene.monitor);
-    sandbox->vm.channel = channel_open(channel, FRAME_DATA_MAX);
-    sandbox->vm.machine = &sandbox->machine;
+              audit_log_open(&plan->audit, "audit", &error));
+    run->warnings = json_array();
+    run->sandbox = sandbox_open(plan, NULL);
+    struct vm_files files = {-1, &plan->kernel, -1, -1, -1, -1, -1, -1};
+    INVARIANT(
+        sandbox_start_vm(run->sandbox, &plan->machine, &files, (struct vm_duties){0}, &error));
+    sandbox_enter(run->sandbox, PHASE_RUNNING);
     for (size_t i = 0; i < CLIENTS; i++)
         scene.clients[i] = (struct client){.control = -1, .streams = -1};
 }
@@ -257,7 +295,7 @@ void fuzz_prepare(void)
 
 void fuzz_one(struct cursor input)
 {
-    struct service service = {.entry = folder, .listener = doorbell[0]};
+    struct service service = {.kinds = usual_kinds, .entry = folder, .listener = doorbell[0]};
     scene = (struct scene){.input = input, .arriving = -1};
     set_up(&service);
     service_serve(&service);
@@ -278,8 +316,9 @@ void fuzz_one(struct cursor input)
     while (recv(doorbell[0], &(char){0}, 1, 0) > 0)
         ;
     struct journal *journal = &service.journal;
-    int *const ends[] = {&scene.agent,   &scene.monitor,    &scene.console,   &scene.arriving,
-                         &journal->file, &journal->pipe[0], &journal->pipe[1]};
+    int *const ends[] = {&scene.agent,    &scene.monitor,    &scene.console,
+                         &scene.arriving, &scene.halves[0],  &scene.halves[1],
+                         &journal->file,  &journal->pipe[0], &journal->pipe[1]};
     for (size_t i = 0; i < COUNT_OF(ends); i++)
         descriptor_close(ends[i]);
 }

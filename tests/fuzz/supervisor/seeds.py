@@ -18,6 +18,11 @@ def finished(end=0, code=0, kills=0, reason="why"):
     return frame(FINISHED, u32(end, code, kills) + string(reason)) + TURN
 
 
+def event(half, kind, rule=0, ticket=0, text=b"why"):
+    head = u32(kind, 1, rule, 0) + u64(ticket, 1, 2, 3) + u16(443) + b"a.test"
+    return script(13, half, piece(head), piece(text)) + TURN
+
+
 def conversations():
     output = frame(STARTED) + frame(DATA, b"out", 1) + frame(END, stream=1) + READ
     options = {"env": ["A=b"], "workdir": "/", "user": {"hex": "ff"}, "timeout_ms": 9000}
@@ -37,12 +42,16 @@ def conversations():
     yield ask("egress", rule="a", open=True) + ask("snapshot", forks=["a"]) + finished()
     yield frame(ATTEMPT, string("a.test") + u32(600)) * 2 + script(8, piece(bytes(5)))
     yield ask("exec", 3, 2, argv=["a"]) + (script(7, 1, DATA, 1, u16(65535)) + TURN) * 6
+    for kind in range(12):
+        ready = event(0, 0) + event(1, 0)
+        yield ready + ask("egress", rule="a", open=False) + event(1, kind, ticket=1)
+        yield ready + event(0, kind, rule=-1, text=b"")
     # Neither an agent nor a monitor can make a failure go unexplained.
     yield command + finished(4, reason="")
     yield ask("exec", argv=["a"], detach=True) + finished(reason="")
-    for event in range(5):
-        yield ask("copy_out", 1, path="/a") + script(11, piece(u32(event)))
-        report = u32(event, 1) + u64(0, 9, 5) + b"text"
+    for kind in range(5):
+        yield ask("copy_out", 1, path="/a") + script(11, piece(u32(kind)))
+        report = u32(kind, 1) + u64(0, 9, 5) + b"text"
         yield command + script(10, piece(b"panic\x1b\n"), 9) + script(11, piece(report))
 
 

@@ -1,7 +1,0 @@
-/* The start of a connection whose TLS the gateway ends. */
-#pragma once
-
-#include "gateway/dial/connection.h"
-
-/* For one whose ClientHello is at the front of the guest's queue. Returns true. */
-bool interception_begin(struct connection *connection);

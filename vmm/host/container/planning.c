@@ -1,0 +1,215 @@
+#include "host/container/planning.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "host/container/config.h"
+#include "host/container/container.h"
+#include "host/container/mounts.h"
+#include "host/container/namespaces.h"
+#include "host/container/podman.h"
+#include "host/container/resources.h"
+#include "host/control/registry.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/base/places.h"
+#include "lib/policy/reading.h"
+
+#define CRI "io.kubernetes.cri."
+#define CRI_O "io.kubernetes.cri-o."
+
+/* containerd's name for an annotation, and that of CRI-O and Podman. */
+static const char *either(const json_t *config, const char *one, const char *other)
+{
+    return config_annotation(config, one) ?: config_annotation(config, other);
+}
+
+static void add_label(struct plan *plan, const char *key, const char *value)
+{
+    AUTO_FREE char *label = value ? heap_format("%s=%s", key, value) : NULL;
+    if (label)
+        string_list_add(&plan->start.labels, label);
+}
+
+static void read_pod(struct plan *plan)
+{
+    static const char *const labels[][3] = {
+        {"pod", CRI "sandbox-name", "io.kubernetes.pod.name"},
+        {"namespace", CRI "sandbox-namespace", "io.kubernetes.pod.namespace"},
+        {"pod_uid", CRI "sandbox-uid", "io.kubernetes.pod.uid"},
+        {"container_name", CRI "container-name", "io.kubernetes.container.name"},
+    };
+    const char *type = either(plan->config, CRI "container-type", CRI_O "ContainerType");
+    plan->is_pause = type && strcmp(type, "sandbox") == 0;
+    plan->pod = either(plan->config, CRI "sandbox-id", CRI_O "SandboxID");
+    add_label(plan, "container", plan->id);
+    add_label(plan, "sandbox", plan->pod);
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        add_label(plan, labels[i][0], either(plan->config, labels[i][1], labels[i][2]));
+}
+
+/* A misspelt one would otherwise run under another policy than its author meant. */
+static bool check_annotations(const json_t *config, struct error *error)
+{
+    const char *name;
+    const json_t *value;
+    json_object_foreach(config_at(config, "annotations"), name, value)
+    {
+        if (strncmp(name, "dev.cordon.", strlen("dev.cordon.")) == 0 &&
+            strcmp(name, POLICY_ANNOTATION) != 0)
+            return fail(error, "the annotation %s is not known; the only one is " POLICY_ANNOTATION,
+                        name);
+    }
+    return true;
+}
+
+static bool read_policy(struct plan *plan, const char *pinned, struct error *error)
+{
+    const char *asked = config_annotation(plan->config, POLICY_ANNOTATION);
+    const char *name = pinned ?: asked;
+    if (pinned && asked && strcmp(pinned, asked) != 0)
+        return fail(error,
+                    POLICY_ANNOTATION " is %s, but this runtime has --policy %s; leave the "
+                                      "annotation out, or use another runtime",
+                    asked, pinned);
+    if (!name)
+        return true;
+    if (!pinned && !podman_check_annotation(plan, error))
+        return false;
+    if (!registry_check_name(name, error))
+        return fail(error,
+                    "\"%.200s\" is not a policy's name, and a bundle can carry no policy; name one "
+                    "that is installed as " POLICIES_FOLDER "/NAME.ini",
+                    name);
+    AUTO_FREE char *path = heap_format(POLICIES_FOLDER "/%s.ini", name);
+    if (access(path, F_OK) < 0 && errno == ENOENT)
+        return fail(error, "there is no policy named %s; install it as %s", name, path);
+    add_label(plan, "policy", name);
+    return policy_read(&plan->policy, path, error);
+}
+
+static bool reserve_paths(struct plan *plan, const char *runtime_root, struct error *error)
+{
+    char *paths[] = {place_of_state(error), place_of_cache(error), path_resolve("/etc/cordon"),
+                     path_resolve(runtime_root)};
+    bool placed = paths[0] && paths[1];
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        if (paths[i])
+            string_list_add(&plan->start.reserved, paths[i]);
+        free(paths[i]);
+    }
+    return placed;
+}
+
+static bool find_root(struct plan *plan, struct error *error)
+{
+    AUTO_FREE char *path = path_join(plan->bundle, config_text(plan->config, "root.path"));
+    struct stat status;
+    plan->root = *config_text(plan->config, "root.path") ? realpath(path, NULL) : NULL;
+    return (plan->root && stat(plan->root, &status) == 0 && S_ISDIR(status.st_mode)) ||
+           fail(error, "`root.path` is not a folder: %s; give the container's root", path);
+}
+
+static bool add_settings(struct plan *plan, const json_t *config, struct error *error)
+{
+    enum { NAME_LENGTH_MAX = 64 };
+    static const char *const names[] = {"hostname", "domainname"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        AUTO_FREE char *path = path_join("/proc/sys/kernel", names[i]);
+        const char *value = config_text(config, names[i]);
+        if (strlen(value) > NAME_LENGTH_MAX)
+            return fail(error, "`%s` is too long; keep it to %d bytes", names[i], NAME_LENGTH_MAX);
+        if (*value)
+            step_encode(&(struct step){.kind = STEP_SYSCTL, .path = path, .text = value},
+                        &plan->steps);
+    }
+    const char *key;
+    const json_t *value;
+    json_object_foreach(config_at(config, "linux.sysctl"), key, value)
+    {
+        AUTO_FREE char *path = heap_format("/proc/sys/%s", key);
+        /* As in sysctl(8), a name that begins with slashes may have dots in its parts. */
+        for (char *at = path; key[strcspn(key, "./")] == '.' && (at = strchr(at, '.'));)
+            *at = '/';
+        if (strstr(key, ".."))
+            return fail(error, "`linux.sysctl` has %s, which is no setting; remove it", key);
+        step_encode(
+            &(struct step){.kind = STEP_SYSCTL, .path = path, .text = json_string_value(value)},
+            &plan->steps);
+    }
+    return true;
+}
+
+/* A pod's name and settings are given to its pause container, whose namespaces the others join. */
+static bool add_pods_settings(struct plan *plan, const char *runtime_root, struct error *error)
+{
+    AUTO_CONTAINER struct container pause = NO_CONTAINER;
+    return !plan->pod || !container_open(&pause, runtime_root, plan->pod, &(struct error){0}) ||
+           add_settings(plan, config_at(pause.record, "settings"), error);
+}
+
+/* The paths are resolved once more there, and may by now lead elsewhere. */
+static bool check_paths(struct plan *plan, struct error *error)
+{
+    for (size_t i = 0; i < plan->policy.input_count; i++) {
+        const struct policy_input *input = &plan->policy.inputs[i];
+        if (!input->from)
+            return fail(error,
+                        "[input %s] in %s has no `from`, and the container has no bind at %s; add "
+                        "one, or pick another policy",
+                        input->name, plan->policy.file.path, input->path);
+    }
+    if (!policy_check_paths(&plan->policy, &plan->start.reserved, error))
+        return false;
+    for (const struct bind *bind = plan->binds; bind < plan->binds + plan->bind_count; bind++)
+        if (strcmp(plan->policy.inputs[bind->input].from, bind->source) != 0)
+            return fail(error, "%s changed while it was checked; let it settle", bind->source);
+    return true;
+}
+
+bool plan_make(struct plan *plan, const char *id, const char *bundle, const char *policy,
+               const char *runtime_root, struct error *error)
+{
+    *plan = (struct plan){
+        .id = id, .policy = policy_default(), .start.name = id, .bind_records = json_array()};
+    if (!(plan->bundle = realpath(bundle, NULL)))
+        return fail(error, "the bundle %s cannot be found; give a folder with a config.json",
+                    bundle);
+    AUTO_FREE char *path = path_join(plan->bundle, "config.json");
+    if (!(plan->config = config_load(path, error)))
+        return false;
+    if (!config_check(plan->config, error) || !process_read(plan->config, &plan->process, error) ||
+        !find_root(plan, error))
+        return fail_within(error, "config.json");
+    plan->start.user = plan->process.user;
+    read_pod(plan);
+    if (!namespaces_check(plan->config, plan->pod, error) ||
+        !check_annotations(plan->config, error))
+        return false;
+    return plan->is_pause ||
+           (read_policy(plan, policy, error) && reserve_paths(plan, runtime_root, error) &&
+            resources_plan(plan, error) && add_pods_settings(plan, runtime_root, error) &&
+            add_settings(plan, plan->config, error) && mounts_plan(plan, error) &&
+            check_paths(plan, error));
+}
+
+void plan_free(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->bind_count; i++) {
+        free(plan->binds[i].source);
+        descriptor_close(&plan->binds[i].held);
+    }
+    free(plan->binds);
+    free(plan->bundle);
+    free(plan->root);
+    json_decref(plan->config);
+    json_decref(plan->bind_records);
+    process_free(&plan->process);
+    policy_free(&plan->policy);
+    string_list_free(&plan->start.labels);
+    string_list_free(&plan->start.reserved);
+    buffer_free(&plan->edits);
+    buffer_free(&plan->steps);
+}

@@ -1,0 +1,116 @@
+#include "host/images/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/descriptor.h"
+#include "lib/base/digest.h"
+#include "lib/base/path.h"
+#include "lib/base/places.h"
+#include "lib/formats/image_name.h"
+#include "lib/formats/json.h"
+
+enum { RECORD_SIZE_MAX = 4 * 1024 * 1024, OPEN_ATTEMPTS = 8 };
+
+char *store_place(struct error *error)
+{
+    AUTO_FREE char *state = place_of_state(error);
+    return state ? path_join(state, "images") : NULL;
+}
+
+/* A name may be longer than a file's may. */
+char *store_record_path(const char *store, const char *name)
+{
+    return heap_format("%s/names/%s.json", store, digest_of(name, strlen(name)).hex);
+}
+
+char *store_blob_path(const char *store, const json_t *record)
+{
+    return heap_format("%s/blobs/%s.squashfs", store, record_text(record, "sha256"));
+}
+
+/* On failure, errno is ENOENT only if there is no such file. */
+static json_t *read_record(const char *path, struct error *error)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    if (!read_file(AT_FDCWD, path, RECORD_SIZE_MAX, &text)) {
+        error_set_errno(error, "cannot read %s", path);
+        return NULL;
+    }
+    json_auto_t *record = json_loads(buffer_text(&text), JSON_REJECT_DUPLICATES, NULL);
+    json_int_t format = json_integer_value(json_object_get(record, "format"));
+    struct digest digest;
+    if (format == STORE_FORMAT && *record_text(record, "name") &&
+        digest_parse(record_text(record, "sha256"), &digest))
+        return json_incref(record);
+    if (format > STORE_FORMAT)
+        error_set(error, "%s is in a newer format (%lld); use a newer Cordon", path, format);
+    else
+        error_set(error, "%s is damaged; delete it, and import or pull its image again", path);
+    errno = EINVAL;
+    return NULL;
+}
+
+bool store_open_blob(const char *store, const json_t *record, int *blob, struct error *error)
+{
+    AUTO_FREE char *path = store_blob_path(store, record);
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (file < 0 || fstat(file, &status) < 0) {
+        error_set_errno(error, "cannot read %s", path);
+    } else if (status.st_size != json_integer_value(json_object_get(record, "size"))) {
+        error_set(error, "%s is damaged", path);
+    } else {
+        *blob = descriptor_take(&file);
+        return true;
+    }
+    return fail_remedy(error, "import or pull %s again", record_text(record, "name"));
+}
+
+char *store_find_record(const char *store, const char *name)
+{
+    AUTO_STRINGS struct string_list spellings = {0};
+    image_name_spellings(name, &spellings, &(struct error){""});
+    for (size_t i = 0; i < spellings.count; i++) {
+        AUTO_FREE char *path = store_record_path(store, spellings.items[i]);
+        if (access(path, F_OK) == 0)
+            return heap_string(path);
+    }
+    return store_record_path(store, name);
+}
+
+json_t *store_open(const char *store, const char *name, int *blob, struct error *error)
+{
+    AUTO_FREE char *path = store_find_record(store, name);
+    /* Between the two steps, a writer may give the name another blob and remove this one. */
+    for (int attempt = 0; attempt < OPEN_ATTEMPTS; attempt++) {
+        json_t *record = read_record(path, error);
+        if (!record || store_open_blob(store, record, blob, error))
+            return record;
+        json_decref(record);
+    }
+    errno = EIO;
+    return NULL;
+}
+
+bool store_list(const char *store, json_t *records, struct error *error)
+{
+    AUTO_FREE char *path = path_join(store, "names");
+    AUTO_STRINGS struct string_list files = {0};
+    if (!list_path(AT_FDCWD, path, &files))
+        return errno == ENOENT || fail_errno(error, "cannot read %s", path);
+    bool complete = true;
+    for (size_t i = 0; i < files.count; i++) {
+        AUTO_FREE char *file = path_join(path, files.items[i]);
+        struct error cause;
+        json_t *record = read_record(file, &cause);
+        if (record)
+            json_array_append_new(records, record);
+        else if (errno != ENOENT)
+            complete = fail(error, "%s", cause.message);
+    }
+    return complete;
+}

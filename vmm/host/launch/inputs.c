@@ -1,0 +1,115 @@
+#include "host/launch/inputs.h"
+
+#include <string.h>
+
+#include "host/inputs/canary.h"
+#include "host/inputs/input_disk.h"
+#include "host/launch/records.h"
+#include "host/sandbox/scratch_disk.h"
+#include "lib/base/descriptor.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/policy/tripwire_sections.h"
+
+static bool pack_input(struct sandbox_plan *plan, const struct string_list *reserved,
+                       struct erofs_writer *disk, uint32_t index, struct error *error)
+{
+    const struct policy_input *input = &plan->policy->inputs[index];
+    struct packed_input *packed = ARRAY_PUSH(plan->inputs, plan->input_count);
+    *packed =
+        (struct packed_input){.name = heap_string(input->name), .path = heap_string(input->path)};
+    struct input_source source = input_source_of(input, input->from, reserved, plan->waivers);
+    source.secrets = &plan->secrets;
+    if (!input_disk_add(disk, index, &source, packed, error))
+        return fail_within(error, "[input %s]", input->name);
+    for (size_t i = 0; i < packed->idle_patterns.count; i++)
+        say("[input %s]: `exclude = %s` matches nothing", input->name,
+            packed->idle_patterns.items[i]);
+    for (size_t i = 0; i < packed->skipped_paths.count; i++)
+        say("[input %s]: left out %s, which is a socket, a pipe or a device", input->name,
+            packed->skipped_paths.items[i]);
+    if (packed->skipped > packed->skipped_paths.count)
+        say("[input %s]: left out %llu of those in all", input->name,
+            (unsigned long long)packed->skipped);
+    return record_input(&plan->audit, packed, error);
+}
+
+static bool pack_canary(struct sandbox_plan *plan, struct erofs_writer *disk,
+                        const struct policy_canary *canary, struct error *error)
+{
+    for (size_t i = 0; i < plan->policy->input_count; i++) {
+        const struct packed_input *input = &plan->inputs[i];
+        if (path_within(canary->path, input->path) &&
+            extent_map_find(&input->map, canary->path + strlen(input->path) + 1))
+            return fail(error, "[canary %s] would hide a file of [input %s]; `exclude` that there",
+                        canary->name, input->name);
+    }
+    uint32_t index = (uint32_t)plan->input_count;
+    struct packed_input *packed = ARRAY_PUSH(plan->inputs, plan->input_count);
+    *packed = (struct packed_input){.name = heap_format(CANARY_PREFIX "%s", canary->name),
+                                    .path = heap_string(canary->path)};
+    return canary_pack(disk, index, &canary->text, packed) ||
+           fail_errno(error, "cannot write the input disk");
+}
+
+static bool pack_all(struct sandbox_plan *plan, const struct string_list *reserved,
+                     struct error *error)
+{
+    const struct policy *policy = plan->policy;
+    if (policy->input_count + policy->tripwires.canary_count == 0)
+        return true;
+
+    if (!canaries_have_room(policy, error))
+        return false;
+    AUTO_CLOSE int file = scratch_file_make(error);
+    if (file < 0)
+        return false;
+    __attribute__((cleanup(erofs_free))) struct erofs_writer disk = erofs_begin(file);
+    /* A distribution's kernel looks for partition tables there, which would count as reading files.
+     */
+    enum { PROBED_SIZE = 64 << 10 };
+    if (plan->kernel.is_users)
+        disk.next_block = PROBED_SIZE / EROFS_BLOCK;
+    for (uint32_t i = 0; i < plan->policy->input_count; i++)
+        if (!pack_input(plan, reserved, &disk, i, error))
+            return false;
+    for (size_t i = 0; i < policy->tripwires.canary_count; i++)
+        if (!pack_canary(plan, &disk, &policy->tripwires.canaries[i], error))
+            return false;
+
+    /* The monitor gets a descriptor that cannot write. */
+    plan->input_disk = erofs_finish(&disk) ? reopen_read_only(file) : -1;
+    return plan->input_disk >= 0 || fail_errno(error, "cannot write the input disk");
+}
+
+static bool holds_canary(const struct sandbox_plan *plan, const struct policy_canary *canary)
+{
+    for (size_t i = 0; i < plan->input_count; i++)
+        if (strcmp(canary_name_of(&plan->inputs[i]) ?: "", canary->name) == 0 &&
+            strcmp(plan->inputs[i].path, canary->path) == 0)
+            return true;
+    return false;
+}
+
+static bool record_held(struct sandbox_plan *plan, struct error *error)
+{
+    const struct tripwire_policy *tripwires = &plan->policy->tripwires;
+    for (size_t i = 0; i < tripwires->canary_count; i++)
+        if (!holds_canary(plan, &tripwires->canaries[i]))
+            return fail(
+                error,
+                "the snapshot has no [canary %s] at %s, and a restored sandbox takes no new "
+                "disk; remove the section",
+                tripwires->canaries[i].name, tripwires->canaries[i].path);
+    for (size_t i = 0; i < plan->input_count; i++)
+        if (!canary_name_of(&plan->inputs[i]) &&
+            !record_input(&plan->audit, &plan->inputs[i], error))
+            return false;
+    return true;
+}
+
+bool inputs_prepare(struct sandbox_plan *plan, const struct string_list *reserved,
+                    struct error *error)
+{
+    return plan->origin.history ? record_held(plan, error) : pack_all(plan, reserved, error);
+}

@@ -1,9 +1,0 @@
-/* Writing a stored image as an archive of one layer. It is both an OCI layout and what `docker
- * save` writes, as Docker's own archives are. */
-#pragma once
-
-#include "import/job.h"
-
-#include "base/error.h"
-
-bool export_write(const struct import_job *job, struct error *error);

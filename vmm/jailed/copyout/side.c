@@ -1,0 +1,81 @@
+#include "jailed/copyout/side.h"
+
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "lib/base/descriptor.h"
+#include "lib/base/text.h"
+#include "lib/protocol/tree.h"
+
+bool side_path_is_gits(const char *path)
+{
+    AUTO_FREE char *parts = heap_format("/%s/", path);
+    return strcasestr(parts, "/.git/");
+}
+
+static bool is_ever_read(const struct tree_entry *entry)
+{
+    return entry->size <= SIDE_FILE_SIZE_MAX &&
+           (!side_path_is_gits(entry->path) || fnmatch("*.git/*index*", entry->path, 0) == 0 ||
+            fnmatch("*.git/info/*", entry->path, 0) == 0);
+}
+
+static bool take_content(struct tree_reader *reader, int spool, uint64_t *end, struct error *error)
+{
+    static uint8_t block[65536];
+    for (uint64_t left = reader->entry.size, step; left > 0; left -= step) {
+        step = MIN(left, sizeof block);
+        if (!tree_read_content(reader, block, step, error))
+            return false;
+        if (spool >= 0 && !write_all_at(spool, block, step, *end))
+            return fail_errno(error, "cannot keep the changed files in Cordon's cache");
+        *end += spool >= 0 ? step : 0;
+    }
+    return true;
+}
+
+bool side_receive(struct side *side, int tree, const struct extent_map *originals, uint64_t limit,
+                  struct error *error)
+{
+    struct tree_reader reader = {.fd = tree};
+    const struct tree_entry *entry = &reader.entry;
+    for (uint64_t end = 0; tree_read_entry(&reader, error);) {
+        if (reader.ended)
+            return true;
+        if (S_ISDIR(entry->mode))
+            continue;
+        const struct extent *original = extent_map_find(originals, entry->path);
+        if (entry->unchanged && !original)
+            return fail(error, "the guest calls %s unchanged, but the input has no such file",
+                        entry->path);
+        struct extent *file = ARRAY_PUSH(side->map.extents, side->map.count);
+        *file = entry->unchanged
+                    ? *original
+                    : (struct extent){NULL, entry->mode, end | SIDE_SPOOLED, entry->size};
+        file->path = heap_string(entry->path);
+        bool is_kept = is_ever_read(entry);
+        if (is_kept && entry->size > limit - end)
+            return fail(error, "its changed files take more than %s, from %s on",
+                        size_text(limit).text, entry->path);
+        if (!take_content(&reader, is_kept ? side->spool : -1, &end, error))
+            return false;
+    }
+    return false;
+}
+
+bool side_read(const struct side *side, const struct extent *file, struct buffer *content,
+               struct error *error)
+{
+    if (file->size > SIDE_FILE_SIZE_MAX)
+        return fail(
+            error, "%s is over %s, too large for a patch; bring it back by an output with a `path`",
+            file->path, size_text(SIDE_FILE_SIZE_MAX).text);
+    if (!read_exact_at(file->offset & SIDE_SPOOLED ? side->spool : side->input_disk,
+                       buffer_reserve(content, file->size + 1), file->size,
+                       file->offset & ~SIDE_SPOOLED))
+        return fail_errno(error, "cannot read %s", file->path);
+    content->length = file->size;
+    return true;
+}

@@ -1,0 +1,88 @@
+#include "lib/policy/policy.h"
+
+#include <string.h>
+
+#include "lib/policy/units.h"
+
+bool section_has_room(size_t count, struct error *error)
+{
+    return count < POLICY_SECTIONS_MAX ||
+           fail(error, "a policy has at most %d sections of a kind; merge some",
+                POLICY_SECTIONS_MAX);
+}
+
+struct policy policy_default(void)
+{
+    return (struct policy){.image = heap_string("cordon/base"),
+                           .cpus = 1,
+                           .memory = 512 * MIB,
+                           .disk = 8 * GIB,
+                           .shares_templates = true};
+}
+
+bool policy_has_link(const struct policy *policy, const char *name)
+{
+    return network_find_link(&policy->network, name);
+}
+
+const struct policy_input *policy_find_input(const struct policy *policy, const char *name)
+{
+    for (size_t i = 0; i < policy->input_count; i++)
+        if (strcmp(policy->inputs[i].name, name) == 0)
+            return &policy->inputs[i];
+    return NULL;
+}
+
+const struct policy_expose *policy_find_expose(const struct policy *policy, const char *name)
+{
+    const struct policy_expose *by_port = NULL;
+    uint32_t port;
+    for (size_t i = 0; i < policy->expose_count; i++) {
+        if (strcmp(policy->exposes[i].name, name) == 0)
+            return &policy->exposes[i];
+        if (parse_count(name, policy->exposes[i].port, policy->exposes[i].port, &port))
+            by_port = &policy->exposes[i];
+    }
+    return by_port;
+}
+
+bool policy_output_is_file(const struct policy_output *output)
+{
+    const char *ending = strrchr(output->to, '.');
+    return output->changes && ending &&
+           (strcmp(ending, ".patch") == 0 || strcmp(ending, ".diff") == 0);
+}
+
+void policy_free(struct policy *policy)
+{
+    for (size_t i = 0; i < policy->input_count; i++) {
+        struct policy_input *input = &policy->inputs[i];
+        free(input->name);
+        free(input->from);
+        free(input->path);
+        free(input->owner);
+        string_list_free(&input->exclude);
+        string_list_free(&input->allow);
+    }
+    for (size_t i = 0; i < policy->output_count; i++) {
+        struct policy_output *output = &policy->outputs[i];
+        free(output->name);
+        free(output->path);
+        free(output->changes);
+        free(output->to);
+    }
+    for (size_t i = 0; i < policy->expose_count; i++)
+        free(policy->exposes[i].name);
+    network_policy_free(&policy->network);
+    tripwire_policy_free(&policy->tripwires);
+    free(policy->exposes);
+    free(policy->inputs);
+    free(policy->outputs);
+    free(policy->image);
+    free(policy->hostname);
+    free(policy->kernel);
+    free(policy->modules);
+    free(policy->file.path);
+    free(policy->file.folder);
+    buffer_free(&policy->file.text);
+}

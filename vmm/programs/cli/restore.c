@@ -1,0 +1,39 @@
+#include "host/launch/snapshots.h"
+#include "host/snapshot/reading.h"
+#include "lib/policy/ceiling.h"
+#include "programs/cli/cli.h"
+#include "programs/cli/launch.h"
+#include "programs/cli/options.h"
+#include "programs/cli/policies.h"
+#include "tools/emulate/paths.h"
+
+static const struct flag flags[] = {NAME_FLAG, GRANT_FLAGS, ATTACH_FLAG, JSON_FLAG, {0}};
+
+static bool restore_main(struct invocation *invocation, struct error *error)
+{
+    AUTO_POLICY struct policy policy = policy_default();
+    static struct snapshot snapshot;
+    const char *path = invocation->operands.items[0];
+    struct waivers waivers;
+    policy.inputs_are_held = true;
+    if (!options_check(error) || !policy_from_flags(&policy, error) ||
+        !policy_check_places(&policy, invocation->emulate, error))
+        return false;
+    if (invocation->emulate)
+        return emulated_path_is_visible(path, error) &&
+               forward_to_emulated_host(invocation, options.attach, false, error);
+    *(options.start.snapshot = &snapshot) = NO_SNAPSHOT;
+    return ceiling_read(CEILING_PATH, &waivers, error) &&
+           snapshot_read(&snapshot, path, waivers, error) &&
+           launch_adopt_snapshot(&policy, &snapshot, error) &&
+           launch_one(invocation, &policy, error);
+}
+
+const struct command_spec restore_command = {
+    .name = "restore",
+    .usage = "[FLAGS] FILE",
+    .summary = "Start a sandbox from a snapshot, under the policy given now, and print its name",
+    .flags = flags,
+    .operands = {1, 1},
+    .run = restore_main,
+};
