@@ -233,8 +233,9 @@ class TestProcess:
     def test_its_filter_lets_through_exactly_these_calls(self):
         calls = """brk clock_gettime close connect epoll_ctl epoll_pwait exit_group fcntl:F_GETFL
             fcntl:F_SETFD fcntl:F_SETFL futex getpid getrandom getsockname getsockopt gettimeofday
-            mmap mremap munmap read recvfrom recvmsg restart_syscall rt_sigprocmask sendto setsockopt
-            shutdown socket:2:1 socket:2:2 socket:10:1 socket:10:2 sysinfo write writev"""
+            mmap mremap munmap read recvfrom recvmsg restart_syscall rt_sigprocmask sendto
+            setsockopt shutdown socket:2:1 socket:2:2 socket:10:1 socket:10:2 sysinfo write writev
+        """
         found = subprocess.check_output([TOOLS / "probe-dial", "filter"], text=True)
         # The kernel itself exempts these two from every filter.
         assert set(found.split()) - {"uretprobe", "uprobe"} == set(calls.split())

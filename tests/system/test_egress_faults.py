@@ -243,7 +243,7 @@ class TestNamesAndRequests(SharingAGuest):
             ["Transfer-Encoding: chunked, identity"],
             ["Transfer-Encoding : chunked"],
             ["Padding: a", " Transfer-Encoding: chunked"],
-            ],
+        ],
         ids=" + ".join,
     )
     def test_what_could_hide_a_request_is_refused(self, guest, mocks, headers):

@@ -35,7 +35,7 @@ THREAD_CALLS = {
 }
 LANDING_CALLS = """
     openat newfstatat fstat faccessat faccessat2 lseek getdents64 sysinfo renameat renameat2 mkdirat
-    unlinkat fchownat readlinkat symlinkat sendfile fchmodat utimensat
+    unlinkat fchownat readlinkat symlinkat sendfile fchmodat utimensat utimensat:path
 """
 RESTORING_CALLS = """
     ioctl:set-registers ioctl:KVM_PRE_FAULT_MEMORY madvise:MADV_POPULATE_WRITE lseek mmap

@@ -120,14 +120,14 @@ def test_nothing_outlives_a_killed_run(space, phase):
     script = "truncate -s 500G /out/big" if phase == "copying" else "echo up; sleep 9999"
     with space.start(script, policy, ["--audit", "log"]) as process:
         {
-            "packing": lambda: wait_for(lambda: logged(space, "start")),
+            "packing": lambda: helper_of(process, "cordon-scan"),
             "booting": lambda: helper_of(process),
             "running": lambda: read_until(process.stdout, b"up\n"),
             "copying": lambda: helper_of(process, "cordon-copyout"),
         }[phase]()
         helpers = children_of(process.pid)
         process.kill()
-    assert len(helpers) == {"packing": 0, "copying": 3}.get(phase, 1)
+    assert len(helpers) == {"copying": 3}.get(phase, 1)
     wait_for(lambda: not any(map(is_running, helpers)))
     assert read_audit(space.folder / "log")[-1]["event"] != "end"
     assert list(space.folder.glob("results/*")) == []

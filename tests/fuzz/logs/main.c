@@ -41,7 +41,7 @@ static void judge_page(void)
     report_write_page(report, to);
     fclose(to);
     PROPERTY(!strstr(page, "<marquee"), "a log's text stays text in a page");
-    if (strstr(page, "&lt;marquee"))
+    if (strstr(page, "&#60;marquee"))
         MILESTONE("a log's text reaches the page");
 }
 

@@ -168,12 +168,11 @@ static bool check_host(struct comparison *comparison, struct probe probe, struct
         const struct egress_rule *cap = decider(comparison->ceiling, &probe);
         if (!check_decision(rule, cap, &probe, error))
             return fail_in_rule(comparison, rule, error);
-        struct standing *standing =
-            &comparison->standings[rule - comparison->policy->network.rules];
-        standing->deciders |= UINT64_C(1) << (cap - caps->rules);
+        ptrdiff_t own = rule - comparison->policy->network.rules;
+        comparison->standings[own].deciders |= UINT64_C(1) << (cap - caps->rules);
         for (size_t j = 0; j < caps->rule_count; j++)
             if (!takes_in(&caps->rules[j], &probe) || key_above(rule, &caps->rules[j], probe.port))
-                standing->misfits |= UINT64_C(1) << j;
+                comparison->standings[own].misfits |= UINT64_C(1) << j;
     }
     return true;
 }
