@@ -1,7 +1,6 @@
 #include "host/container/client.h"
 
 #include <errno.h>
-#include <fcntl.h>
 
 #include "host/container/config.h"
 #include "host/control/client.h"

@@ -6,7 +6,6 @@
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "host/container/config.h"

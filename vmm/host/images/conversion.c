@@ -1,8 +1,6 @@
 #include "host/images/conversion.h"
 
-#include <errno.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>

@@ -1,9 +1,6 @@
 #include "host/images/image.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <string.h>
-#include <sys/stat.h>
 
 #include "host/images/builtin.h"
 #include "host/images/store.h"

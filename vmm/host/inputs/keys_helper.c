@@ -1,7 +1,6 @@
 #include "host/inputs/keys_helper.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/stat.h>
 #include <time.h>
 

@@ -1,9 +1,7 @@
 #include "host/launch/caps.h"
 
 #include <linux/magic.h>
-#include <signal.h>
 #include <sys/vfs.h>
-#include <sys/wait.h>
 
 #include "lib/base/path.h"
 #include "lib/base/places.h"

@@ -1,7 +1,6 @@
 #include "host/launch/lasting.h"
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/prctl.h>

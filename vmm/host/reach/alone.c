@@ -2,7 +2,6 @@
  *
  * Every rule can send: a GET has a path, a query and headers, and a closed rule can be opened. And
  * every input counts as private, since Cordon cannot know which are. */
-#include <string.h>
 
 #include "host/reach/overlap.h"
 #include "host/reach/warnings.h"

@@ -1,6 +1,5 @@
 #include "host/sandbox/boot.h"
 
-#include <sys/param.h>
 #include <sys/random.h>
 
 #include "host/sandbox/scratch_disk.h"

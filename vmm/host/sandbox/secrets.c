@@ -1,10 +1,6 @@
 #include "host/sandbox/secrets.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/prctl.h>
 
 #include "lib/protocol/withholding.h"
 

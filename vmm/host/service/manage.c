@@ -1,5 +1,4 @@
 /* The requests that are about the sandbox as a whole. */
-#include <string.h>
 
 #include "host/sandbox/capture.h"
 #include "host/sandbox/waiting.h"

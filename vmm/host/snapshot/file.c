@@ -1,12 +1,10 @@
 #include "host/snapshot/file.h"
 
 #include <endian.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "lib/base/descriptor.h"
 #include "lib/formats/snapshot_file.h"

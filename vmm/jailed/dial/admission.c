@@ -1,7 +1,6 @@
 #include "jailed/dial/admission.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "jailed/dial/ending.h"
 #include "jailed/dial/report.h"

@@ -1,10 +1,8 @@
 /* cordon-kernel looks into a user's kernel and its modules, from inside a jail. */
 #include <elf.h>
-#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "jailed/kernel/format.h"

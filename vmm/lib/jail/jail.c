@@ -1,6 +1,5 @@
 #include "lib/jail/jail.h"
 
-#include <errno.h>
 #include <linux/capability.h>
 #include <linux/seccomp.h>
 #include <sys/mount.h>

@@ -1,6 +1,5 @@
 #include "lib/keys/search.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "lib/keys/shapes.h"

@@ -1,7 +1,6 @@
 #include "lib/policy/tripwires.h"
 
 #include <string.h>
-#include <strings.h>
 
 static const struct {
     const char *name;

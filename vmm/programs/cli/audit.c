@@ -1,6 +1,5 @@
 /* None of these needs KVM, so they run where they are given, even with --emulate. */
 #include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "host/control/registry.h"

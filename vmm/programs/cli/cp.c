@@ -1,9 +1,4 @@
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "host/control/client.h"
 #include "host/control/copying.h"

@@ -1,7 +1,3 @@
-#include <fcntl.h>
-#include <signal.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "host/control/execution.h"
 #include "host/sandbox/result.h"

@@ -1,7 +1,3 @@
-#include <arpa/inet.h>
-#include <netinet/tcp.h>
-#include <stdio.h>
-#include <sys/socket.h>
 
 #include "host/control/forwarding.h"
 #include "lib/base/text.h"

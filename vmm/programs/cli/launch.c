@@ -1,8 +1,5 @@
 #include "programs/cli/launch.h"
 
-#include <errno.h>
-#include <string.h>
-
 #include "host/control/registry.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/status.h"

@@ -1,7 +1,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "host/control/client.h"
 #include "host/control/registry.h"

@@ -1,6 +1,5 @@
 #include "programs/cli/options.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #include "host/control/registry.h"

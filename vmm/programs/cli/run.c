@@ -1,4 +1,3 @@
-#include <unistd.h>
 
 #include "host/launch/planning.h"
 #include "lib/base/descriptor.h"

@@ -1,5 +1,3 @@
-#include <stdio.h>
-#include <string.h>
 
 #include "programs/cli/cli.h"
 #include "programs/cli/options.h"

@@ -1,6 +1,5 @@
 #include "programs/flags/flags.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "lib/base/text.h"

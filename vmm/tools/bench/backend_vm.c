@@ -2,7 +2,6 @@
  * policy. */
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "bench/contract.h"
 #include "host/sandbox/devices.h"

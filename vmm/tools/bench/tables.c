@@ -1,6 +1,5 @@
 #include "tools/bench/tables.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #include "lib/formats/json.h"

@@ -1,6 +1,5 @@
 #include "tools/doctor/checkup.h"
 
-#include <errno.h>
 #include <linux/io_uring.h>
 #include <poll.h>
 #include <string.h>

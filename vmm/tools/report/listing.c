@@ -1,5 +1,4 @@
 #include <string.h>
-#include <sys/param.h>
 
 #include "lib/base/path.h"
 #include "lib/base/table.h"

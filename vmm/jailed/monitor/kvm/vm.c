@@ -1,9 +1,5 @@
 #include "jailed/monitor/kvm/vm.h"
 
-#include <errno.h>
-#include <sys/mman.h>
-#include <sys/param.h>
-
 bool vm_route_interrupt(const struct vm *vm, uint32_t interrupt, int event, struct error *error)
 {
     struct kvm_irqfd route = {.fd = (uint32_t)event, .gsi = interrupt};
