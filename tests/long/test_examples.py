@@ -109,7 +109,7 @@ def test_a_rule_is_switched(space, shell, block):
 def test_the_releases_other_examples_are_todays_or_have_their_step_in_the_changelog():
     """The suites that run today's then run those too."""
     then, now = (
-        set(blocks_of(top / "README.md", *top.glob("docs/*.md"))) for top in (RELEASED, ROOT)
+        set(blocks_of(top / "README.md", *top.glob("docs/**/*.md"))) for top in (RELEASED, ROOT)
     )
     steps = {"cordon image build": "`cordon image build` now runs", "mount /dev/vdb": "`/dev/vdb`"}
     changelog = (ROOT / "CHANGELOG.md").read_text()

@@ -44,6 +44,7 @@ def of_queue(folder, fault=None):
 
 def of_ceiling(folder, part, fault=None):
     sources = [RULES, *(f"lib/policy/{name}.c" for name in ("matching", "network", "addresses"))]
+    bound = ("lib/policy/policy.h", "POLICY_SECTIONS_MAX = 64", "POLICY_SECTIONS_MAX = 2")
     # Leaving probes out can only make a ceiling accept more, so what is proved still holds.
     fewer = part != "OF_ADDRESSES" and (RULES, "address_special_block(i, &first, &last)", "false")
     loops = {"block_of": 19, "check_every_class": 19, "check_host.1": 8, "gather_ports": 9}
@@ -52,7 +53,7 @@ def of_ceiling(folder, part, fault=None):
     loops |= dict.fromkeys(["check_standings.0", "check_standings.1"], 3)
     bounds = ",".join(f"{loop}{'' if '.' in loop else '.0'}:{n}" for loop, n in loops.items())
     flags = ["--unwind", "2", "--unwindset", bounds, "--object-bits", "16"]
-    return verdict(folder, "ceiling.c", sources, [fewer, fault], flags, part)
+    return verdict(folder, "ceiling.c", sources, [bound, fewer, fault], flags, part)
 
 
 def test_the_queue_walker_stays_in_guest_memory_and_ends(tmp_path):
