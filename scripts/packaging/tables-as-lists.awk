@@ -8,7 +8,7 @@
 	count = split($0, cells, / *\| */) - 1
 }
 
-++row == 1 { split($0, headings, / *\| */) }
+++row == 1 { split(tolower($0), headings, / *\| */) }
 
 row > 2 {
 	text = labelled = ""
