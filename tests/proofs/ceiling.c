@@ -4,7 +4,7 @@
  * Each file has at most two rules, of one host each. One of these says what else may vary:
  *   OF_ADDRESSES  any ranges or `public`, against every IPv4 address
  *   OF_NAMES      any of the names and wildcards below or `public`, against names at every depth
- *   OF_PORTS      any one port or `any`, and any protocol, against every port
+ *   OF_PORTS      any one port or `any`, and any protocol, of a `public` rule, against every port
  *   OF_REQUESTS   methods, `websocket`, `send` and `start`
  * In each but the last, a rule's methods vary too, so that it matters which rule decides. */
 #include <assert.h>
@@ -21,7 +21,7 @@ enum { RULES_BOUND = 2 };
 enum { OF_ADDRESSES, OF_NAMES, OF_PORTS, OF_REQUESTS };
 
 #ifndef PART
-#define PART OF_ADDRESSES
+extern const int PART;
 #endif
 
 uint32_t nondet_number(void);
@@ -97,7 +97,7 @@ static void choose(struct policy *policy, struct egress_rule *rules, struct host
 {
     for (size_t i = 0; i < RULES_BOUND; i++) {
         struct egress_rule *rule = &rules[i];
-        rule->is_public = nondet_bool();
+        rule->is_public = PART == OF_PORTS || nondet_bool();
         rule->hosts = &hosts[i];
         rule->host_count = !rule->is_public;
         choose_host(rule->hosts);

@@ -12,8 +12,10 @@ enum { REGION_BOUND = 72 };
 
 uint64_t nondet_number(void);
 #ifndef __CPROVER__
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
 size_t __CPROVER_POINTER_OFFSET(const void *pointer);
 bool __CPROVER_same_object(const void *one, const void *other);
+/* NOLINTEND(bugprone-reserved-identifier) */
 #endif
 
 void invariant_broken(const char *condition, const char *file, int line)

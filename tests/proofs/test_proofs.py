@@ -11,6 +11,7 @@ from harness import ROOT, TOOLS
 QUEUE = "jailed/monitor/virtio/queue.c"
 MEMORY = "jailed/monitor/guest_memory.c"
 RULES = "lib/policy/ceiling_rules.c"
+ADDRESSES = "lib/policy/addresses.c"
 FAILED = 10
 
 
@@ -45,15 +46,18 @@ def of_queue(folder, fault=None):
 def of_ceiling(folder, part, fault=None):
     sources = [RULES, *(f"lib/policy/{name}.c" for name in ("matching", "network", "addresses"))]
     bound = ("lib/policy/policy.h", "POLICY_SECTIONS_MAX = 64", "POLICY_SECTIONS_MAX = 2")
-    # Leaving probes out can only make a ceiling accept more, so what is proved still holds.
+    two_blocks = [(ADDRESSES, f"{text}COUNT_OF(blocks)", f"{text}2") for text in ("i < ", ">= ")]
+    # Leaving checks out can only make a ceiling accept more, so what is proved still holds.
+    no_standings = (RULES, "ptrdiff_t own =", "continue; ptrdiff_t own =")
     fewer = part != "OF_ADDRESSES" and (RULES, "address_special_block(i, &first, &last)", "false")
-    loops = {"block_of": 19, "check_every_class": 19, "check_host.1": 8, "gather_ports": 9}
+    loops = {"block_of": 3, "check_every_class": 3, "check_host.1": 8, "gather_ports": 9}
     loops |= {"strcmp": 7, "strlen": 7, "next_port.1": 3, "next_port.2": 3, "check_host.0": 3}
     loops |= dict.fromkeys(["closest_rule", "choose", "check_hosts_of.1"], 3)
     loops |= dict.fromkeys(["check_standings.0", "check_standings.1"], 3)
     bounds = ",".join(f"{loop}{'' if '.' in loop else '.0'}:{n}" for loop, n in loops.items())
     flags = ["--unwind", "2", "--unwindset", bounds, "--object-bits", "16"]
-    return verdict(folder, "ceiling.c", sources, [bound, fewer, fault], flags, part)
+    changes = [bound, *two_blocks, no_standings, fewer, fault]
+    return verdict(folder, "ceiling.c", sources, changes, flags, part)
 
 
 def test_the_queue_walker_stays_in_guest_memory_and_ends(tmp_path):

@@ -90,6 +90,7 @@ static bool dispatch(struct invocation *invocation, struct error *error)
         invocation->status = wants_help ? 0 : STATUS_FAILED;
         return true;
     }
+    INVARIANT(command->run);
     invocation->command = command;
     return flags_parse(command, invocation->words--, &invocation->operands, error) &&
            (command->is_forwarded && invocation->emulate
