@@ -47,6 +47,10 @@ def of_ceiling(folder, part, fault=None):
     sources = [RULES, *(f"lib/policy/{name}.c" for name in ("matching", "network", "addresses"))]
     bound = ("lib/policy/policy.h", "POLICY_SECTIONS_MAX = 64", "POLICY_SECTIONS_MAX = 2")
     two_blocks = [(ADDRESSES, f"{text}COUNT_OF(blocks)", f"{text}2") for text in ("i < ", ">= ")]
+    # A rule's copy is far cheaper to reason about than a pointer to either of two.
+    pick = "(struct egress_rule[]){{{0} == {1} ? {1}[0] : {1}[1]}}".format
+    rule, cap = pick("rule", "comparison->policy->network.rules"), pick("cap", "caps->rules")
+    copying = (RULES, "check_decision(rule, cap,", f"check_decision({rule}, cap ? {cap} : NULL,")
     # Leaving checks out can only make a ceiling accept more, so what is proved still holds.
     no_standings = (RULES, "ptrdiff_t own =", "continue; ptrdiff_t own =")
     fewer = part != "OF_ADDRESSES" and (RULES, "address_special_block(i, &first, &last)", "false")
@@ -56,7 +60,7 @@ def of_ceiling(folder, part, fault=None):
     loops |= dict.fromkeys(["check_standings.0", "check_standings.1"], 3)
     bounds = ",".join(f"{loop}{'' if '.' in loop else '.0'}:{n}" for loop, n in loops.items())
     flags = ["--unwind", "2", "--unwindset", bounds, "--object-bits", "16"]
-    changes = [bound, *two_blocks, no_standings, fewer, fault]
+    changes = [bound, *two_blocks, copying, no_standings, fewer, fault]
     return verdict(folder, "ceiling.c", sources, changes, flags, part)
 
 
