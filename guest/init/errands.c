@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "init/files.h"
 #include "init/modprobe.h"
 #include "lib/base/clock.h"
 #include "lib/base/descriptor.h"
@@ -71,5 +72,7 @@ int errands_main(int count, char **arguments)
         return reap(number);
     if (number > 0 && strcmp(arguments[1], "settle") == 0)
         return settle(number);
+    if (count > 1 && strcmp(arguments[1], "files") == 0)
+        return files_main(count - 2, arguments + 2);
     return modprobe_main(count, arguments);
 }

@@ -39,6 +39,11 @@ def conversations():
     for expose in ("site", "other"):
         yield ask("forward", expose=expose, address="a") + ask("connect", 1, expose=expose) + output
     yield ask("pause") + ask("exec", 3, argv=["a"]) + ask("resume") + ask("stop")
+    for pause in (False, True):
+        yield ask("expire", after_ms=0, pause=pause) + ask("expire", after_ms=None)
+    for signal in (0, 9, 15):
+        asking = ask("job", job=1, signal=signal, **{"from": 1})
+        yield ask("exec", argv=["a"], detach=True) + output + asking + finished() + asking
     yield ask("egress", rule="a", open=True) + ask("snapshot", forks=["a"]) + finished()
     yield frame(ATTEMPT, string("a.test") + u32(600)) * 2 + script(8, piece(bytes(5)))
     yield ask("exec", 3, 2, argv=["a"]) + (script(7, 1, DATA, 1, u16(65535)) + TURN) * 6

@@ -12,6 +12,7 @@ struct start_options {
     struct string_list labels;   /* KEY=VALUE */
     struct string_list reserved; /* resolved paths of Cordon's own files, which no task may touch */
     const char *user;            /* the task's, who owns inputs and output folders */
+    struct string_list environment; /* NAME=VALUE, over the image's, for every command */
     bool cold;
     bool is_an_engines; /* which keeps the cgroups */
     bool returns_binds; /* as a container with a writable one does */

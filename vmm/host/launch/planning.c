@@ -158,7 +158,8 @@ static bool fill(struct sandbox_plan *plan, const struct start_options *options,
         !check_notifies(policy, &policy->tripwires, error) ||
         !check_notifies(policy, &plan->imposed, error) ||
         !secrets_read(policy, &operators, &plan->secrets, error) ||
-        !secrets_check_absent(plan, &options->labels, error))
+        !secrets_check_absent(plan, &options->labels, error) ||
+        !secrets_check_absent(plan, &options->environment, error))
         return false;
     if (options->snapshot)
         take_snapshot_parts(plan, options->snapshot);
@@ -168,6 +169,8 @@ static bool fill(struct sandbox_plan *plan, const struct start_options *options,
     if (plan->origin.agent_is_nameless && policy->hostname)
         return fail(error, "the snapshot is of Cordon 0.1, whose guests cannot be renamed; remove "
                            "`hostname` from [machine]");
+    for (size_t i = 0; i < options->environment.count; i++)
+        string_list_add(&plan->image.environment, options->environment.items[i]);
     plan->user = options->user ?: plan->image.user;
     plan->address =
         network_is_declared(&policy->network) ? membership_address(options->membership) : 0;

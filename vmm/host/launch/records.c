@@ -7,6 +7,7 @@
 #include "host/reach/fields.h"
 #include "host/reach/listing.h"
 #include "host/reach/network_records.h"
+#include "host/sandbox/command.h"
 #include "host/sandbox/devices.h"
 #include "host/sandbox/host.h"
 #include "lib/base/version.h"
@@ -136,6 +137,7 @@ bool record_start(struct sandbox_plan *plan, const struct start_options *options
         {"caps", caps},
         {"name", json_text(options->name)},
         {"labels", labels_json(&options->labels)},
+        {"env_names", variable_names_json(&options->environment)},
         {"policy", describe_policy(&policy->file)},
         {"machine", part_of(listing, "machine")},
         {"devices", part_of(listing, "devices")},

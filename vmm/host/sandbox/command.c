@@ -100,20 +100,24 @@ static struct exec_request make_request(const struct sandbox *sandbox,
     return request;
 }
 
-/* A variable's value may be a secret, so only its name is logged. */
+json_t *variable_names_json(const struct string_list *environment)
+{
+    json_t *names = json_array();
+    for (size_t i = 0; i < environment->count; i++)
+        json_array_append_new(
+            names, json_bytes(environment->items[i], strcspn(environment->items[i], "=")));
+    return names;
+}
+
 static json_t *describe(uint32_t job, const struct exec_request *request,
                         const struct command_options *options)
 {
-    json_t *names = json_array();
-    for (size_t i = 0; i < options->environment.count; i++)
-        json_array_append_new(names, json_bytes(options->environment.items[i],
-                                                strcspn(options->environment.items[i], "=")));
-    return json_pack("{sI so so so so sb sb sb so}", "job", (json_int_t)job, "argv",
-                     json_texts(&request->arguments), "env_names", names, "workdir",
-                     json_text(request->folder), "user", json_text(request->user), "stdin",
-                     options->forward_stdin, "tty", options->terminal, "detached",
-                     options->detached, "timeout_ms",
-                     json_limit((uint64_t)(options->timeout / MILLISECOND)));
+    return json_pack(
+        "{sI so so so so sb sb sb so}", "job", (json_int_t)job, "argv",
+        json_texts(&request->arguments), "env_names", variable_names_json(&options->environment),
+        "workdir", json_text(request->folder), "user", json_text(request->user), "stdin",
+        options->forward_stdin, "tty", options->terminal, "detached", options->detached,
+        "timeout_ms", json_limit((uint64_t)(options->timeout / MILLISECOND)));
 }
 
 bool command_begin(struct command *command, struct sandbox *sandbox,

@@ -26,6 +26,8 @@ struct command_options {
 };
 
 void command_options_free(struct command_options *options);
+/* A variable's value may be a secret, so only its name is logged. */
+json_t *variable_names_json(const struct string_list *environment);
 
 struct command {
     struct sandbox *sandbox;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "host/sandbox/result.h"
-#include "host/service/session.h"
+#include "host/service/detached.h"
 #include "host/service/settings.h"
 #include "lib/formats/exact.h"
 #include "lib/formats/json.h"
@@ -91,8 +91,12 @@ static bool begin(struct session *session, const json_t *request, struct error *
         return fail(error, "a command needs three descriptors, unless it is detached: it then has "
                            "none, and no stdin");
     session->detached = options.detached;
-    return command_begin(&session->command, session->sandbox, &options,
-                         options.detached ? (int[]){-1, journal, journal} : given->fds, error);
+    if (!command_begin(&session->command, session->sandbox, &options,
+                       options.detached ? (int[]){-1, journal, journal} : given->fds, error))
+        return false;
+    if (options.detached)
+        detached_add(session->service, &session->command);
+    return true;
 }
 
 static void watch(const struct session *session, struct turn *turn)
@@ -153,6 +157,8 @@ static bool advance(struct session *session)
         return true;
     }
     command_end(command);
+    if (session->detached)
+        detached_finish(session->service, command, describe_result(command));
     if (session->detached && command->outcome.reason.message[0])
         note_in_journal(&session->service->journal, command);
     if (session->detached)

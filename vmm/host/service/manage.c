@@ -17,21 +17,52 @@ static bool record_and_answer(struct session *session, const char *event, json_t
     return true;
 }
 
+static bool set_paused(struct service *service, bool pausing, struct error *error)
+{
+    struct sandbox *sandbox = service->run.sandbox;
+    if (service_is_ending(service))
+        return fail(error, "the sandbox %s is ending", sandbox_plan(sandbox)->name);
+    if ((sandbox_phase(sandbox) == PHASE_PAUSED) != pausing) {
+        if (!sandbox_record(sandbox, pausing ? "pause" : "resume", json_object(), error))
+            return false;
+        sandbox_enter(sandbox, pausing ? PHASE_PAUSED : PHASE_RUNNING);
+    }
+    return service_publish(service, pausing ? "paused" : "running", NULL, error);
+}
+
 static bool begin_pause_or_resume(struct session *session, const json_t *request,
                                   struct error *error)
 {
-    bool pausing = session->kind == &pause_kind;
-    if (service_is_ending(session->service))
-        return fail(error, "the sandbox %s is ending", sandbox_plan(session->sandbox)->name);
-    if ((sandbox_phase(session->sandbox) == PHASE_PAUSED) != pausing) {
-        if (!sandbox_record(session->sandbox, session->kind->name, json_object(), error))
-            return false;
-        sandbox_enter(session->sandbox, pausing ? PHASE_PAUSED : PHASE_RUNNING);
-    }
-    if (!service_publish(session->service, pausing ? "paused" : "running", NULL, error))
+    if (!set_paused(session->service, session->kind == &pause_kind, error))
         return false;
     session_answer(session, NULL);
     return true;
+}
+
+static bool begin_expire(struct session *session, const json_t *request, struct error *error)
+{
+    json_t *after;
+    int pauses = false;
+    if (json_unpack((json_t *)request, "{so s?b}", "after_ms", &after, "pause", &pauses) < 0 ||
+        !(json_is_null(after) || json_is_integer(after)) || json_integer_value(after) < 0 ||
+        json_integer_value(after) > NEVER / 2 / MILLISECOND)
+        return session_malformed("after_ms` or `pause", error);
+    session->service->expires =
+        json_is_null(after) ? 0 : clock_now() + json_integer_value(after) * MILLISECOND;
+    session->service->expiry_pauses = pauses;
+    return record_and_answer(session, "expiry",
+                             json_pack("{sO sb}", "after_ms", after, "pause", pauses), error);
+}
+
+void service_expire(struct service *service)
+{
+    struct error error;
+    service->expires = 0;
+    if (!service->expiry_pauses)
+        service_end(service, outcome_of_host(OUTCOME_TIMEOUT, "the sandbox reached the time that "
+                                                              "was set for it to expire"));
+    else if (!set_paused(service, true, &error))
+        service_end(service, outcome_of_error(&error));
 }
 
 static bool begin_egress(struct session *session, const json_t *request, struct error *error)
@@ -159,11 +190,13 @@ const struct request_kind record_kind = {
     .name = "record",
     .keys = (const char *[]){"job", "sha256", "files", "bytes", NULL},
     .begin = begin_record};
+const struct request_kind expire_kind = {
+    .name = "expire", .keys = (const char *[]){"after_ms", "pause", NULL}, .begin = begin_expire};
 const struct request_kind egress_kind = {
     .name = "egress", .keys = (const char *[]){"rule", "open", NULL}, .begin = begin_egress};
 
 const struct request_kind *const usual_kinds[] = {
     &exec_kind,   &copy_in_kind, &copy_out_kind, &forward_kind, &connect_kind,
     &pause_kind,  &resume_kind,  &egress_kind,   &stop_kind,    &snapshot_kind,
-    &record_kind, &logs_kind,    NULL,
+    &record_kind, &logs_kind,    &job_kind,      &expire_kind,  NULL,
 };

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "host/service/detached.h"
 #include "lib/base/descriptor.h"
 
 /* More connections wait in the socket's backlog. */
@@ -84,6 +85,8 @@ static void notice_end(struct service *service)
         service_end(service, sandbox_vm(sandbox)->end);
     else if (clock_now() >= sandbox_life(sandbox)->deadline)
         service_end(service, outcome_of_deadline(sandbox));
+    else if (service->expires && clock_now() >= service->expires)
+        service_expire(service);
 }
 
 void service_serve(struct service *service)
@@ -92,10 +95,12 @@ void service_serve(struct service *service)
     for (int64_t accept_at = 0;;) {
         notice_end(service);
         if (!advance_sessions(service) && service_is_ending(service))
-            return;
+            break;
         TURN(turn);
         if (!service_is_ending(service))
             turn_wake_at(&turn, sandbox_vm_end(sandbox) ? 0 : sandbox_life(sandbox)->deadline);
+        if (!service_is_ending(service) && service->expires)
+            turn_wake_at(&turn, service->expires);
         if (clock_now() < accept_at)
             turn_wake_at(&turn, accept_at);
         else if (service->session_count < SESSIONS_MAX)
@@ -119,6 +124,7 @@ void service_serve(struct service *service)
         if (turn_ready(&turn, service->listener, POLLIN) && !accept_client(service))
             accept_at = deadline_after(ACCEPT_PAUSE);
     }
+    detached_forget_all(service);
 }
 
 bool service_answer_stops(struct service *service, json_t *result)

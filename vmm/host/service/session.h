@@ -16,7 +16,10 @@ struct service {
     struct journal journal;
     struct session *sessions;
     size_t session_count;
-    int64_t started; /* by the wall clock */
+    struct detached *detached; /* the latest */
+    int64_t started;           /* by the wall clock */
+    int64_t expires;           /* 0 if its owner has set no time */
+    bool expiry_pauses;
 };
 
 struct request_kind {
@@ -56,7 +59,8 @@ struct session {
 };
 
 extern const struct request_kind exec_kind, copy_in_kind, copy_out_kind, forward_kind, connect_kind,
-    pause_kind, resume_kind, egress_kind, stop_kind, snapshot_kind, record_kind, logs_kind;
+    pause_kind, resume_kind, egress_kind, stop_kind, snapshot_kind, record_kind, logs_kind,
+    job_kind, expire_kind;
 
 /* All of those; ends with NULL. */
 extern const struct request_kind *const usual_kinds[];
@@ -68,6 +72,8 @@ void session_answer(struct session *session, json_t *fields);
 void session_refuse(struct session *session, const struct error *error);
 bool session_malformed(const char *field, struct error *error);
 
+/* Ends or pauses it, as the request `expire` said to. */
+void service_expire(struct service *service);
 bool service_is_ending(const struct service *service);
 /* Sets the outcome, unless the sandbox is ending already. */
 void service_end(struct service *service, struct outcome outcome);

@@ -61,6 +61,13 @@ static uint64_t output_allowance(const struct remote_job *job)
                              : UINT64_MAX;
 }
 
+static void add_to_tail(struct output_tail *tail, const uint8_t *bytes, size_t size)
+{
+    buffer_add(&tail->bytes, bytes, size);
+    buffer_consume(&tail->bytes, tail->bytes.length - MIN(tail->bytes.length, OUTPUT_TAIL_MAX));
+    tail->total += size;
+}
+
 void remote_job_handle(struct remote_job *job, struct frame *frame)
 {
     enum message message = frame->message;
@@ -73,6 +80,8 @@ void remote_job_handle(struct remote_job *job, struct frame *frame)
         job->finished = true;
         sender_close(&job->input);
     } else if ((message == MESSAGE_DATA || message == MESSAGE_END) && !about_input) {
+        if (job->tail && message == MESSAGE_DATA)
+            add_to_tail(job->tail, frame->body.bytes, MIN(frame->body.left, output_allowance(job)));
         receiver_handle(&job->outputs[frame->stream - STREAM_STDOUT], frame, output_allowance(job));
     } else if ((message == MESSAGE_CREDIT || message == MESSAGE_REFUSE) && about_input) {
         sender_handle(&job->input, frame);

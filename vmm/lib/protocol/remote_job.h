@@ -4,12 +4,21 @@
 #include "lib/protocol/request.h"
 #include "lib/protocol/stream.h"
 
+enum { OUTPUT_TAIL_MAX = 256 * 1024 };
+
+/* The end of what a job has printed, on both streams. */
+struct output_tail {
+    struct buffer bytes;
+    uint64_t total;
+};
+
 struct remote_job {
     struct channel *channel;
     uint32_t id;
     struct sender input;
     struct receiver outputs[2]; /* stdout, stderr */
     uint64_t output_limit;      /* of both together; 0 for none */
+    struct output_tail *tail;   /* not owned; may be NULL */
     bool started;
     bool finished;
     struct job_result result; /* the agent's word, once finished */

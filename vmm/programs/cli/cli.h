@@ -9,7 +9,8 @@
 extern const struct command_spec run_command, start_command, exec_command, cp_command, ls_command,
     stop_command, pause_command, resume_command, logs_command, prune_command, forward_command,
     egress_command, snapshot_command, restore_command, fork_command, image_command, explain_command,
-    verify_command, audit_command, suggest_command, bench_command, doctor_command, emulate_command;
+    verify_command, audit_command, suggest_command, bench_command, doctor_command, emulate_command,
+    serve_command, mcp_command;
 /* Has all of those as its subcommands. */
 extern const struct command_spec cordon_command;
 

@@ -4,22 +4,20 @@
 
 #include "host/control/registry.h"
 #include "lib/protocol/terminal.h"
+#include "programs/cli/variables.h"
 
 struct options options;
 
+/* As in Docker, -e wins over a file. */
 static bool take_variables(struct error *error)
 {
-    for (size_t i = 0; i < options.variables.count; i++) {
-        const char *variable = options.variables.items[i];
-        if (variable[0] == '=')
-            return fail(error, "-e %s has no name; write -e NAME=VALUE", variable);
-        if (!strchr(variable, '=') && !getenv(variable))
-            continue;
-        AUTO_FREE char *assignment = strchr(variable, '=')
-                                         ? heap_string(variable)
-                                         : heap_format("%s=%s", variable, getenv(variable));
-        string_list_add(&options.command.environment, assignment);
-    }
+    struct string_list *environment = &options.command.environment;
+    for (size_t i = 0; i < options.variable_files.count; i++)
+        if (!variables_read(environment, options.variable_files.items[i], error))
+            return false;
+    for (size_t i = 0; i < options.variables.count; i++)
+        if (!variables_add(environment, options.variables.items[i], error))
+            return false;
     return true;
 }
 

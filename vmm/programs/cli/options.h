@@ -7,9 +7,9 @@
 #include "programs/flags/flags.h"
 
 struct options {
-    const char *image, *timeout, *result;
+    const char *image, *memory, *cpus, *timeout, *result;
     bool json, attach;
-    struct string_list policies, inputs, outputs, variables;
+    struct string_list policies, inputs, outputs, variables, variable_files;
     struct start_options start;
     struct command_options command;
 };
@@ -33,11 +33,17 @@ extern struct options options;
 #define START_FLAGS \
     GRANT_FLAGS, \
     {0, "image", "IMAGE", "Use this image in place of the policy's", FLAG_VALUE, &options.image}, \
+    {0, "memory", "SIZE", "Give it this much memory in place of the policy's", FLAG_VALUE, &options.memory}, \
+    {0, "cpus", "N", "Give it this many CPUs in place of the policy's", FLAG_VALUE, &options.cpus}, \
     {0, "input", "NAME=PATH", "The host path of an [input] that the policy declares", FLAG_LIST, &options.inputs}, \
     {0, "cold", NULL, "Boot the guest's kernel afresh, not from a template", FLAG_SWITCH, &options.start.cold}
 
-#define EXEC_FLAGS \
+#define VARIABLE_FLAGS \
     {'e', "env", "NAME[=VALUE]", "Set a variable; with no value, pass on your own", FLAG_LIST, &options.variables}, \
+    {0, "env-file", "FILE", "Set the variables that this file has, one on each line", FLAG_LIST, &options.variable_files}
+
+#define EXEC_FLAGS \
+    VARIABLE_FLAGS, \
     {'w', "workdir", "DIR", "The command's working folder (default: the image's)", FLAG_VALUE, &options.command.folder}, \
     {'u', "user", "USER[:GROUP]", "Who runs the command (default: the image's user)", FLAG_VALUE, &options.command.user}, \
     {'i', "interactive", NULL, "Pass stdin to the command", FLAG_SWITCH, &options.command.forward_stdin}, \

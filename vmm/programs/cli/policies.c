@@ -3,6 +3,7 @@
 #include "lib/base/path.h"
 #include "lib/base/places.h"
 #include "lib/policy/reading.h"
+#include "lib/policy/values.h"
 #include "programs/cli/options.h"
 #include "tools/emulate/paths.h"
 
@@ -27,6 +28,10 @@ bool policies_read(struct policy *const *policies, const struct string_list *pat
     for (size_t i = 0; i < count; i++) {
         if (paths->count > 0 && !policy_read(policies[i], paths->items[i], error))
             return false;
+        if (options.memory && !value_memory(options.memory, &policies[i]->memory, NULL, error))
+            return fail_within(error, "--memory");
+        if (options.cpus && !value_cpus(options.cpus, &policies[i]->cpus, NULL, error))
+            return fail_within(error, "--cpus");
         if (options.image) {
             free(policies[i]->image);
             policies[i]->image = heap_string(options.image);
@@ -65,6 +70,9 @@ static bool check_emulated_paths(const struct policy *policy, struct error *erro
     AUTO_FREE char *state = place_of_state(error);
     for (size_t i = 0; i < options.start.ceilings.count; i++)
         if (!emulated_path_is_visible(options.start.ceilings.items[i], error))
+            return false;
+    for (size_t i = 0; i < options.variable_files.count; i++)
+        if (!emulated_path_is_visible(options.variable_files.items[i], error))
             return false;
     for (size_t i = 0; i < policy->network.secret_count; i++)
         if (!emulated_path_is_visible(policy->network.secrets[i].file, error))

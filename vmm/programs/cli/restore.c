@@ -7,7 +7,8 @@
 #include "programs/cli/policies.h"
 #include "tools/emulate/paths.h"
 
-static const struct flag flags[] = {NAME_FLAG, GRANT_FLAGS, ATTACH_FLAG, JSON_FLAG, {0}};
+static const struct flag flags[] = {NAME_FLAG,   GRANT_FLAGS, VARIABLE_FLAGS,
+                                    ATTACH_FLAG, JSON_FLAG,   {0}};
 
 static bool restore_main(struct invocation *invocation, struct error *error)
 {
@@ -22,6 +23,7 @@ static bool restore_main(struct invocation *invocation, struct error *error)
     if (invocation->emulate)
         return emulated_path_is_visible(path, error) &&
                forward_to_emulated_host(invocation, options.attach, false, error);
+    options.start.environment = options.command.environment;
     *(options.start.snapshot = &snapshot) = NO_SNAPSHOT;
     return ceiling_read(CEILING_PATH, &waivers, error) &&
            snapshot_read(&snapshot, path, waivers, error) &&

@@ -9,7 +9,8 @@
 #include "programs/cli/options.h"
 #include "programs/cli/policies.h"
 
-static const struct flag flags[] = {NAME_FLAG, START_FLAGS, ATTACH_FLAG, JSON_FLAG, {0}};
+static const struct flag flags[] = {NAME_FLAG,   START_FLAGS, VARIABLE_FLAGS,
+                                    ATTACH_FLAG, JSON_FLAG,   {0}};
 
 static bool read_group(struct group *group, bool emulate, struct error *error)
 {
@@ -80,6 +81,7 @@ static bool start_main(struct invocation *invocation, struct error *error)
     AUTO_POLICY struct policy policy = policy_default();
     if (!options_check(error))
         return false;
+    options.start.environment = options.command.environment;
     if (options.policies.count > 1)
         return start_group(invocation, error);
     return policy_from_flags(&policy, error) &&

@@ -61,6 +61,7 @@ static const struct event {
     {"snapshot", WEIGHT_STEP, USUAL JOB "[to {host_path}][forks {forks}]"},
     {"content", WEIGHT_STEP, USUAL JOB CONTENT},
     {"egress", WEIGHT_STEP, USUAL "rule {rule} {open?opened}{open!closed}"},
+    {"expiry", WEIGHT_STEP, USUAL "{after_ms!never}[in {after_ms} ms][, {pause?by pausing}]"},
     {"salvage", WEIGHT_STEP, USUAL "a fresh guest with no network reads the disk"},
     {"output", WEIGHT_STEP,
      USUAL "{name} to {to}: " CONTENT
