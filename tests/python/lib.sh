@@ -61,7 +61,7 @@ enter_venv() {
 		[[ -e $venv/ready ]] && { has_harbor || ! find_new_python >/dev/null; } || fill_venv || exit
 		install_metadata
 	) 9>"$cache/python.lock" || return
-	export PATH=$venv/bin:$checkout/build:$PATH
+	export PATH=$venv/bin:$checkout/build:$checkout/build/python/bin:$PATH
 	export PYTHONPATH=$checkout/python/src:$checkout/build/python
 	export HARBOR_TELEMETRY=0
 }

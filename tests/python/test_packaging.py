@@ -54,5 +54,7 @@ def test_it_installs_whole_with_its_types_and_its_entry_point(source, tmp_path):
         f"{site}/cordon_vm/__init__.py",
         version,
         "False",
+        "console_scripts:cordon_vm.servers:mcp",
+        "console_scripts:cordon_vm.servers:serve",
         "inspect_ai:cordon_vm.inspect",
     ]

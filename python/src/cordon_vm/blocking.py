@@ -16,8 +16,9 @@ import anyio
 
 from .errors import Record
 from .group import AsyncGroup
+from .jobs import AsyncJob
 from .launching import StartOptions
-from .process import AsyncProcess, Chunk, Command, CommandOptions
+from .process import AsyncProcess, Chunk, Command, CommandOptions, ServiceOptions
 from .program import Program, StrPath
 from .sandbox import AsyncSandbox
 
@@ -96,6 +97,7 @@ class Process(_Wrapper[AsyncProcess]):
     write = _blocking(AsyncProcess.write)
     close_stdin = _blocking(AsyncProcess.close_stdin)
     signal = _blocking(AsyncProcess.signal)
+    resize = _blocking(AsyncProcess.resize)
     wait = _blocking(AsyncProcess.wait)
     __exit__ = _blocking(AsyncProcess.__aexit__)
 
@@ -105,6 +107,15 @@ class Process(_Wrapper[AsyncProcess]):
 
     def __iter__(self) -> Iterator[Chunk]:
         return _iterate(self._inner)
+
+
+class Job(int, _Wrapper[AsyncJob]):
+    """As AsyncJob."""
+
+    read = _blocking(AsyncJob.read)
+    poll = _blocking(AsyncJob.poll)
+    wait = _blocking(AsyncJob.wait)
+    kill = _blocking(AsyncJob.kill)
 
 
 class Sandbox(_Wrapper[AsyncSandbox]):
@@ -145,7 +156,6 @@ class Sandbox(_Wrapper[AsyncSandbox]):
     is_running = _blocking(AsyncSandbox.is_running)
     check_alive = _blocking(AsyncSandbox.check_alive)
     exec = _blocking(AsyncSandbox.exec)
-    spawn = _blocking(AsyncSandbox.spawn)
     read_file = _blocking(AsyncSandbox.read_file)
     write_file = _blocking(AsyncSandbox.write_file)
     copy_in = _blocking(AsyncSandbox.copy_in)
@@ -155,6 +165,7 @@ class Sandbox(_Wrapper[AsyncSandbox]):
     close_egress = _blocking(AsyncSandbox.close_egress)
     pause = _blocking(AsyncSandbox.pause)
     resume = _blocking(AsyncSandbox.resume)
+    expire = _blocking(AsyncSandbox.expire)
     logs = _blocking(AsyncSandbox.logs)
     __exit__ = _blocking(AsyncSandbox.__aexit__)
 
@@ -174,6 +185,20 @@ class Sandbox(_Wrapper[AsyncSandbox]):
         **options: Unpack[CommandOptions],
     ) -> Process:
         return Process._around(self._inner.stream(command, input=input, stdin=stdin, **options))
+
+    def spawn(
+        self,
+        command: Command,
+        *,
+        service: ServiceOptions | None = None,
+        **options: Unpack[CommandOptions],
+    ) -> Job:
+        return self.job(_wait(self._inner.spawn(command, service=service, **options)))
+
+    def job(self, number: int) -> Job:
+        job = Job(number)
+        job._inner = self._inner.job(number)
+        return job
 
     def fork(self, count: int = 1, *, stay: bool = False) -> list[Self]:
         return [self._around(fork) for fork in _wait(self._inner.fork(count, stay=stay))]

@@ -7,7 +7,7 @@ from typing import Self, Unpack
 import anyio
 
 from .errors import Record
-from .launching import StartOptions, flags_of
+from .launching import StartOptions, flags_of, variables_file
 from .program import Program, StrPath
 from .sandbox import AsyncSandbox
 from .tether import launch
@@ -24,6 +24,7 @@ class AsyncGroup:
             raise ValueError("a group needs a policy")
         self._words = ["start", *flags_of(policies, options)]
         self._stems = [Path(policy).stem for policy in policies]
+        self._variables = variables_file(options)
         self._stay = options.get("stay", False)
         self.program = options.get("program") or Program()
         self.members: dict[str, AsyncSandbox] = {}
@@ -34,7 +35,9 @@ class AsyncGroup:
     async def start(self) -> Self:
         """Either all of them start, or none is left."""
         if not self.members:
-            tether, entries = await launch(self.program, self._words, len(self._stems), self._stay)
+            tether, entries = await launch(
+                self.program, self._words, len(self._stems), self._stay, self._variables
+            )
             for stem, entry in zip(self._stems, entries, strict=True):
                 self.members[stem] = AsyncSandbox._adopt(self.program, entry, tether, self._stay)
         return self

@@ -1,6 +1,7 @@
 """The options that shape a sandbox, as flags."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
@@ -12,6 +13,9 @@ class StartOptions(TypedDict, total=False):
 
     name: str | None
     image: str | None
+    memory: str | None
+    cpus: int | None
+    env: Mapping[str, str]
     inputs: Mapping[str, StrPath]
     outputs: Mapping[str, StrPath]
     labels: Mapping[str, str]
@@ -28,11 +32,13 @@ def flags_of(policies: Sequence[StrPath], options: StartOptions) -> list[str]:
     ceilings = options.get("ceilings", ())
     if isinstance(policies, str) or isinstance(ceilings, str):
         raise TypeError("give a list of paths, not one")
-    pairs: list[tuple[str, StrPath | None]] = [
+    pairs: list[tuple[str, StrPath | int | None]] = [
         *(("policy", path) for path in policies),
         *(("ceiling", path) for path in ceilings),
         ("name", options.get("name")),
         ("image", options.get("image")),
+        ("memory", options.get("memory")),
+        ("cpus", options.get("cpus")),
         ("audit", options.get("audit")),
     ]
     for flag, values in (
@@ -43,5 +49,20 @@ def flags_of(policies: Sequence[StrPath], options: StartOptions) -> list[str]:
         if any("=" in key for key in values):
             raise ValueError(f"the name of a {flag} has = in it")
         pairs += [(flag, f"{key}={os.fspath(value)}") for key, value in values.items()]
-    flags = [f"--{flag}={os.fspath(value)}" for flag, value in pairs if value is not None]
+    flags = [
+        f"--{flag}={value if isinstance(value, int) else os.fspath(value)}"
+        for flag, value in pairs
+        if value is not None
+    ]
     return flags + ["--cold"] * options.get("cold", False)
+
+
+def variables_file(options: StartOptions) -> bytes:
+    """For `--env-file`, since every user of the host can read a command line."""
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
+    text = ""
+    for name, value in options.get("env", {}).items():
+        if not re.fullmatch(r"[^\s=#\0][^\s=\0]*", name) or "\0" in value:
+            raise ValueError(f"{name!r} is not a variable's name, or its value has a NUL")
+        text += f'{name}="{value.translate(escapes)}"\n'
+    return os.fsencode(text)

@@ -28,6 +28,9 @@ class CommandOptions(TypedDict, total=False):
     env: Mapping[str, str] | None
     user: str | int | None
     timeout: float | None
+    tty: bool
+    size: tuple[int, int] | None
+    """The terminal's rows and columns."""
 
 
 class ServiceOptions(TypedDict, total=False):
@@ -75,6 +78,11 @@ class Result:
         return self
 
 
+def result_of(record: Record, stdout: bytes, stderr: bytes, truncated: bool) -> Result:
+    ending = record["outcome"], record["exit_code"], record["reason"]
+    return Result(*ending, stdout, stderr, truncated or record["output_cut"], record)
+
+
 def describe(command: Command, options: CommandOptions) -> Record:
     """The fields of the request `exec`."""
     if unknown := options.keys() - CommandOptions.__optional_keys__:
@@ -89,6 +97,10 @@ def describe(command: Command, options: CommandOptions) -> Record:
         "argv": [exact(word) for word in words],
         "env": [exact(f"{name}={value}") for name, value in variables.items()],
     }
+    if options.get("tty"):
+        fields["tty"] = True
+    if size := options.get("size"):
+        fields["size"] = size
     if (cwd := options.get("cwd")) is not None:
         if not cwd.startswith("/"):
             raise ValueError(f"cwd is {cwd!r}; give an absolute path in the guest")
@@ -213,6 +225,9 @@ class AsyncProcess:
     async def signal(self, number: int) -> None:
         await self._connection.send({"signal": int(number)})
 
+    async def resize(self, rows: int, columns: int) -> None:
+        await self._connection.send({"size": [rows, columns]})
+
     async def wait(self, limit: int = OUTPUT_LIMIT) -> Result:
         """The result, with the last `limit` bytes of what has not been read of each stream."""
         kept = {"stdout": bytearray(), "stderr": bytearray()}
@@ -222,14 +237,5 @@ class AsyncProcess:
             if (excess := len(kept[stream]) - limit) > 0:
                 del kept[stream][:excess]
                 truncated = True
-        record = self._record
-        assert record is not None
-        return Result(
-            outcome=record["outcome"],
-            exit_code=record["exit_code"],
-            reason=record["reason"],
-            stdout=bytes(kept["stdout"]),
-            stderr=bytes(kept["stderr"]),
-            truncated=truncated or record["output_cut"],
-            record=record,
-        )
+        assert self._record is not None
+        return result_of(self._record, bytes(kept["stdout"]), bytes(kept["stderr"]), truncated)

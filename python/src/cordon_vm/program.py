@@ -87,4 +87,7 @@ def main() -> None:
     # Python ignores these, and a program that it becomes would too.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
+    # `cordon serve` and `cordon mcp` are programs beside this one.
+    if {"serve", "mcp"} & set(sys.argv[1:3]):
+        os.environ["PATH"] = os.path.dirname(sys.argv[0]) + os.pathsep + os.environ.get("PATH", "")
     os.execv(CARRIED, [CARRIED, *sys.argv[1:]])

@@ -1,6 +1,7 @@
 """One sandbox, for asynchronous programs."""
 
 import json
+import math
 import os
 import posixpath
 from collections.abc import AsyncIterator, Sequence
@@ -13,7 +14,8 @@ import anyio
 from . import files
 from .control import Connection
 from .errors import CordonError, NoSuchUser, Record, SandboxEnded, Tripwire
-from .launching import StartOptions, flags_of
+from .jobs import AsyncJob
+from .launching import StartOptions, flags_of, variables_file
 from .process import (
     OUTPUT_LIMIT,
     AsyncProcess,
@@ -47,6 +49,7 @@ class AsyncSandbox:
         self._words = ["start", *flags]
         if snapshot is not None:
             self._words = ["restore", *flags, "--", os.fspath(snapshot)]
+        self._variables = variables_file(options)
         self._stay = options.get("stay", False)
         self._entry: Record | None = None
         self._tether: Tether | None = None
@@ -88,7 +91,9 @@ class AsyncSandbox:
 
     async def start(self) -> Self:
         if self._entry is None:
-            self._tether, (self._entry,) = await launch(self.program, self._words, 1, self._stay)
+            self._tether, (self._entry,) = await launch(
+                self.program, self._words, 1, self._stay, self._variables
+            )
         return self
 
     async def keep(self) -> None:
@@ -154,18 +159,20 @@ class AsyncSandbox:
         command: Command,
         *,
         service: ServiceOptions | None = None,
-        tty: bool = False,
         **options: Unpack[CommandOptions],
-    ) -> int:
-        """Starts a command whose output goes to `logs`, and returns its `job` in the audit log.
+    ) -> AsyncJob:
+        """Starts a command that needs nobody to wait for it, and whose output goes to `logs`.
 
-        With `service`, even an empty one, it is PID 1 to itself and to every later command. With
-        `tty` it has a terminal, on which nobody types.
+        With `service`, even an empty one, it is PID 1 to itself and to every later command.
         """
-        fields = {**describe(command, options), "detach": True, "tty": tty}
+        fields = {**describe(command, options), "detach": True}
         if service is not None:
             fields["service"] = service
-        return int((await self._ask("exec", fields))["job"])
+        return self.job((await self._ask("exec", fields))["job"])
+
+    def job(self, number: int) -> AsyncJob:
+        """A command that was spawned earlier, perhaps by another process."""
+        return AsyncJob(number, self._ask)
 
     async def read_file(
         self, path: str, *, user: str | int | None = None, limit: int = files.FILE_LIMIT
@@ -210,6 +217,11 @@ class AsyncSandbox:
 
     async def resume(self) -> None:
         await self._ask("resume", {})
+
+    async def expire(self, seconds: float | None, *, pause: bool = False) -> None:
+        """Has it end, or pause, that long from now, even if this process is gone. None cancels."""
+        after = None if seconds is None else math.ceil(max(seconds, 0) * 1000)
+        await self._ask("expire", {"after_ms": after, "pause": pause})
 
     async def logs(self) -> str:
         """What `cordon logs` prints."""

@@ -9,7 +9,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import anyio
 
@@ -70,10 +70,15 @@ class Tether:
 
 
 async def launch(
-    program: Program, words: Sequence[StrPath], count: int, stay: bool
+    program: Program, words: Sequence[StrPath], count: int, stay: bool, variables: bytes = b""
 ) -> tuple[Tether, list[Record]]:
     """Returns once `count` sandboxes are ready. If it fails or is cancelled, none is left."""
-    with tempfile.TemporaryFile() as stderr:
+    with tempfile.TemporaryFile() as stderr, ExitStack() as stack:
+        if variables:
+            file = stack.enter_context(tempfile.NamedTemporaryFile())
+            file.write(variables)
+            file.flush()
+            words = [words[0], f"--env-file={file.name}", *words[1:]]
         tether = Tether(program, words, stderr.fileno())
         try:
             entries = await tether.read_entries(count)

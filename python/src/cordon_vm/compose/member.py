@@ -130,9 +130,8 @@ class Member:
             if not (await self.sandbox.exec(search, limit=4096, **options)).ok:
                 return
         try:
-            self.job = await self.sandbox.spawn(
-                command, service=service.options, tty=service.tty, **self.defaults
-            )
+            options = {**self.defaults, "tty": service.tty}
+            self.job = await self.sandbox.spawn(command, service=service.options, **options)
         except SandboxEnded:
             raise
         except CordonError as error:
