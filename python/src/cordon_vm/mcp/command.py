@@ -20,7 +20,7 @@ from .session import Refused, Session
 
 P = ParamSpec("P")
 Path = Annotated[str, Field(description="A path in the sandbox, from the working directory")]
-Name = Annotated[str, Field(pattern=r"^[\w.-]{1,40}$", description="The checkpoint's name")]
+Name = Annotated[str, Field(pattern=r"^[a-zA-Z0-9_.-]{1,40}$", description="The checkpoint's name")]
 
 _FILE_MAX = 16 << 20
 _INSTRUCTIONS = (

@@ -8,6 +8,7 @@ import resource
 import socket
 import ssl
 import sys
+import tempfile
 
 import anyio
 import uvicorn
@@ -49,8 +50,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 async def _explain(program: Program, policy: str | None) -> Record:
-    words = ["--", policy] if policy else []
-    sandbox: Record = json.loads(await program.run("explain", "--json", *words))["sandboxes"][0]
+    with tempfile.NamedTemporaryFile(suffix=".ini") as empty:
+        explained = await program.run("explain", "--json", "--", policy or empty.name)
+    sandbox: Record = json.loads(explained)["sandboxes"][0]
     if sandbox["outputs"]:
         raise CordonError(
             f"{policy} has an [output], which every sandbox would write to; remove it, and read "

@@ -95,7 +95,7 @@ async def with_token_or_signature(request: Request, operation: Literal["read", "
     until = query.get("signature_expiration")
     for name in fleet.boxes:
         parts = [query.get("path", ""), operation, query.get("username", ""), fleet.token(name)]
-        digest = hashlib.sha256(":".join(parts + [until] if until else parts).encode()).digest()
+        digest = hashlib.sha256(":".join([*parts, until] if until else parts).encode()).digest()
         if matches(query["signature"], "v1_" + base64.b64encode(digest).decode().rstrip("=")):
             if until and not (until.isdecimal() and float(until) >= time.time()):
                 raise Refusal(401, "signature is already expired")

@@ -20,8 +20,8 @@ from .wire import Asked, Refusal, moment, page
 
 routes = APIRouter()
 
-Name = Annotated[str, Field(pattern=r"^[\w./-]{1,200}(:[\w.-]{1,128})?$")]
-Tag = Annotated[str, Field(pattern=r"^[\w.-]{1,128}$")]
+Name = Annotated[str, Field(pattern=r"^[a-zA-Z0-9_./-]+(:[a-zA-Z0-9_.-]+)?$", max_length=255)]
+Tag = Annotated[str, Field(pattern=r"^[a-zA-Z0-9_.-]+$", max_length=128)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Token = Annotated[int, Query(ge=0, alias="nextToken")]
 
