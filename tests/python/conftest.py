@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("guests", "evals", "guides")
+pytest.register_assert_rewrite("guests", "evals", "guides", "served_api")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -171,6 +171,40 @@ def test_a_paused_sandbox_refuses_and_is_not_taken_for_dead(box):
     wait_for(lambda: "detached" in box.logs())
 
 
+def test_a_spawned_command_is_read_waited_for_and_killed(box):
+    job = box.spawn("echo one; until [ -e /tmp/go ]; do sleep 0.1; done; echo two >&2; exit 3")
+    wait_for(lambda: job.read() == b"one\n")
+    with pytest.raises(TimeoutError):
+        job.wait(timeout=0.1)
+    box.write_file("/tmp/go", "")
+    result = Sandbox.connect(box.name).job(int(job)).wait()
+    assert (result.exit_code, result.text, job.read()) == (3, "one\ntwo\n", b"two\n")
+    flood = box.spawn("seq 100000").wait()
+    assert (len(flood.stdout), flood.truncated, flood.text[-7:]) == (MIB // 4, True, "100000\n")
+    tree = box.spawn("setsid sleep 9993 & wait")
+    wait_for(lambda: is_asleep(box, 9993))
+    tree.kill()
+    assert (tree.wait().outcome, is_asleep(box, 9993)) == ("signaled", False)
+    with pytest.raises(CordonError, match="not among"):
+        box.job(9999).poll()
+
+
+def test_a_command_can_have_a_terminal(box):
+    assert box.exec("stty size", tty=True, size=(30, 101)).text == "30 101\r\n"
+
+
+def test_a_sandbox_is_shaped_with_no_policy_and_expires():
+    value = 'a\n"b\\n #\r$c '
+    with Sandbox(memory="96M", cpus=2, env={"GIVEN": value}) as box:
+        assert box.exec('nproc; printf %s "$GIVEN"').text == f"2\n{value}"
+        assert box.entry["memory"] == 96 * MIB
+        box.expire(1)
+        box.expire(None)
+        assert box.exec("sleep 2").ok
+        box.expire(0.1)
+        assert box.wait()["outcome"] == "timeout"
+
+
 @pytest.mark.anyio
 async def test_asynchronous_commands_run_side_by_side_and_cancelling_kills(box):
     other = await AsyncSandbox.connect(box.name)

@@ -24,6 +24,8 @@ from .gate import Gate, is_loopback, with_key
 from .settings import Home, Settings
 from .wire import FAILURES, Refusal, answer_failure
 
+PARTS = (commands, files, watching, sandbox_routes, template_routes, interpreter)
+
 
 def _size(text: str) -> int:
     if not (found := re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?([KMGT])(?:i?B)?", text, re.I)):
@@ -87,7 +89,7 @@ async def _unsupported(request: Request) -> None:
 def _application(fleet: Fleet, catalog: Catalog) -> Gate:
     app = FastAPI(openapi_url=None, exception_handlers=dict.fromkeys(FAILURES, answer_failure))
     app.state.fleet, app.state.catalog = fleet, catalog
-    for part in (commands, files, watching, sandbox_routes, template_routes, interpreter):
+    for part in PARTS:
         app.include_router(part.routes)
     app.add_api_route(
         "/{path:path}", _unsupported, methods=["GET", "POST", "PUT", "PATCH", "DELETE"]
