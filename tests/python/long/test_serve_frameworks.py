@@ -117,11 +117,11 @@ def test_fifty_clients_at_once_lose_no_output(tmp_path):
 
 
 def test_it_serves_tls(tmp_path):
-    Authority(tmp_path).server_context("localhost")
-    [key] = set(tmp_path.glob("*.key")) - {tmp_path / "ca.key"}
+    (authority := Authority(tmp_path / "tls")).server_context("localhost")
+    key = tmp_path / "tls/localhost.key"
     flags = ["--certificate", key.with_suffix(".pem"), "--private-key", key]
     with serving(small_policy(tmp_path), *flags) as server:
-        trust = ssl.create_default_context(cafile=tmp_path / "ca.pem")
+        trust = ssl.create_default_context(cafile=authority.path)
         trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
         url = server.url.replace("https://127.0.0.1", "https://localhost") + "/v2/sandboxes"
         headers = {"X-API-Key": server.key}
