@@ -2,6 +2,7 @@
 
 import os
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -44,7 +45,9 @@ async def session(folder, more):
 
 
 async def test_every_tool_works_and_the_user_gets_the_last_state(tmp_path):
+    (left := Path(os.environ["CORDON_HOME"], "checkpoints/of-a-killed-server")).mkdir(parents=True)
     async with session(tmp_path, "[output fix]\nchanges = task\nto = fix.patch\n") as model:
+        assert not left.exists()
         tools = (await model.client.list_tools()).tools
         assert len(tools) == 7 and all(len(tool.description) > 50 for tool in tools)
         assert "It has no network." in await model.call("describe_sandbox")

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 
 import anyio
 
@@ -56,6 +57,14 @@ class Program:
     @property
     def emulates(self) -> bool:
         return self.env.get("CORDON_EMULATE", "").lower() in ("1", "true", "yes")
+
+    @property
+    def state(self) -> Path:
+        """Cordon's state directory, which is made if it is missing."""
+        usual = Path(self.env.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "cordon"
+        path = Path(self.env.get("CORDON_HOME") or usual)
+        path.mkdir(0o700, parents=True, exist_ok=True)
+        return path
 
     async def call(self, *words: StrPath) -> subprocess.CompletedProcess[bytes]:
         """Runs a command, whatever its status. Ctrl-C does not reach it; cancelling kills it."""

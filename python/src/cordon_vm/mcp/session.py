@@ -4,10 +4,13 @@ A rollback restores a snapshot in place of the sandbox. The model remembers what
 rollback must not undo what the policy did about that, or give back what a budget has spent.
 """
 
+import fcntl
 import json
 import os
+import shutil
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, Unpack
@@ -39,6 +42,29 @@ class _Checkpoint:
     spent: int
 
 
+def _lock(path: Path, how: int) -> int:
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(fd, how)
+    except OSError:
+        os.close(fd)
+        raise
+    return fd
+
+
+def _claim_folder(parent: Path) -> Path:
+    """A session holds its folder's lock for life, so one with no lock was left by a kill."""
+    parent.mkdir(0o700, exist_ok=True)
+    turn = _lock(parent, fcntl.LOCK_EX)
+    for other in parent.iterdir():
+        with suppress(OSError):
+            os.close(_lock(other, fcntl.LOCK_EX | fcntl.LOCK_NB))
+            shutil.rmtree(other)
+    _lock(folder := Path(tempfile.mkdtemp(dir=parent)), fcntl.LOCK_EX)
+    os.close(turn)
+    return folder
+
+
 class Session:
     def __init__(self, policy: str | None, **options: Unpack[StartOptions]) -> None:
         self._policy, self._options = policy, options
@@ -61,14 +87,12 @@ class Session:
             self._irreversible |= _COUNTED.get(wire["when"].partition(":")[0], set())
         if any(rule["send"] for rule in self.start["egress"]):
             self._irreversible |= {"open", "request", "close", "flood"}
-        self._folder = tempfile.TemporaryDirectory(
-            prefix="checkpoints-", dir=self.sandbox.audit_log.parent.parent
-        )
+        self._folder = _claim_folder(self.sandbox.program.state / "checkpoints")
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        with self._folder:
-            await self.sandbox.stop()
+        shutil.rmtree(self._folder, ignore_errors=True)
+        await self.sandbox.stop()
 
     def read_log(self) -> None:
         with self.sandbox.audit_log.open("rb") as log:
@@ -93,7 +117,7 @@ class Session:
             names = ", ".join(self._checkpoints)
             raise Refused(f"There are {CHECKPOINTS_MAX} checkpoints. Replace one of {names}.")
         self.read_log()
-        file = Path(self._folder.name, os.fsencode(name).hex())
+        file = Path(self._folder, os.fsencode(name).hex())
         await self.sandbox.snapshot(file)
         self._checkpoints[name] = _Checkpoint(file, self._spent)
 

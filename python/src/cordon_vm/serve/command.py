@@ -10,7 +10,6 @@ import ssl
 import sys
 import tempfile
 
-import anyio
 import uvicorn
 from fastapi import FastAPI, Request
 
@@ -19,6 +18,7 @@ from cordon_vm.program import Program
 
 from . import commands, files, interpreter, sandbox_routes, template_routes, watching
 from .catalog import Catalog
+from .chores import Chores
 from .fleet import Fleet
 from .gate import Gate, is_loopback, with_key
 from .settings import Home, Settings
@@ -114,7 +114,7 @@ async def run(flags: argparse.Namespace) -> None:
     listener, settings = _listen(host, port, has_tls), await _settle(flags)
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    tasks = anyio.create_task_group()
+    tasks = Chores()
     fleet, catalog = Fleet(settings, tasks), Catalog(settings)
     if not await settings.find_image(settings.image):
         raise CordonError(f"there is no image {settings.image}; build, pull or import it first")
@@ -136,10 +136,10 @@ async def run(flags: argparse.Namespace) -> None:
     left = await fleet.find_left()
     name = f"[{host}]" if ":" in host else host
     url = f"http{'s' * has_tls}://{name}:{listener.getsockname()[1]}"
-    async with tasks:
+    async with tasks.group:
         fleet.recover(left)
         print(f"export E2B_API_URL={url}\nexport E2B_SANDBOX_URL={url}")
         print(f"export E2B_API_KEY={settings.home.key}", flush=True)
         print(f"cordon: serving, with {len(left)} sandboxes from before", file=sys.stderr)
         await uvicorn.Server(config).serve([listener])
-        tasks.cancel_scope.cancel()
+        tasks.group.cancel_scope.cancel()

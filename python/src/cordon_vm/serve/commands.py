@@ -93,7 +93,7 @@ def _ending(result: Result) -> Record | Exception:
         return Refusal(504, "the command reached its time limit")
     if result.truncated:
         return Refusal(507, "the command printed more than the policy's `output` allows")
-    status = f"signal: {signal.strsignal(number)}".lower() if number else f"exit status {code}"
+    status = f"signal: {number}" if number else f"exit status {code}"
     end = {"exitCode": -1 if number else code, "exited": not number, "status": status}
     return {"end": end | ({"error": result.reason or status} if code else {})}
 
@@ -124,7 +124,7 @@ class Command:
             if b"\n" in said["stdout"] or len(said[stream]) > 65536:
                 break
         first, _, rest = said["stdout"].partition(b"\n")
-        if not (first.strip().isdigit() and len(first) < 10):
+        if not (first.strip().isdigit() and len(first) < 10 and int(first)):
             why = b"".join(said.values())[:2000].decode(errors="replace").strip()
             raise Refusal(400, f"the command could not start: {why or 'the image has no /bin/sh'}")
         self.pid = int(first)

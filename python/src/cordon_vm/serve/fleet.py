@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import anyio
-from anyio.abc import TaskGroup
 
 from cordon_vm.errors import CordonError, Record, SandboxEnded
 from cordon_vm.sandbox import AsyncSandbox
 
+from .chores import Chores
 from .narrowing import Network, rules_kept
 from .settings import Settings, Stored
 from .wire import Refusal
@@ -42,7 +42,7 @@ class Lease(Stored):
 class Box:
     record: Lease
     sandbox: AsyncSandbox
-    tasks: TaskGroup
+    tasks: Chores
     lock: anyio.Lock = field(default_factory=anyio.Lock)
     """For changes of its state."""
     commands: dict[int, Any] = field(default_factory=dict)
@@ -70,7 +70,7 @@ def open_rules(sandbox: AsyncSandbox) -> list[Record]:
 
 
 class Fleet:
-    def __init__(self, settings: Settings, tasks: TaskGroup) -> None:
+    def __init__(self, settings: Settings, tasks: Chores) -> None:
         self.settings, self.tasks = settings, tasks
         self.boxes: dict[str, Box] = {}
         self._coming: list[int] = []
@@ -145,7 +145,7 @@ class Fleet:
 
     def _follow(self, box: Box) -> None:
         async def until_it_ends() -> None:
-            with suppress(CordonError):
+            with suppress(CordonError, OSError):
                 await box.sandbox.wait()
             self._forget(box)
 

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import hmac
 import ipaddress
+import re
 import time
 from typing import Annotated, Literal
 
@@ -13,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from .fleet import Box, Fleet
 from .wire import MESSAGE_MAX, Refusal, answer_failure
 
-_TAKE_UPLOADS = ("/files", "/uploads/", "/process.Process/StreamInput")
+_TAKE_UPLOADS = re.compile(r"/files|/uploads/.*|/process\.Process/StreamInput")
 
 
 def is_loopback(host: str) -> bool:
@@ -44,7 +45,7 @@ class Gate:
         return _too_large(limit) if int(request.headers.get("content-length", 0)) > limit else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_upload = scope["path"].startswith(_TAKE_UPLOADS)
+        is_upload = _TAKE_UPLOADS.fullmatch(scope["path"])
         left = limit = self._max_request if is_upload else min(self._max_request, MESSAGE_MAX)
 
         async def receive_counted() -> Message:

@@ -36,12 +36,9 @@ class Home:
     """There is one for each policy file, and one server at a time holds it."""
 
     def __init__(self, program: Program, policy: str | None) -> None:
-        env = program.env
-        usual = Path(env.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "cordon"
         identity = os.fsencode(os.path.realpath(policy) if policy else "")
         self.name = hashlib.sha256(identity).hexdigest()[:12]
-        self.path = Path(env.get("CORDON_HOME") or usual) / "serve" / self.name
-        self.path.parent.parent.mkdir(0o700, parents=True, exist_ok=True)
+        self.path = program.state / "serve" / self.name
         self.path.mkdir(0o700, parents=True, exist_ok=True)
         try:
             fcntl.flock(os.open(self.path, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)

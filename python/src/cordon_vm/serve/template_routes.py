@@ -26,6 +26,7 @@ Limit = Annotated[int, Query(ge=1, le=1000)]
 Token = Annotated[int, Query(ge=0, alias="nextToken")]
 
 _UPLOAD_TIME = 3600
+_UPLOAD_KEPT = 86400
 
 
 async def _catalog(request: Request) -> Catalog:
@@ -76,7 +77,13 @@ async def offer_upload(fleet: Operator, request: Request, name: str, archive: Ha
     """The SDK sends no key with an upload."""
     place = f"uploads/{archive}/{int(time.time()) + _UPLOAD_TIME}"
     url = f"{request.base_url}{place}?signature={fleet.settings.home.sign(place)}"
-    return {"present": upload_path(fleet.settings, archive).exists(), "url": url}
+    path = upload_path(fleet.settings, archive)
+    if is_present := path.exists():
+        path.touch()
+    for other in path.parent.glob("*.tar"):
+        if other.stat().st_mtime < time.time() - _UPLOAD_KEPT:
+            other.unlink()
+    return {"present": is_present, "url": url}
 
 
 @routes.put("/uploads/{archive}/{until}")
