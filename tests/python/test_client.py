@@ -198,9 +198,9 @@ def test_a_sandbox_is_shaped_with_no_policy_and_expires():
     with Sandbox(memory="96M", cpus=2, env={"GIVEN": value}) as box:
         assert box.exec('nproc; printf %s "$GIVEN"').text == f"2\n{value}"
         assert box.entry["memory"] == 96 * MIB
-        box.expire(1)
+        box.expire(4)
         box.expire(None)
-        assert box.exec("sleep 2").ok
+        assert box.exec("sleep 5").ok
         box.expire(0.1)
         assert box.wait()["outcome"] == "timeout"
 
