@@ -16,7 +16,10 @@ def profile(*folder):
 
 
 def test_it_is_for_the_programs_beside_the_script_or_in_a_folder_that_stays_text():
-    assert f'"{BUILD.resolve()}/cordon{{,-oci,-emulator}}" flags=(unconfined)' in profile()
+    assert (
+        f'"{BUILD.resolve()}/cordon{{,-supervisor,-verify,-oci,-emulator}}" flags=(unconfined)'
+        in profile()
+    )
     assert r'"/a b/\*\{c\,d\}\"/cordon{' in profile('/a b/*{c,d}"')
 
 
