@@ -37,7 +37,7 @@ class AsyncJob(int):
 
     async def poll(self) -> Result | None:
         """None while it runs. A result has all that was kept of the output as its `stdout`."""
-        if not (await self._ask("job", {"job": self}))["result"]:
+        if "result" not in await self._ask("job", {"job": self}):
             return None
         answer = await self._ask("job", {"job": self, "from": 0})
         record, output = answer["result"], bytes.fromhex(answer["output"])

@@ -82,7 +82,7 @@ static bool begin(struct session *session, const json_t *request, struct error *
     size_t size = MIN(tail->total - MIN(tail->total, (uint64_t)from), tail->bytes.length);
     AUTO_FREE char *hex = heap_zeroed(2 * size + 1);
     text_hex(hex, buffer_bytes(&tail->bytes) + tail->bytes.length - size, size);
-    session_answer(session, json_pack("{ss sI sO?}", "output", hex, "total",
+    session_answer(session, json_pack("{ss sI sO*}", "output", hex, "total",
                                       (json_int_t)tail->total, "result", detached->result));
     return true;
 }
