@@ -41,7 +41,7 @@ static bool add(struct watch *watch, const char *path, bool is_new)
     int number = inotify_add_watch(watch->events, path,
                                    IN_CREATE | IN_MOVE | IN_MODIFY | IN_DELETE | IN_ATTRIB |
                                        IN_ONLYDIR | (is_top ? 0 : IN_DONT_FOLLOW));
-    if (number < 0)
+    if (number < 1)
         return !is_top && (errno == ENOTDIR || errno == ENOENT);
     while (watch->directories.count < (size_t)number)
         string_list_add(&watch->directories, "");
