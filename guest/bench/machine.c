@@ -1,12 +1,14 @@
 /* The least that makes a peer's VM run the work: the image as a read-only root, the writable disk
  * on the work folder, and a channel to the host. */
 #include <fcntl.h>
-#include <linux/vm_sockets.h>
 #include <poll.h>
 #include <sys/mount.h>
 #include <sys/reboot.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+/* This one needs sys/socket.h before it. */
+#include <linux/vm_sockets.h>
 
 #include "bench/contract.h"
 #include "bench/driver.h"

@@ -56,6 +56,17 @@ def unpacked(made, tmp_path_factory):
     return next(folder.iterdir())
 
 
+def test_the_source_compiles_with_the_headers_of_the_oldest_glibc():
+    sources = [path for top in ("vmm", "guest") for path in ROOT.glob(f"{top}/**/*.c")]
+    own = subprocess.check_output(["gcc", "-print-file-name=include"], text=True).strip()
+    folders = [own, FETCHED / "headers/include", "/usr/include/lwip", "/usr/include"]
+    flags = [f"-isystem{folder}" for folder in (*folders, "/usr/include/x86_64-linux-gnu")]
+    flags += ["-nostdinc", "-D_GNU_SOURCE", "-Ivmm", "-Iguest", "-Werror", "-fsyntax-only"]
+    wanted = [path for path in sources if "arm64" not in path.parts and "tasks" not in path.parts]
+    done = subprocess.run(["gcc", *flags, *wanted], cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_its_programs_need_nothing_of_the_host_but_glibc(unpacked):
     programs = (unpacked / "lib/cordon").glob("cordon*")
     listing = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout

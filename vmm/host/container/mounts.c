@@ -1,10 +1,10 @@
 #include "host/container/mounts.h"
 
 #include <string.h>
-#include <sys/mount.h>
 
 #include "host/container/binds.h"
 #include "host/container/config.h"
+#include "lib/base/linux_calls.h"
 #include "lib/base/path.h"
 
 enum { COPIES_UP = MS_REMOUNT, IS_REFUSED = MS_MOVE }; /* two bits that no option has otherwise */

@@ -4,10 +4,13 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/mount.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* Before 2.36, glibc's header cannot follow the kernel's, and lacks the newer names. */
+#ifndef MS_RDONLY
+#include <sys/mount.h>
+#endif
 #ifndef OPEN_TREE_CLONE
 #include <linux/mount.h>
 #endif
