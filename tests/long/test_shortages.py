@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from itertools import count
 
@@ -59,7 +60,9 @@ def run_under(space):
         assert not run.stdout or events(records, "exec")
         assert not list(space.folder.glob("outs/*/.cordon-*"))
         if run.status == 0:
-            assert (run.out, run.err, records[-1]["event"]) == ("in\ngiven\nsent\n", "err\n", "end")
+            said = re.sub("cordon: the guest booted cold, .*\n", "", run.err)
+            assert (said != run.err) <= (run.result["boot"] == "cold")
+            assert (run.out, said, records[-1]["event"]) == ("in\ngiven\nsent\n", "err\n", "end")
             assert (space.folder / "outs/folder/made").read_text() == "in\ngiven\n"
             assert "+in\n+given\n" in (space.folder / "outs/patch/changes.patch").read_text()
         elif run.result:

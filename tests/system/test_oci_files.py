@@ -89,6 +89,7 @@ def test_binds_come_back_as_their_users_also_when_the_host_process_is_killed(eng
     os.kill(container.pid, signal.SIGKILL)
     assert container.wait() == -signal.SIGKILL
     engine.oci("delete", "c").ok()
+    assert b"matches nothing" not in container.stderr.read()
     assert contents(out) == {"file": "done\n", ".env": "kept from the guest"}
     assert ((out / "file").stat().st_uid, (out / "file").stat().st_gid) == (7, 8)
     assert engine.log_of("c")[-1]["outcome"] == "stopped"

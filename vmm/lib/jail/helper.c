@@ -12,6 +12,8 @@
 #include "lib/base/passing.h"
 #include "lib/base/tool.h"
 
+enum { LOADER_FAILED = 127 };
+
 int helper_end(struct helper *helper)
 {
     int status = child_end(&helper->pid);
@@ -23,7 +25,12 @@ int helper_end(struct helper *helper)
 void helper_explain_death(const struct helper *helper, int status, struct error *error)
 {
     const char *program = helper->program;
-    if (!WIFSIGNALED(status))
+    if (WIFEXITED(status) && WEXITSTATUS(status) == LOADER_FAILED)
+        error_set(error,
+                  "%s could not load its libraries; install any that `ldd` says it lacks, or free "
+                  "some memory",
+                  program);
+    else if (!WIFSIGNALED(status))
         error_set(error, "%s exited with status %d and no report", program, WEXITSTATUS(status));
     else if (WTERMSIG(status) == SIGSYS)
         error_set(error, "%s made a system call that its jail forbids, and was killed", program);
