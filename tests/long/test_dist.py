@@ -10,7 +10,7 @@ from test_installed import make, succeeds
 from harness import BUILD, ROOT, TOOLS, Workspace
 
 FETCHED = TOOLS / "dist"
-GLIBC = {"libc.so.6", "libm.so.6", "libresolv.so.2"}
+GLIBC = {"libc.so.6", "libm.so.6", "libpthread.so.0", "libresolv.so.2"}
 
 # It uses each helper that has libraries of its own.
 TASK = """
@@ -19,7 +19,7 @@ TASK = """
     printf '[egress a]\\nhost = a.test\\nstart = closed\\n' >>p.ini
     cordon image import -q task/files.tgz files >&2
     cordon run -p p.ini -- sh -c 'echo new >/t/file; wget -O- https://a.test/ || true' 2>said
-    grep -h '^+new\\|is closed' patch said; getconf GNU_LIBC_VERSION
+    grep -h '^+new\\|is closed' patch/changes.patch said; getconf GNU_LIBC_VERSION
 """
 EVAL = """
 from inspect_ai import Task, task
@@ -81,8 +81,8 @@ def test_the_tarball_runs_a_task_for_an_ordinary_user_under_another_glibc(
 ):
     script = f"""set -e; mount -t tmpfs none /mnt; mkdir /mnt/cordon /mnt/home; chown 4242 /mnt/home
         mount --bind {unpacked} /mnt/cordon; cd /mnt/home
-        for file in {FETCHED / glibc}/*
-        do mount --bind $file /usr/lib/x86_64-linux-gnu/${{file##*/}}; done
+        cp -rL {FETCHED / glibc} /mnt/glibc; libraries=/usr/lib/x86_64-linux-gnu
+        mount -t overlay -o lowerdir=/mnt/glibc:$libraries none $libraries
         exec env -i HOME=/mnt/home PATH=/mnt/cordon/bin:/usr/bin \\
             setpriv --reuid=4242 --regid=4242 --clear-groups sh -c "$0"
     """
