@@ -19,7 +19,8 @@ TASK = """
     printf '[egress a]\\nhost = a.test\\nstart = closed\\n' >>p.ini
     cordon image import -q task/files.tgz files >&2
     cordon run -p p.ini -- sh -c 'echo new >/t/file; wget -O- https://a.test/ || true' 2>said
-    grep -h '^+new\\|is closed' patch/changes.patch said; getconf GNU_LIBC_VERSION
+    grep -h '^+new\\|is closed' patch/changes.patch said
+    /usr/lib/x86_64-linux-gnu/libc.so.6 | sed -n 1p
 """
 EVAL = """
 from inspect_ai import Task, task
@@ -91,7 +92,9 @@ def test_the_tarball_runs_a_task_for_an_ordinary_user_under_another_glibc(
     finally:
         space.cordon("emulate", "--stop")
     assert (
-        printed.startswith("+new\n") and "is closed" in printed and printed.endswith(f"{version}\n")
+        printed.startswith("+new\n")
+        and "is closed" in printed
+        and printed.endswith(f"{version}.\n")
     )
 
 
