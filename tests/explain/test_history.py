@@ -56,7 +56,10 @@ def repo(space):
 
 
 @pytest.mark.parametrize("packing", ["true", "git gc -q", "git repack -q; git prune-packed"])
-def test_a_file_that_was_removed_is_named_with_the_commit_that_brought_it(space, repo, packing):
+def test_a_file_that_was_removed_is_named_with_the_commit_that_brought_it(
+    space, repo, packing, monkeypatch
+):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2090-01-01T00:00:00Z")  # all in the same second
     first = commit(
         repo, {".env": PASSWORD, "src/a.py": "x = 1\n" * 99, "b/.npmrc": f"_auth={noise(20)}"}
     )

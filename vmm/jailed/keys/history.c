@@ -15,7 +15,8 @@ enum { PLACES_MAX = 30000000 }; /* a few trees can stand for any number of paths
 struct object {
     git_oid id;
     git_object_t type;
-    int64_t time; /* of a commit */
+    int64_t time;  /* of a commit */
+    unsigned rank; /* among commits of the same second */
 };
 
 struct objects {
@@ -77,7 +78,8 @@ static void visit_tree(struct walk *walk, const git_oid *id, const struct object
 static int by_time(const void *left, const void *right)
 {
     const struct object *one = left, *other = right;
-    return (one->time > other->time) - (one->time < other->time);
+    return (one->time > other->time) - (one->time < other->time)
+               ?: (int)one->rank - (int)other->rank;
 }
 
 static int by_path_and_time(const void *left, const void *right)
@@ -109,6 +111,18 @@ static bool search_object(struct walk *walk, const git_oid *id, const struct obj
     return walk->hunt.hits->length > before;
 }
 
+/* A script or a rebase makes many commits in a second. Each comes after its parent. */
+static unsigned rank_in_second(const git_commit *commit, unsigned most)
+{
+    git_commit *parent;
+    if (most == 0 || git_commit_parent(&parent, commit, 0) != 0)
+        return 0;
+    bool is_tied = git_commit_time(parent) == git_commit_time(commit);
+    unsigned rank = is_tied ? 1 + rank_in_second(parent, most - 1) : 0;
+    git_commit_free(parent);
+    return rank;
+}
+
 static void learn_types_and_times(struct walk *walk, struct objects *objects)
 {
     for (struct object *each = objects->items; each < objects->items + objects->count; each++) {
@@ -117,6 +131,7 @@ static void learn_types_and_times(struct walk *walk, struct objects *objects)
         if (each->type == GIT_OBJECT_COMMIT &&
             git_commit_lookup(&commit, walk->repository, &each->id) == 0) {
             each->time = git_commit_time(commit);
+            each->rank = rank_in_second(commit, 256);
             git_commit_free(commit);
         }
     }
