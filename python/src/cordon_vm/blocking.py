@@ -42,24 +42,28 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 def _wait(work: Coroutine[Any, Any, T]) -> T:
     scopes: list[anyio.CancelScope] = []
+    ended = threading.Event()
 
     async def run() -> T:
-        with anyio.CancelScope() as scope:
-            scopes.append(scope)
-            return await work
-        raise asyncio.CancelledError
+        try:
+            with anyio.CancelScope() as scope:
+                scopes.append(scope)
+                return await work
+            raise asyncio.CancelledError
+        finally:
+            ended.set()
 
-    async def cancel() -> None:
-        scopes[0].cancel()
+    async def cancel() -> bool:
+        """The loop takes calls in order, so work that has no scope yet was never handed over."""
+        for scope in scopes:
+            scope.cancel()
+        return bool(scopes)
 
-    future = asyncio.run_coroutine_threadsafe(run(), _loop())
+    # Ctrl-C may come while the work is being handed over.
     try:
-        return future.result()
+        return asyncio.run_coroutine_threadsafe(run(), _loop()).result()
     finally:
-        if not future.done():
-            asyncio.run_coroutine_threadsafe(cancel(), _loop())
-            ended = threading.Event()
-            future.add_done_callback(lambda _: ended.set())
+        if not ended.is_set() and asyncio.run_coroutine_threadsafe(cancel(), _loop()).result():
             ended.wait()
 
 
