@@ -65,6 +65,9 @@ static void describe(uint64_t device)
     case VIRTIO_ID_BALLOON:
         print("\"balloon\"");
         break;
+    case VIRTIO_ID_FS:
+        print("\"fs\"");
+        break;
     case VIRTIO_ID_NET:
         print("\"net\"");
         break;

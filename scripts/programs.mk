@@ -44,7 +44,7 @@ helper = $(call objects,$(call sources,vmm/jailed/$(1))) $(call archives,lib)
 program = $(call objects,$(call sources,$(addprefix vmm/programs/,$(1)))) $(call archives,$(2) lib)
 
 STATIC_PROGRAMS = build/cordon $(addprefix build/cordon-,supervisor verify oci emulator monitor copyout land scan \
-	restore)
+	restore share)
 GUEST_PROGRAMS = build/guest/cordon-init build/emulated-host/cordon-init
 FIRMWARE = build/firmware/inventory.elf build/firmware/exercises.elf
 
@@ -58,6 +58,7 @@ build/cordon-copyout: $(call objects,$(addprefix vmm/jailed/copyout/,extract_mai
 build/cordon-patch: $(call objects,vmm/jailed/copyout/changes_main.c $(call beneath,vmm/jailed/copyout)) $(call archives,lib)
 build/cordon-land: $(call helper,land)
 build/cordon-scan: $(call helper,scan)
+build/cordon-share: $(call helper,share)
 build/cordon-restore: $(call helper,restore)
 build/guest/cordon-init: $(call objects,guest/init/main.c) $(call archives,init lib)
 build/emulated-host/cordon-init: $(call objects,$(call sources,guest/emulated-host)) $(call archives,init lib)
@@ -72,7 +73,7 @@ build/cordon-supervisor build/cordon-restore: private LIBRARIES = -ljansson -lcr
 build/cordon-emulator: private LIBRARIES = $(POLICY_LIBRARIES)
 build/guest/cordon-init: private LIBRARIES = -lcrypto -lresolv
 build/cordon-monitor: private LIBRARIES = -lfdt -luring
-build/cordon-copyout: private LIBRARIES = -lcrypto
+build/cordon-copyout build/cordon-share: private LIBRARIES = -lcrypto
 build/cordon-patch: private LIBRARIES = -lgit2 -lcrypto
 $(STATIC_PROGRAMS): private LINKAGE = -static-pie
 $(GUEST_PROGRAMS): private LINKAGE = -static-pie -s

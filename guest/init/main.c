@@ -1,9 +1,8 @@
 /* cordon-init: PID 1 in a sandbox. The host never believes it; it is here to serve the task. */
+#include <linux/vm_sockets.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
-
-#include <linux/vm_sockets.h>
 
 #include "init/agent.h"
 #include "init/attempts.h"
@@ -16,6 +15,7 @@
 #include "init/refresh.h"
 #include "init/relay.h"
 #include "init/root.h"
+#include "init/shares.h"
 #include "init/system.h"
 #include "init/unpack.h"
 #include "lib/base/descriptor.h"
@@ -29,7 +29,8 @@ static bool set_up(const struct setup_request *request, struct error *error)
     if (request->disk_use == DISK_SALVAGED)
         return root_salvage(request, error);
     if (!refresh_guest(request, error) || !root_assemble(request, error) ||
-        !likeness_make_room_for_engines(error) || !network_set_up(request, error))
+        !likeness_make_room_for_engines(error) || !network_set_up(request, error) ||
+        !shares_mount(request, error))
         return false;
     if (request->disk_use == DISK_KEPT_CURRENT)
         root_keep_disk_current();
@@ -42,6 +43,7 @@ static bool transfer(enum message message, struct cursor *body, struct error *er
     struct unpack_request unpack;
     if (message == MESSAGE_CONNECT)
         return relay_to_port(cursor_u32(body), error);
+    shares_catch_up();
     if (message == MESSAGE_PACK && pack_request_decode(body, &pack))
         return pack_tree(&pack, error);
     if (message == MESSAGE_UNPACK && unpack_request_decode(body, &unpack))
@@ -93,6 +95,7 @@ int main(int count, char **arguments)
                     &(struct agent_hooks){.setup = set_up,
                                           .catch_up = refresh_catch_up,
                                           .transfer = transfer,
+                                          .before_exec = shares_catch_up,
                                           .watch = attempts_watch,
                                           .report = attempts_report,
                                           .reconnect = reconnect});

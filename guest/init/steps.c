@@ -61,36 +61,15 @@ static bool put_link(const struct step *step)
            set_owner_and_time(AT_FDCWD, step->path, step);
 }
 
-/* A link that leads nowhere yet, as an image's /etc/resolv.conf may, gets its target made. */
-static bool make_place(const char *path, bool is_folder, int links_left)
-{
-    if (access(path, F_OK) == 0)
-        return true;
-    AUTO_FREE char *parent = path_parent(path);
-    AUTO_FREE char *link = read_link(AT_FDCWD, path);
-    AUTO_FREE char *target = link ? path_join(parent, link) : NULL;
-    errno = ELOOP;
-    if (target)
-        return links_left > 0 && make_place(target, is_folder, links_left - 1);
-    return make_place(parent, true, links_left) &&
-           (is_folder ? mkdir(path, 0755) : mknod(path, S_IFREG | 0644, 0)) == 0;
-}
-
-enum { LINKS_MAX = 40 };
-
 static bool place(const struct step *step)
 {
-    return make_place(step->path, true, LINKS_MAX);
+    return system_make_place(step->path, true);
 }
 
 static bool bind_from(int folder, const char *source, const char *path)
 {
-    struct stat status;
     AUTO_CLOSE int tree = tree_open(folder, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-    return tree >= 0 && fstat(tree, &status) == 0 &&
-           make_place(path, S_ISDIR(status.st_mode), LINKS_MAX) &&
-           tree_move(tree, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) ==
-               0;
+    return tree >= 0 && system_attach(tree, path);
 }
 
 static bool bind_path(const struct step *step)

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "lib/base/descriptor.h"
+#include "lib/base/linux_calls.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -48,6 +49,35 @@ bool system_mount(const char *source, const char *target, const char *type, unsi
     if (!make_folders(target, 0755) || mount(source, target, type, flags, options) < 0)
         return fail_errno(error, "cannot mount %s on %s", source, target);
     return true;
+}
+
+/* A link that leads nowhere yet, as an image's /etc/resolv.conf may, gets its target made. */
+static bool make_place(const char *path, bool is_folder, int links_left)
+{
+    if (access(path, F_OK) == 0)
+        return true;
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_FREE char *link = read_link(AT_FDCWD, path);
+    AUTO_FREE char *target = link ? path_join(parent, link) : NULL;
+    errno = ELOOP;
+    if (target)
+        return links_left > 0 && make_place(target, is_folder, links_left - 1);
+    return make_place(parent, true, links_left) &&
+           (is_folder ? mkdir(path, 0755) : mknod(path, S_IFREG | 0644, 0)) == 0;
+}
+
+bool system_make_place(const char *path, bool is_folder)
+{
+    enum { LINKS_MAX = 40 };
+    return make_place(path, is_folder, LINKS_MAX);
+}
+
+bool system_attach(int tree, const char *path)
+{
+    struct stat status;
+    return fstat(tree, &status) == 0 && system_make_place(path, S_ISDIR(status.st_mode)) &&
+           tree_move(tree, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) ==
+               0;
 }
 
 bool system_link_descriptors(void)

@@ -12,6 +12,11 @@ bool system_link_descriptors(void);
 /* Makes `target` if it is missing. */
 bool system_mount(const char *source, const char *target, const char *type, unsigned long flags,
                   const char *options, struct error *error);
+/* A mount point, if it is missing; and a detached mount, put there. Each leaves the cause in errno.
+ */
+bool system_make_place(const char *path, bool is_folder);
+bool system_attach(int tree, const char *path);
+
 /* Makes the file system mounted at `root` the root, and takes those folders along. */
 bool system_switch_root(const char *root, struct error *error);
 bool system_raise_loopback(struct error *error);

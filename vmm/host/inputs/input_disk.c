@@ -49,6 +49,8 @@ static bool pack_entry(struct packer *packer, const struct entry *entry);
 
 static bool cannot_read(const struct packer *packer, const struct entry *entry)
 {
+    if (packer->source->is_live && entry->depth > 0 && (errno == ENOENT || errno == EACCES))
+        return true;
     error_set_errno(packer->error, "cannot read %s",
                     entry->depth ? entry->path : packer->source->from);
     return fail_remedy(packer->error, "make it readable, or `exclude` it");
@@ -74,7 +76,9 @@ static bool copy_file(struct packer *packer, const struct entry *entry, int file
         uint8_t *block = buffer_reserve(&packer->scanner->unsent, step);
         if (signals_pending_stop())
             return fail(packer->error, "interrupted");
-        if (!read_exact(file, block, step))
+        if (packer->source->is_live)
+            memset(block, 0, step);
+        if (!read_exact(file, block, step) && !(packer->source->is_live && errno == ENODATA))
             return errno == ENODATA
                        ? fail(packer->error,
                               "%s shrank while it was read; let it settle, or `exclude` it",
@@ -227,7 +231,8 @@ static bool pack_entry(struct packer *packer, const struct entry *entry)
     if (packer->entries++ > TREE_ENTRIES_MAX || entry->depth > TREE_DEPTH_MAX ||
         strlen(entry->path) >= PATH_MAX)
         return fail(packer->error,
-                    "inputs hold at most %d entries, %d folders deep, with paths under %d bytes; "
+                    "inputs, and each share, hold at most %d entries, %d folders deep, with paths "
+                    "under %d bytes; "
                     "`exclude` what the task does not need",
                     TREE_ENTRIES_MAX, TREE_DEPTH_MAX, PATH_MAX);
 

@@ -11,6 +11,8 @@
 #define WORKING_ROOM (256 * MIB)
 /* Every connection at once, with every buffer full, the kernel's too. */
 #define EGRESS_ROOM (3 * GIB)
+/* What cordon-share knows of as many files as it may. */
+#define SHARE_ROOM GIB
 /* What waits for each of the most peers that a sandbox can have, in its gateway and the kernel. */
 #define LINK_ROOM (GROUP_MEMBERS_MAX * (4 * MIB))
 
@@ -36,7 +38,8 @@ struct caps caps_for_policy(const struct policy *policy)
     /* The sixteenth is for the host's page tables and KVM's. */
     return (struct caps){
         .memory = held + held / 16 + WORKING_ROOM + (policy->network.rule_count ? EGRESS_ROOM : 0) +
-                  (policy->network.link_count ? LINK_ROOM : 0),
+                  (policy->network.link_count ? LINK_ROOM : 0) +
+                  (policy->has_share_device ? SHARE_ROOM : 0),
         .cpus = policy->cpus + 1 + network_is_declared(&policy->network),
         .threads = policy->cpus + OTHER_THREADS,
     };

@@ -104,6 +104,12 @@ static bool check_out_of_reach(const struct policy_secret *secret, const struct 
                         "that file elsewhere",
                         reader->inputs[i].name, reader->file.path, file,
                         secret->name ? "secret " : "proxy", secret->name ?: "");
+    for (size_t i = 0; file && i < reader->share_count; i++)
+        if (path_within(file, reader->shares[i].from))
+            return fail(error,
+                        "[share %s] in %s holds %s, the file of another member's secret; keep that "
+                        "file elsewhere",
+                        reader->shares[i].name, reader->file.path, file);
     return true;
 }
 

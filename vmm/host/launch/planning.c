@@ -9,6 +9,7 @@
 #include "host/launch/inputs.h"
 #include "host/launch/records.h"
 #include "host/launch/secret_values.h"
+#include "host/launch/sharing.h"
 #include "host/sandbox/devices.h"
 #include "host/sandbox/history.h"
 #include "host/sandbox/host.h"
@@ -47,6 +48,7 @@ struct sandbox_plan sandbox_plan_new(struct policy *policy, const struct start_o
         .hostname = hostname_of(policy),
         .audit = membership ? *membership->log : audit_log_new(),
         .gateway = NO_GATEWAY_PARTS,
+        .shares = NO_SHARES,
         .began = options->began ?: clock_now(),
     };
     plan.audit.member = membership ? options->name : NULL;
@@ -181,7 +183,8 @@ static bool fill(struct sandbox_plan *plan, const struct start_options *options,
            (plan->audit.path || audit_log_open(&plan->audit, options->audit_path, error)) &&
            record_start(plan, options, &operators, ceilings, set_caps(plan), error) &&
            gateway_start(plan, options->membership, proxy_for(policy, &operators), error) &&
-           inputs_prepare(plan, &options->reserved, error) && outputs_prepare(policy, error);
+           inputs_prepare(plan, &options->reserved, error) && outputs_prepare(policy, error) &&
+           sharing_start(plan, options, error);
 }
 
 void sandbox_plan_fill(struct sandbox_plan *plan, const struct start_options *options)

@@ -155,6 +155,7 @@ bool record_start(struct sandbox_plan *plan, const struct start_options *options
         {"image", json_pack("{so so ss}", "name", json_text(policy->image), "source",
                             json_text(plan->image.source), "sha256", plan->image.digest.hex)},
         {"inputs", part_of(listing, "inputs")},
+        {"shares", part_of(listing, "shares")},
         {"outputs", part_of(listing, "outputs")},
         {"exposes", part_of(listing, "exposes")},
         {"snapshot", describe_origin(options->snapshot)},

@@ -27,6 +27,12 @@ bool launch_adopt_snapshot(struct policy *policy, const struct snapshot *snapsho
         return fail(error, "the snapshot's machine has no network device, and none can be added; "
                            "restore it under a policy with no [egress] or [link], or take it under "
                            "one that has a rule with `start = closed`");
+    policy->has_share_device = json_is_true(json_object_get(snapshot->history, "share_device"));
+    if (policy->share_count > 0 && !policy->has_share_device)
+        return fail(
+            error,
+            "the snapshot's machine has no device for shares, and none can be added; restore it "
+            "under a policy with no [share], or take it under one that has any");
     for (struct policy_input *input = policy->inputs; input < policy->inputs + policy->input_count;
          input++) {
         free(input->from);

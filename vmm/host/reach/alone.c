@@ -29,7 +29,7 @@ static bool input_can_leave(const struct explained *sandbox, const char *input, 
            !guards(sandbox->imposed, input, rule);
 }
 
-static void survey_input(struct survey *survey, const struct explained *sandbox,
+static void survey_input(struct survey *survey, const struct explained *sandbox, const char *kind,
                          const json_t *input)
 {
     const struct network_policy *network = &sandbox->policy->network;
@@ -37,18 +37,18 @@ static void survey_input(struct survey *survey, const struct explained *sandbox,
     uint64_t refused = number_at(json_object_get(input, "keys"), "refused");
     if (refused)
         warn(survey, WARNING_KEYS_IN_INPUT, party, NOBODY,
-             "[input %s] has what looks like a credential in %llu file%s, so a run is refused.",
+             "[%s %s] has what looks like a credential in %llu file%s, so a run is refused.", kind,
              party.name, (unsigned long long)refused, refused > 1 ? "s" : "");
     else if (text_at(json_object_get(input, "keys"), "error"))
         warn(survey, WARNING_KEYS_IN_INPUT, party, NOBODY,
-             "[input %s] could not be searched for credentials: %s.", party.name,
+             "[%s %s] could not be searched for credentials: %s.", kind, party.name,
              text_at(json_object_get(input, "keys"), "error"));
 
     for (const struct egress_rule *rule = network->rules;
          rule < network->rules + network->rule_count; rule++)
         if (input_can_leave(sandbox, party.name, rule->name))
             warn(survey, WARNING_INPUT_CAN_LEAVE, party, (struct party){sandbox, rule->name},
-                 "The task can read [input %s] and send %s%s%s by [egress %s]%s%s.", party.name,
+                 "The task can read [%s %s] and send %s%s%s by [egress %s]%s%s.", kind, party.name,
                  rule->send ? "up to " : "", rule->send ? size_text(rule->send).text : "",
                  rule->send ? " of it" : "it", rule->name,
                  rule_writes(rule) ? "" : ", in a request's path, query or headers",
@@ -57,7 +57,7 @@ static void survey_input(struct survey *survey, const struct explained *sandbox,
         AUTO_FREE char *link = heap_format("link:%s", network->links[i].name);
         if (input_can_leave(sandbox, party.name, NULL))
             warn(survey, WARNING_INPUT_CAN_LEAVE, party, (struct party){sandbox, link},
-                 "The task can read [input %s] and send it to a peer on [link %s].", party.name,
+                 "The task can read [%s %s] and send it to a peer on [link %s].", kind, party.name,
                  network->links[i].name);
     }
 }
@@ -144,7 +144,19 @@ void survey_sandbox(struct survey *survey, const struct explained *sandbox)
 {
     const struct network_policy *network = &sandbox->policy->network;
     EACH (input, sandbox->listing, "inputs")
-        survey_input(survey, sandbox, input);
+        survey_input(survey, sandbox, "input", input);
+    EACH (share, sandbox->listing, "shares") {
+        survey_input(survey, sandbox, "share", share);
+        if (true_at(share, "write"))
+            warn(survey, WARNING_WRITABLE_SHARE, (struct party){sandbox, text_at(share, "name")},
+                 NOBODY,
+                 "By [share %s] the task changes %s while it runs. Whatever builds, tests or "
+                 "watches that folder on the host runs the task's code%s.",
+                 text_at(share, "name"), text_at(share, "from") ?: "the folder that --share names",
+                 count_at(share, "unprotect")
+                     ? ", and `unprotect` lets it write what git or an editor runs unasked"
+                     : "");
+    }
     for (size_t i = 0; i < network->rule_count; i++)
         survey_rule(survey, sandbox, &network->rules[i]);
     for (const struct policy_secret *secret = network->secrets;

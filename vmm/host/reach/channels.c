@@ -1,4 +1,5 @@
 /* The ways in which one sandbox can pass something to another, and the chains that they form. */
+#include <fnmatch.h>
 #include <string.h>
 
 #include "host/reach/overlap.h"
@@ -15,7 +16,7 @@ static size_t index_of(const struct survey *survey, const struct explained *sand
 static void add_channel(struct survey *survey, const char *kind, struct party from, struct party to,
                         const char *through)
 {
-    bool both_ways = strcmp(kind, "files") != 0;
+    bool both_ways = strcmp(kind, "files") != 0 && strcmp(kind, "folder") != 0;
     size_t one = index_of(survey, from.sandbox), other = index_of(survey, to.sandbox);
     json_array_append_new(survey->channels,
                           json_pack("{ss ss so ss so sb so}", "kind", kind, "from",
@@ -29,41 +30,70 @@ static void add_channel(struct survey *survey, const char *kind, struct party fr
     survey->talks_to[other] |= (uint64_t)both_ways << one;
 }
 
-/* Whether the input would take in a part of what lies at `path`. */
-static bool input_takes(const struct explained *reader, const json_t *input, const char *path,
-                        bool is_folder)
+/* Whether an input or a share would take in a part of what lies at `path`. */
+static bool takes_in(const json_t *section, const char *path, bool is_folder)
 {
-    const char *from = text_at(input, "from");
+    const char *from = text_at(section, "from");
+    AUTO_STRINGS struct string_list exclude = {0};
     if (!from || !path || path_within(from, path))
         return from && path;
-    const struct policy_input *declared = policy_find_input(reader->policy, text_at(input, "name"));
+    EACH (pattern, section, "exclude")
+        string_list_add(&exclude, json_string_value(pattern));
     return path_within(path, from) &&
-           !patterns_cover(&declared->exclude, path + strlen(from) + (from[1] != 0), is_folder);
+           !patterns_cover(&exclude, path + strlen(from) + (from[1] != 0), is_folder);
 }
 
-static void survey_output(struct survey *survey, struct party output, const char *to,
-                          bool is_folder, const struct explained *reader)
+/* `writer` is an output or a share, as `kind` says. */
+static void survey_writer(struct survey *survey, const char *kind, struct party writer,
+                          const char *to, bool is_folder, const struct explained *reader)
 {
+    bool is_share = strcmp(kind, "share") == 0;
     EACH (input, reader->listing, "inputs") {
         struct party party = {reader, text_at(input, "name")};
-        if (reader == output.sandbox || !input_takes(reader, input, to, is_folder))
+        if (reader == writer.sandbox || !takes_in(input, to, is_folder))
             continue;
-        add_channel(survey, "files", output, party, to);
-        warn(survey, WARNING_OUTPUT_IS_INPUT, output, party,
-             "What %s writes to [output %s], at %s, reaches %s in [input %s].",
-             name_of(output.sandbox), output.name, to, name_of(reader), party.name);
+        add_channel(survey, is_share ? "folder" : "files", writer, party, to);
+        warn(survey, is_share ? WARNING_SHARED_FOLDER : WARNING_OUTPUT_IS_INPUT, writer, party,
+             "What %s writes to [%s %s], at %s, reaches %s in [input %s].", name_of(writer.sandbox),
+             kind, writer.name, to, name_of(reader), party.name);
     }
+    EACH (share, reader->listing, "shares") {
+        struct party party = {reader, text_at(share, "name")};
+        if (reader == writer.sandbox || !takes_in(share, to, is_folder))
+            continue;
+        add_channel(survey, "folder", writer, party, to);
+        warn(survey, WARNING_SHARED_FOLDER, writer, party,
+             "What %s writes to [%s %s], at %s, reaches %s at once in [share %s].",
+             name_of(writer.sandbox), kind, writer.name, to, name_of(reader), party.name);
+    }
+    /* A sandbox's own such files are read-only in its shares. */
     EACH (file, reader->listing, "host_paths") {
-        const char *key = text_at(file, "key"), *kind = text_at(file, "section");
+        const char *key = text_at(file, "key"), *section = text_at(file, "section");
         const char *path = text_at(file, "path");
         bool overlaps =
             path_within(path, to) || (strcmp(key, "modules") == 0 && path_within(to, path));
-        if (strcmp(kind, "input") == 0 || strcmp(kind, "output") == 0 || !overlaps)
+        if (fnmatch("@(input|output|share)", section, FNM_EXTMATCH) == 0 || !overlaps ||
+            (is_share && reader == writer.sandbox))
             continue;
-        AUTO_FREE char *name = heap_format("%s:%s", kind, text_at(file, "name") ?: key);
-        warn(survey, WARNING_OUTPUT_IS_TRUSTED, output, (struct party){reader, name},
-             "By [output %s], %s can write %s, which is the `%s` of a [%s] of %s.", output.name,
-             name_of(output.sandbox), path, key, kind, name_of(reader));
+        AUTO_FREE char *name = heap_format("%s:%s", section, text_at(file, "name") ?: key);
+        warn(survey, WARNING_OUTPUT_IS_TRUSTED, writer, (struct party){reader, name},
+             "By [%s %s], %s can write %s, which is the `%s` of a [%s] of %s.", kind, writer.name,
+             name_of(writer.sandbox), path, key, section, name_of(reader));
+    }
+}
+
+static void survey_secrets(struct survey *survey, const struct explained *owner,
+                           const struct explained *reader, const char *kind)
+{
+    AUTO_FREE char *list = heap_format("%ss", kind);
+    EACH (secret, owner->listing, "secrets") {
+        const char *file = text_at(secret, "file"), *name = text_at(secret, "name");
+        EACH (section, reader->listing, list)
+            if (file && text_at(section, "from") && path_within(file, text_at(section, "from")))
+                warn(survey, WARNING_SECRET_IN_INPUT, (struct party){owner, name},
+                     (struct party){reader, text_at(section, "name")},
+                     "[%s %s] of %s holds %s, the file of [secret %s].", kind,
+                     text_at(section, "name"), name_of(reader), file, name);
     }
 }
 
@@ -72,18 +102,15 @@ static void survey_files(struct survey *survey, const struct explained *owner,
 {
     EACH (output, owner->listing, "outputs")
         if (text_at(output, "to"))
-            survey_output(survey, (struct party){owner, text_at(output, "name")},
+            survey_writer(survey, "output", (struct party){owner, text_at(output, "name")},
                           text_at(output, "to"),
                           !policy_output_is_file(&owner->policy->outputs[output_index]), reader);
-    EACH (secret, owner->listing, "secrets") {
-        const char *file = text_at(secret, "file"), *name = text_at(secret, "name");
-        EACH (input, reader->listing, "inputs")
-            if (file && text_at(input, "from") && path_within(file, text_at(input, "from")))
-                warn(survey, WARNING_SECRET_IN_INPUT, (struct party){owner, name},
-                     (struct party){reader, text_at(input, "name")},
-                     "[input %s] of %s holds %s, the file of [secret %s].", text_at(input, "name"),
-                     name_of(reader), file, name);
-    }
+    EACH (share, owner->listing, "shares")
+        if (text_at(share, "from") && true_at(share, "write"))
+            survey_writer(survey, "share", (struct party){owner, text_at(share, "name")},
+                          text_at(share, "from"), true, reader);
+    survey_secrets(survey, owner, reader, "input");
+    survey_secrets(survey, owner, reader, "share");
 }
 
 static void survey_rules(struct survey *survey, struct party one, const struct egress_rule *rule,

@@ -46,6 +46,23 @@ static json_t *list_inputs(const struct policy *policy, const struct packed_inpu
     return inputs;
 }
 
+static json_t *list_shares(const struct policy *policy, json_t *paths)
+{
+    json_t *shares = json_array();
+    for (const struct policy_share *share = policy->shares;
+         share < policy->shares + policy->share_count; share++)
+        json_array_append_new(
+            shares,
+            json_pack("{so so so sb so so so so sI sI}", "name", json_text(share->name), "from",
+                      host_path(paths, share->from, share->is_writable ? "write" : "read", "share",
+                                share->name, "from"),
+                      "path", json_text(share->path), "write", share->is_writable, "owner",
+                      json_text(share->owner), "exclude", json_texts(&share->exclude), "allow",
+                      json_texts(&share->allow), "unprotect", json_texts(&share->unprotect), "size",
+                      (json_int_t)share->size, "entries", (json_int_t)share->entries));
+    return shares;
+}
+
 static json_t *list_outputs(const struct policy *policy, json_t *paths)
 {
     json_t *outputs = json_array();
@@ -190,6 +207,7 @@ json_t *listing_json(const struct explained *sandbox, const struct start_options
     SET("devices", machine_devices_json(sandbox->machine));
     SET("network", json_string(network_is_declared(network) ? "declared" : "none"));
     SET("inputs", list_inputs(policy, held, held_count, paths));
+    SET("shares", list_shares(policy, paths));
     SET("outputs", list_outputs(policy, paths));
     SET("egress", list_egress(network, start->rules, paths));
     SET("secrets", list_secrets(network, paths));

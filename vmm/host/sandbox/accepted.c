@@ -2,6 +2,7 @@
 
 #include "lib/protocol/gateway.h"
 #include "lib/protocol/machine.h"
+#include "lib/protocol/share.h"
 #include "lib/protocol/wire.h"
 
 #define ONE(kind) (UINT32_C(1) << (kind))
@@ -28,6 +29,8 @@ static const uint32_t accepted[SPEAKER_COUNT][SPEECH_COUNT] = {
     [FROM_DIAL][WHILE_SERVING] = ONE(GATEWAY_FAILED) | ONE(GATEWAY_DENIED) | ONE(GATEWAY_OPEN) |
                                  ONE(GATEWAY_REQUEST) | ONE(GATEWAY_CLOSE) | ONE(GATEWAY_MISUSE) |
                                  ONE(GATEWAY_RULE_STATE),
+
+    [FROM_SHARE][WHILE_SERVING] = ONE(SHARE_READ) | ONE(SHARE_REFUSED) | ONE(SHARE_TOTALS),
 };
 
 bool is_accepted(enum speaker speaker, enum speech speech, uint32_t kind)

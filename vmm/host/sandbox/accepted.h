@@ -5,9 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum speaker { FROM_AGENT, FROM_MONITOR, FROM_PACKETS, FROM_DIAL, SPEAKER_COUNT };
+enum speaker { FROM_AGENT, FROM_MONITOR, FROM_PACKETS, FROM_DIAL, FROM_SHARE, SPEAKER_COUNT };
 /* A speaker is starting until it has greeted. */
 enum speech { WHILE_STARTING, WHILE_SERVING, WHILE_SALVAGING, SPEECH_COUNT };
 
-/* `kind` is an enum message, an enum monitor_event or an enum gateway_event_kind. */
+/* `kind` is an enum message, or the kind of a helper's event. */
 bool is_accepted(enum speaker speaker, enum speech speech, uint32_t kind);

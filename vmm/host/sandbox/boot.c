@@ -69,6 +69,11 @@ static void encode_setup(const struct sandbox *sandbox, struct buffer *body)
     for (size_t i = 0; i < policy->network.link_count; i++)
         if (policy->network.links[i].fixed.address)
             request.fixed[request.fixed_count++] = policy->network.links[i].fixed;
+    request.has_share_device = policy->has_share_device;
+    for (const struct policy_share *share = policy->shares;
+         share < policy->shares + policy->share_count; share++)
+        request.shares[request.share_count++] =
+            (struct setup_share){share->path, share->owner ?: request.user, share->is_writable};
     setup_request_encode(&request, body);
     string_list_free(&request.output_folders);
 }
@@ -113,7 +118,8 @@ static bool start_vm(struct sandbox *sandbox, const char *from, int frozen, stru
                              scratch,
                              plan->input_disk,
                              sandbox_gateway(sandbox)->parts.frames,
-                             plan->kernel.modules};
+                             plan->kernel.modules,
+                             sandbox_shares(sandbox)->requests};
     struct vm_duties duties = {
         .takes_orders = plan->name || tripwires_need_orders(tripwires),
         .holds_faults = tripwires->tally.wire_count > 0,

@@ -54,6 +54,8 @@ struct machine machine_for_policy(const struct policy *policy, bool has_inputs)
     if (has_inputs || policy->tripwires.canary_count > 0)
         machine.devices[machine.device_count++] =
             (struct device_description){.kind = DEVICE_BLOCK, .read_only = true, .name = "inputs"};
+    if (policy->has_share_device)
+        machine.devices[machine.device_count++] = (struct device_description){.kind = DEVICE_FS};
     if (network_is_declared(&policy->network))
         machine.devices[machine.device_count++] = (struct device_description){.kind = DEVICE_NET};
     return machine;

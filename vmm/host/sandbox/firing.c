@@ -69,10 +69,9 @@ char *fired_text(const json_t *fired)
     return heap_format("%s)", buffer_text(&text));
 }
 
-static void tell_listener(const struct tripwires *tripwires, const json_t *fired)
+void trip_tell(const struct tripwires *tripwires, const char *words)
 {
     const struct traffic *traffic = &tripwires->gateway->traffic;
-    AUTO_FREE char *words = fired_text(fired);
     AUTO_FREE char *line = heap_format("cordon: %s\n", words);
     if (traffic->listener)
         traffic->listener(traffic->context, line, strlen(line));
@@ -104,7 +103,8 @@ static void fire(struct tripwires *tripwires, const struct wire *wire, const str
     trip_record(tripwires, "tripwire", json_copy(fields));
     if (declared->notify)
         notify(tripwires, declared, fields);
-    tell_listener(tripwires, fields);
+    AUTO_FREE char *words = fired_text(fields);
+    trip_tell(tripwires, words);
 }
 
 static void fire_due(struct tripwires *tripwires, const struct trip *trip)

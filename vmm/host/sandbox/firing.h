@@ -18,8 +18,9 @@ struct tripwires {
 
     struct tally tally;
     struct watch watch;
-    uint64_t watched; /* a bit for each input whose reads are still told apart */
-    int64_t close_by; /* while an alarm waits for the gateway */
+    uint64_t watched;             /* a bit for each input whose reads are still told apart */
+    struct string_list unwatched; /* the shares whose reads have not all been counted */
+    int64_t close_by;             /* while an alarm waits for the gateway */
     bool closed_all;
     enum fate fate; /* the worst so far */
     bool fate_is_met;
@@ -52,5 +53,8 @@ void trip_catch_up(struct tripwires *tripwires);
 void trip_close(struct tripwires *tripwires, const struct actions *actions);
 /* A record that cannot be written ends the sandbox. Takes ownership of `fields`. */
 void trip_record(struct tripwires *tripwires, const char *event, json_t *fields);
+/* Gives a line to whoever follows the sandbox's logs. */
+void trip_tell(const struct tripwires *tripwires, const char *words);
+
 /* A new string that tells a user of it, from the fields of its record. */
 char *fired_text(const json_t *fired);

@@ -26,7 +26,9 @@ json_t *history_of(const struct tripwires *tripwires)
                                       (int)(tripwires->gateway->parts.sealed >> i & 1), "sent",
                                       (json_int_t)MIN(rule->sent, INT64_MAX)));
     }
-    return json_pack("{so so so so sb sb so sb}", "withheld", withheld, "tally",
+    return json_pack("{sb so so so so so sb sb so sb}", "share_device",
+                     tripwires->plan->policy->has_share_device, "unwatched",
+                     json_texts(&tripwires->unwatched), "withheld", withheld, "tally",
                      tally_save(&tripwires->tally), "read", read, "rules", rules, "closed_all",
                      tripwires->closed_all, "takes_name",
                      !tripwires->plan->origin.agent_is_nameless, "lineage",
@@ -68,6 +70,16 @@ static void replay_input(struct tripwires *tripwires, uint32_t index, const json
                read ? watch_restore(&tripwires->watch, index, read) : watch_readable_files(input));
 }
 
+/* Likewise for a share, of which the guest may have anything in its memory. */
+static void replay_share(struct tripwires *tripwires, const char *name)
+{
+    AUTO_FREE char *what = heap_format(
+        "[share %s] was not watched up to the snapshot, so the task may have read it", name);
+    string_list_add(&tripwires->unwatched, name);
+    if (tally_awaits(&tripwires->tally, TRIGGER_READ, name))
+        trip_raise(tripwires, &(struct trip){TRIGGER_READ, name, what, -1, false}, UINT32_MAX);
+}
+
 void history_replay(struct tripwires *tripwires, const json_t *history)
 {
     struct tally *tally = &tripwires->tally;
@@ -77,6 +89,9 @@ void history_replay(struct tripwires *tripwires, const json_t *history)
         if (tally->wires[i].fired)
             trip_close(tripwires, &tally->wires[i].declared->does);
     trip_catch_up(tripwires);
+    const json_t *unwatched = json_object_get(history, "unwatched");
+    for (size_t i = 0; i < json_array_size(unwatched); i++)
+        replay_share(tripwires, json_string_value(json_array_get(unwatched, i)) ?: "");
     for (uint32_t i = 0; i < tripwires->plan->input_count; i++)
         if (tripwires->watched >> i & 1)
             replay_input(

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/sandbox/gateway.h"
+#include "host/sandbox/shares.h"
 #include "lib/formats/image.h"
 #include "lib/formats/packed_input.h"
 #include "lib/jail/cgroup.h"
@@ -43,6 +44,7 @@ struct sandbox_plan {
     /* The sandbox takes these over. */
     struct audit_log audit;
     struct gateway_parts gateway;
+    struct shares shares;
 
     int64_t began;
     bool has_failed; /* so that the rest may be missing */

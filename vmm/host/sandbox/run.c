@@ -136,6 +136,7 @@ void run_finish(struct run *run)
         sandbox_turn(sandbox, 0);
     sandbox_enter(sandbox, PHASE_OVER);
     tell_of_tripwires(sandbox_tripwires(sandbox), run->warnings);
+    shares_summarise(sandbox_shares(sandbox), run->warnings);
     run->attempts = attempts_summarise(sandbox_attempts(sandbox), run->warnings);
     run->ended = clock_now();
     /* Only its log says why a user's kernel would not mount something. */

@@ -61,8 +61,8 @@ bool salvage_begin(struct sandbox *sandbox, struct machine *machine, struct erro
     *machine = machine_for_policy(&(struct policy){.cpus = 1, .memory = plan->policy->memory},
                                   plan->input_count > 0);
     machine->devices[SLOT_SCRATCH].read_only = true;
-    struct vm_files files = {plan->kvm, &kernel,          -1, plan->image.fd,
-                             disk,      plan->input_disk, -1, -1};
+    struct vm_files files = {plan->kvm, &kernel, -1, plan->image.fd, disk, plan->input_disk,
+                             -1,        -1,      -1};
     struct vm_duties duties = {.takes_orders = watch->table.count > 0,
                                .watched = watch->fd,
                                .watched_count = watch->table.count,

@@ -16,6 +16,7 @@ struct sandbox {
     struct ending ending;
     struct audit_log audit;
     struct gateway gateway;
+    struct shares shares;
     struct tripwires tripwires;
     struct attempts attempts;
     struct vm vm;
@@ -46,6 +47,7 @@ struct sandbox *sandbox_open(struct sandbox_plan *plan, sandbox_freezer *freezer
         .freezer = freezer,
         .life = {.scratch_disk = -1, .deadline = NEVER},
         .audit = plan->audit,
+        .shares = plan->shares,
         .tripwires = {plan, &sandbox->audit, &sandbox->vm, &sandbox->gateway, &sandbox->ending,
                       .watch = NO_WATCH},
         .vm = NO_VM,
@@ -56,11 +58,13 @@ struct sandbox *sandbox_open(struct sandbox_plan *plan, sandbox_freezer *freezer
                  &sandbox->ending);
     sandbox->gateway.listener = tripwires_hear_gateway;
     sandbox->gateway.context = &sandbox->tripwires;
+    sandbox->shares.tripwires = &sandbox->tripwires;
     struct error error;
     if (plan->has_failed)
         ending_offer(&sandbox->ending, plan->failure);
     else if (!tripwires_arm(&sandbox->tripwires, &error))
         ending_offer(&sandbox->ending, outcome_of_error(&error));
+    shares_arm(&sandbox->shares);
     return sandbox;
 }
 
@@ -68,6 +72,7 @@ void sandbox_close(struct sandbox *sandbox)
 {
     vm_close(&sandbox->vm);
     gateway_close(&sandbox->gateway);
+    shares_close(&sandbox->shares);
     tripwires_close(&sandbox->tripwires);
     json_decref(sandbox->attempts.counts);
     free(sandbox->jobs.slots);
@@ -123,6 +128,11 @@ const struct life *sandbox_life(const struct sandbox *sandbox)
     return &sandbox->life;
 }
 
+struct shares *sandbox_shares(struct sandbox *sandbox)
+{
+    return &sandbox->shares;
+}
+
 struct ending *sandbox_ending(struct sandbox *sandbox)
 {
     return &sandbox->ending;
@@ -170,6 +180,7 @@ static void settle(struct sandbox *sandbox)
         vm_end(&sandbox->vm, sandbox->ending.outcome);
     }
     tripwires_answer_monitor(tripwires);
+    shares_answer(&sandbox->shares);
     if (sandbox->ending.is_forced) {
         gateway_kill(&sandbox->gateway);
         sandbox->life.deadline = 0;
@@ -196,6 +207,7 @@ void sandbox_enter(struct sandbox *sandbox, enum phase phase)
         return;
     vm_signal(&sandbox->vm, SIGKILL);
     kernel_log_drain(&sandbox->vm.log);
+    shares_finish(&sandbox->shares);
     struct error error;
     if (!attempts_finish(&sandbox->attempts, &sandbox->audit, &error))
         ending_overrule(&sandbox->ending, outcome_of_error(&error));
@@ -316,6 +328,7 @@ void sandbox_watch(struct sandbox *sandbox, struct turn *turn)
     turn_watch(turn, sandbox->signals, POLLIN);
     turn_watch(turn, sandbox->suspensions, POLLIN);
     gateway_watch(&sandbox->gateway, turn);
+    shares_watch(&sandbox->shares, turn);
     tripwires_watch(&sandbox->tripwires, turn);
     if (is_alive)
         vm_watch(&sandbox->vm, turn);
@@ -347,6 +360,7 @@ int sandbox_advance(struct sandbox *sandbox, const struct turn *turn)
             let_guest_run(sandbox);
     }
     gateway_advance(&sandbox->gateway, turn);
+    shares_advance(&sandbox->shares, turn);
     vm_advance(vm, turn);
     for (struct frame frame; vm_receive(vm, &frame);)
         hear(sandbox, &frame);

@@ -47,6 +47,8 @@ const struct life *sandbox_life(const struct sandbox *sandbox);
 
 /* Whichever part learns why it ends says so there. */
 struct ending *sandbox_ending(struct sandbox *sandbox);
+/* A container brings its own, and takes them along when it ends. */
+struct shares *sandbox_shares(struct sandbox *sandbox);
 /* Why it must end, once its deadline has come. */
 struct outcome outcome_of_deadline(const struct sandbox *sandbox);
 /* How its machine ended by itself, once nothing more is to be received from it; else NULL. */

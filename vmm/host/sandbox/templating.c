@@ -35,7 +35,8 @@ static bool save_fresh_machine(struct sandbox *sandbox, int file, int empty,
                              empty,
                              empty,
                              empty,
-                             -1};
+                             -1,
+                             empty};
     bool saved = sandbox_start_vm(sandbox, &sandbox_plan(sandbox)->machine, &files,
                                   (struct vm_duties){.takes_orders = true}, &failure->reason) &&
                  boot_await(sandbox, NULL, failure) &&
@@ -85,7 +86,8 @@ static bool rehearse(struct sandbox *sandbox, int file, int empty, struct outcom
                              scratch,
                              empty,
                              empty,
-                             sandbox_plan(sandbox)->kernel.modules};
+                             sandbox_plan(sandbox)->kernel.modules,
+                             empty};
     bool works = sandbox_start_vm(sandbox, &sandbox_plan(sandbox)->machine, &files,
                                   (struct vm_duties){0}, error) &&
                  run_job(sandbox, MESSAGE_SETUP, &setup, empty, failure) &&

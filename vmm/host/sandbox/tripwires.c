@@ -51,6 +51,7 @@ void tripwires_close(struct tripwires *tripwires)
     tally_free(&tripwires->tally);
     watch_close(&tripwires->watch);
     free(tripwires->snapshot);
+    string_list_free(&tripwires->unwatched);
     json_decref(tripwires->fired);
 }
 

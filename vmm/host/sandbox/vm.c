@@ -68,8 +68,10 @@ bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_file
         [DEVICES + SLOT_SCRATCH] = files->scratch,
         [DEVICES + SLOT_INPUTS] = files->inputs,
     };
-    if (machine->devices[machine->device_count - 1].kind == DEVICE_NET)
-        fds[DEVICES + machine->device_count - 1] = files->frames;
+    for (uint32_t i = SLOT_INPUTS; i < machine->device_count; i++)
+        if (machine->devices[i].kind != DEVICE_BLOCK)
+            fds[DEVICES + i] =
+                machine->devices[i].kind == DEVICE_NET ? files->frames : files->shares;
     vm->machine = machine;
     vm->greeted = job.restoring && !duties.awaits_greeting;
     return helper_start(&vm->monitor,

@@ -19,6 +19,7 @@ struct vm_files {
     int inputs;
     int frames;
     int modules; /* they follow the image on its disk; -1 for none */
+    int shares;
 };
 
 /* What a monitor does beside running its guest. */

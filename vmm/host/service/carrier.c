@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "lib/base/descriptor.h"
 #include "lib/base/places.h"
@@ -133,6 +134,10 @@ void carry_policy(struct carrier *carrier, struct policy **whole)
     FOR_EACH_CARRIED (carrier, input, policy->inputs, policy->input_count) {
         carry_texts(carrier, &input->name, &input->from, &input->path, &input->owner, NULL);
         carry_lists(carrier, &input->exclude, &input->allow, NULL);
+    }
+    FOR_EACH_CARRIED (carrier, share, policy->shares, policy->share_count) {
+        carry_texts(carrier, &share->name, &share->from, &share->path, &share->owner, NULL);
+        carry_lists(carrier, &share->exclude, &share->allow, &share->unprotect, NULL);
     }
     FOR_EACH_CARRIED (carrier, output, policy->outputs, policy->output_count)
         carry_texts(carrier, &output->name, &output->path, &output->changes, &output->to, NULL);

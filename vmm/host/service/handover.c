@@ -37,7 +37,9 @@ static void carry_plan(struct carrier *carrier, struct sandbox_plan *plan)
                        plan->origin.scratch,
                        plan->audit.fd,
                        plan->audit.shared_file,
-                       plan->gateway.frames};
+                       plan->gateway.frames,
+                       plan->shares.requests,
+                       plan->shares.server.control};
     carry_descriptors(carrier, fds, COUNT_OF(fds));
     carry_descriptors(carrier, plan->gateway.links, plan->gateway.link_count);
     for (struct helper *half = plan->gateway.halves; half < plan->gateway.halves + HALF_COUNT;
@@ -46,6 +48,10 @@ static void carry_plan(struct carrier *carrier, struct sandbox_plan *plan)
         carry_descriptors(carrier, &half->control, 1);
         half->cgroup = &plan->cgroup;
     }
+    struct shares *shares = &plan->shares;
+    shares->served = carry_array(carrier, shares->served, shares->count * sizeof *shares->served);
+    carry_texts(carrier, &shares->server.program, NULL);
+    shares->server.cgroup = &plan->cgroup;
     if (!carrier->is_packing)
         plan->audit.shared = NULL;
 }

@@ -112,12 +112,15 @@ static json_t *describe_start(const struct sandbox *sandbox)
     json_t *outputs = json_array();
     for (size_t i = 0; i < policy->output_count; i++)
         json_array_append_new(outputs, exact_json(policy->outputs[i].to));
+    json_t *shares = json_array();
+    for (size_t i = 0; i < policy->share_count; i++)
+        json_array_append_new(shares, exact_json(policy->shares[i].from));
     json_t *rules = json_array();
     for (size_t i = 0; i < policy->network.rule_count; i++)
         json_array_append_new(
             rules, json_pack("{sb sI}", "closed", sandbox_gateway(sandbox)->parts.rules[i].closed,
                              "sent", (json_int_t)sandbox_gateway(sandbox)->parts.rules[i].sent));
-    return json_pack("{so so so so so so so}", "ceilings",
+    return json_pack("{so so so so so so so so}", "shares", shares, "ceilings",
                      exact_json_list(&sandbox_plan(sandbox)->ceilings), "rules", rules, "path",
                      exact_json(policy->file.path), "folder", exact_json(policy->file.folder),
                      "text", exact_json(buffer_text(&policy->file.text)), "outputs", outputs,

@@ -93,7 +93,8 @@ static bool fill_slot(struct bus_slot *slot, const struct device_description *de
     static const enum thread_job jobs[DEVICE_KIND_COUNT] = {
         [DEVICE_CONSOLE] = THREAD_STREAM,  [DEVICE_RNG] = THREAD_RNG,
         [DEVICE_VSOCK] = THREAD_STREAM,    [DEVICE_BLOCK] = THREAD_DISK,
-        [DEVICE_BALLOON] = THREAD_BALLOON, [DEVICE_NET] = THREAD_STREAM};
+        [DEVICE_BALLOON] = THREAD_BALLOON, [DEVICE_NET] = THREAD_STREAM,
+        [DEVICE_FS] = THREAD_STREAM};
     pthread_mutex_init(&slot->lock, NULL);
     slot->notify = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     slot->interrupt = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

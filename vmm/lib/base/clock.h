@@ -33,6 +33,11 @@ static inline int64_t time_until(int64_t moment)
     return moment > now ? moment - now : 0;
 }
 
+static inline int64_t nanoseconds_of(struct timespec time)
+{
+    return (int64_t)((uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec);
+}
+
 static inline struct timespec timespec_of(int64_t time)
 {
     return (struct timespec){.tv_sec = time / SECOND, .tv_nsec = time % SECOND};

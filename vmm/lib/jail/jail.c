@@ -11,13 +11,14 @@
 #include "lib/base/descriptor.h"
 
 /* Any folder would do as the mount point; every host that runs Cordon has /proc. */
-static bool empty_root(void)
+static bool empty_root(const char *gets_mounts)
 {
+    unsigned long flags = (gets_mounts ? 0 : MS_RDONLY) | MS_NOSUID | MS_NODEV | MS_NOEXEC;
     return mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
-           mount("empty", "/proc", "tmpfs", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC,
-                 "mode=0555") == 0 &&
+           mount("empty", "/proc", "tmpfs", flags, "mode=0555,size=4k,nr_inodes=1024") == 0 &&
            chdir("/proc") == 0 && syscall(SYS_pivot_root, ".", ".") == 0 &&
-           umount2(".", MNT_DETACH) == 0 && chdir("/") == 0;
+           umount2(".", MNT_DETACH) == 0 && chdir("/") == 0 &&
+           (!gets_mounts || mkdir(gets_mounts, 0700) == 0);
 }
 
 static bool drop_capabilities(uint32_t kept)
@@ -40,15 +41,14 @@ static bool give_up_privileges(struct waivers waivers, struct rights rights, str
     if (!waivers.namespaces) {
         /* Outside namespaces of its own, this would replace the host's root. */
         INVARIANT(getpid() == 1);
-        if (!empty_root())
+        if (!empty_root(rights.gets_mounts))
             return jail_lacks_namespaces("use", error);
     }
     /* Landlock does not cover modes, owners or times, so no path may lead out of this folder. */
     if (rights.access == MAY_REARRANGE && (fchdir(rights.folder) < 0 || chroot(".") < 0) &&
         !waivers.namespaces)
         return fail_errno(error, "cannot enter the folder");
-    enum { OVER_FILES = 1 << CAP_CHOWN | 1 << CAP_DAC_OVERRIDE | 1 << CAP_FOWNER };
-    if (!drop_capabilities(rights.is_root ? OVER_FILES : 0))
+    if (!drop_capabilities(rights.is_root ? CAPABILITIES_OVER_FILES : 0))
         return fail_errno(error, "cannot drop capabilities");
     /* A core file would hold the guest's memory. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0 || setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) < 0)

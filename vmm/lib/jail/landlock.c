@@ -1,13 +1,15 @@
+#include "lib/jail/landlock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/landlock.h>
 #include <netinet/in.h>
 #include <stdint.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "lib/base/descriptor.h"
-#include "lib/jail/landlock.h"
 
 /* landlock_ruleset_attr as of version 6, which is newer than some distributions' headers. */
 struct ruleset {
@@ -24,6 +26,10 @@ struct ruleset {
 #define WRITING \
     (LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_REMOVE_FILE | \
      LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_MAKE_DIR)
+
+#define REARRANGING \
+    (READING | WRITING | TRUNCATING | REFERRING | LANDLOCK_ACCESS_FS_MAKE_SYM | \
+     LANDLOCK_ACCESS_FS_REMOVE_DIR)
 
 /* All that each version can take away. */
 static const struct ruleset rights_by_version[] = {
@@ -51,8 +57,8 @@ bool landlock_restrict(struct rights kept, struct error *error)
     static const uint64_t accesses[] = {
         [MAY_WRITE] = WRITING | LANDLOCK_ACCESS_FS_MAKE_SYM,
         [MAY_READ] = READING,
-        [MAY_REARRANGE] = READING | WRITING | TRUNCATING | REFERRING | LANDLOCK_ACCESS_FS_MAKE_SYM |
-                          LANDLOCK_ACCESS_FS_REMOVE_DIR,
+        [MAY_REARRANGE] = REARRANGING,
+        [MAY_SERVE] = REARRANGING | LANDLOCK_ACCESS_FS_MAKE_FIFO | LANDLOCK_ACCESS_FS_MAKE_SOCK,
     };
     int version = landlock_version();
     if (version <= 0) {
@@ -64,6 +70,8 @@ bool landlock_restrict(struct rights kept, struct error *error)
     size_t newest = COUNT_OF(rights_by_version) - 1;
     struct ruleset rights = rights_by_version[(size_t)version < newest ? (size_t)version : newest];
     rights.network &= kept.connects ? ~TCP_CONNECT : UINT64_MAX;
+    AUTO_CLOSE int mounts = kept.gets_mounts ? open(kept.gets_mounts, O_PATH | O_CLOEXEC) : -1;
+    kept.folder = kept.gets_mounts ? mounts : kept.folder;
     AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset, &rights, sizeof rights, 0);
     if (ruleset < 0 ||
         (kept.folder >= 0 && !allow(ruleset, kept.folder, accesses[kept.access] & rights.files)) ||

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 #include <strings.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 #include "lib/policy/ceiling_rules.h"
 #include "lib/policy/network_sections.h"
 #include "lib/policy/rates.h"
+#include "lib/policy/share_sections.h"
 #include "lib/policy/tripwire_sections.h"
 #include "lib/policy/values.h"
 
@@ -78,6 +80,7 @@ static const struct section_spec sections[] = {
     {.kind = "host", .keys = host_keys, .add = add_host},
     {.kind = "machine", .keys = machine_keys},
     {.kind = "limits", .keys = limits_keys},
+    {.kind = "share", .named = true, .keys = ceiling_share_keys, .add = add_share},
     {.kind = "egress", .named = true, .keys = egress_keys, .add = add_egress},
     {.kind = "proxy", .keys = proxy_keys, .add = add_proxy},
     {.kind = "tripwire", .named = true, .keys = tripwire_keys, .add = add_tripwire},
@@ -214,7 +217,8 @@ bool ceiling_check(const char *path, bool is_operators, const struct policy *pol
     }
     if (!check_machine(policy, &ceiling.most, error) || !check_rates(policy, &ceiling.most, error))
         return fail_within(error, "%s", policy->file.path ? policy->file.path : "the empty policy");
-    if (!ceiling_rules_check(policy, &ceiling.most, error))
+    if (!ceiling_rules_check(policy, &ceiling.most, error) ||
+        !ceiling_shares_check(policy, &ceiling.most, error))
         return false;
     *text = heap_string(buffer_text(&ceiling.most.file.text));
     struct tripwire_policy *own = &ceiling.most.tripwires;

@@ -18,20 +18,38 @@ static bool resolve_in_place(char **path, struct error *error)
     return true;
 }
 
-static bool check_input(struct policy_input *input, struct error *error)
+static bool check_source(char **from, struct error *error)
 {
     struct stat status;
-    if (!input->from)
-        return fail(error, "it has no `from`; add one, or give --input %s=PATH", input->name);
-    if (!resolve_in_place(&input->from, error))
+    if (!resolve_in_place(from, error))
         return false;
-    if (stat(input->from, &status) < 0) {
-        error_set_errno(error, "cannot read %s", input->from);
+    if (stat(*from, &status) < 0) {
+        error_set_errno(error, "cannot read %s", *from);
         return fail_remedy(error, "a relative `from` starts at the policy's folder%s",
-                           strchr(input->from, '\\') ? ", and folders are parted by /" : "");
+                           strchr(*from, '\\') ? ", and folders are parted by /" : "");
     }
     return S_ISDIR(status.st_mode) || S_ISREG(status.st_mode) ||
-           fail(error, "%s is not a file or a folder; name one that is", input->from);
+           fail(error, "%s is not a file or a folder; name one that is", *from);
+}
+
+static bool check_input(struct policy_input *input, struct error *error)
+{
+    return input->from
+               ? check_source(&input->from, error)
+               : fail(error, "it has no `from`; add one, or give --input %s=PATH", input->name);
+}
+
+static bool check_share(struct policy_share *share, const struct string_list *reserved,
+                        struct error *error)
+{
+    if (!share->from)
+        return fail(error, "it has no `from`; add one, or give --share %s=PATH", share->name);
+    if (!check_source(&share->from, error))
+        return false;
+    for (size_t i = 0; i < reserved->count; i++)
+        if (path_within(share->from, reserved->items[i]))
+            return fail(error, "%s is Cordon's own; share another folder", reserved->items[i]);
+    return share->from[1] || fail(error, "the host's root cannot be shared; name a folder in it");
 }
 
 static bool check_secret(const struct policy *policy, struct policy_secret *secret,
@@ -45,6 +63,12 @@ static bool check_secret(const struct policy *policy, struct policy_secret *secr
                         "[input %s] holds %s, so the guest would get the secret; keep the file "
                         "outside every input",
                         policy->inputs[i].name, secret->file);
+    for (size_t i = 0; i < policy->share_count; i++)
+        if (path_within(secret->file, policy->shares[i].from))
+            return fail(error,
+                        "[share %s] holds %s, so the guest would get the secret; keep the file "
+                        "outside every share",
+                        policy->shares[i].name, secret->file);
     return true;
 }
 
@@ -99,6 +123,10 @@ static bool check_output(const struct policy *policy, struct policy_output *outp
         if (!policy->inputs_are_held && path_within(policy->inputs[i].from, output->to))
             return fail(error, "%s holds [input %s], which never changes; name another folder",
                         output->to, policy->inputs[i].name);
+    for (size_t i = 0; i < policy->share_count; i++)
+        if (path_within(policy->shares[i].from, output->to))
+            return fail(error, "%s holds [share %s]; name another folder", output->to,
+                        policy->shares[i].name);
     for (const struct policy_output *other = policy->outputs; other < output; other++)
         if (overlaps(output->to, other->to))
             return fail(error, "%s overlaps the `to` of [output %s]; give each a place of its own",
@@ -122,6 +150,11 @@ bool policy_check_paths(struct policy *policy, const struct string_list *reserve
         if (!policy->inputs_are_held && !check_input(input, error))
             return fail_within(error, "%s:%u: [input %s]", policy->file.path, input->line,
                                input->name);
+    for (struct policy_share *share = policy->shares; share < policy->shares + policy->share_count;
+         share++)
+        if (!check_share(share, reserved, error))
+            return fail_within(error, "%s:%u: [share %s]", policy->file.path, share->line,
+                               share->name);
     struct network_policy *network = &policy->network;
     for (struct egress_rule *rule = network->rules; rule < network->rules + network->rule_count;
          rule++)

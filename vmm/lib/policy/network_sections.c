@@ -28,14 +28,6 @@ static bool value_host(const char *value, void *field, const struct ini_file *fi
            host_pattern_parse(value, ARRAY_PUSH(rule->hosts, rule->host_count), error);
 }
 
-static bool value_answer(const char *value, void *field, const struct ini_file *file,
-                         struct error *error)
-{
-    *(bool *)field = strcasecmp(value, "yes") == 0;
-    return *(bool *)field || strcasecmp(value, "no") == 0 ||
-           fail(error, "%s is not an answer; write yes or no", value);
-}
-
 static bool value_rule_port(const char *value, void *field, const struct ini_file *file,
                             struct error *error)
 {

@@ -53,6 +53,17 @@ bool policy_output_is_file(const struct policy_output *output)
            (strcmp(ending, ".patch") == 0 || strcmp(ending, ".diff") == 0);
 }
 
+void policy_share_free(struct policy_share *share)
+{
+    free(share->name);
+    free(share->from);
+    free(share->path);
+    free(share->owner);
+    string_list_free(&share->exclude);
+    string_list_free(&share->allow);
+    string_list_free(&share->unprotect);
+}
+
 void policy_free(struct policy *policy)
 {
     for (size_t i = 0; i < policy->input_count; i++) {
@@ -73,6 +84,9 @@ void policy_free(struct policy *policy)
     }
     for (size_t i = 0; i < policy->expose_count; i++)
         free(policy->exposes[i].name);
+    for (size_t i = 0; i < policy->share_count; i++)
+        policy_share_free(&policy->shares[i]);
+    free(policy->shares);
     network_policy_free(&policy->network);
     tripwire_policy_free(&policy->tripwires);
     free(policy->exposes);

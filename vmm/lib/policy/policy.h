@@ -37,6 +37,18 @@ struct policy_input {
     enum git_history history;
 };
 
+struct policy_share {
+    char *name;
+    unsigned line;
+    char *from;
+    char *path;
+    char *owner; /* NULL: the task's user */
+    bool is_writable;
+    struct string_list exclude, allow, unprotect;
+    uint64_t size; /* these two cap what the task adds */
+    uint32_t entries;
+};
+
 struct policy_output {
     char *name;
     unsigned line;
@@ -70,6 +82,9 @@ struct policy {
     struct policy_input *inputs;
     size_t input_count;
     bool inputs_are_held; /* by a snapshot, so that they have no `from` */
+    struct policy_share *shares;
+    size_t share_count;
+    bool has_share_device; /* a container's machine or a snapshot's may have it without any */
     struct policy_output *outputs;
     size_t output_count;
     struct policy_expose *exposes;
@@ -83,6 +98,7 @@ struct policy {
 /* The empty policy. */
 struct policy policy_default(void);
 void policy_free(struct policy *policy);
+void policy_share_free(struct policy_share *share);
 /* Fails if no section may be added to `count` of its kind. */
 bool section_has_room(size_t count, struct error *error);
 

@@ -7,6 +7,7 @@
 #include "lib/policy/hosts.h"
 #include "lib/policy/network_sections.h"
 #include "lib/policy/rates.h"
+#include "lib/policy/share_sections.h"
 #include "lib/policy/tripwire_sections.h"
 
 static bool value_cpu(const char *value, void *field, const struct ini_file *file,
@@ -119,6 +120,7 @@ static const struct section_spec sections[] = {
     {.kind = "machine", .keys = machine_keys},
     {.kind = "limits", .keys = limits_keys},
     {.kind = "input", .named = true, .keys = input_keys, .add = add_input},
+    {.kind = "share", .named = true, .keys = share_keys, .add = add_share},
     {.kind = "output", .named = true, .keys = output_keys, .add = add_output},
     {.kind = "expose", .named = true, .keys = expose_keys, .add = add_expose},
     {.kind = "egress", .named = true, .keys = egress_keys, .add = add_egress},
@@ -191,7 +193,7 @@ bool policy_parse(struct policy *policy, struct error *error)
         }
     }
     return network_sections_finish(&policy->network, &policy->file, error) &&
-           tripwire_sections_finish(policy, false, error);
+           tripwire_sections_finish(policy, false, error) && share_sections_finish(policy, error);
 }
 
 bool policy_read(struct policy *policy, const char *path, struct error *error)
@@ -229,6 +231,14 @@ bool policy_set_input_path(struct policy *policy, const char *assignment, struct
         if (assign(assignment, policy->inputs[i].name, &policy->inputs[i].from))
             return true;
     return refuse_assignment("input", assignment, error);
+}
+
+bool policy_set_share_path(struct policy *policy, const char *assignment, struct error *error)
+{
+    for (size_t i = 0; i < policy->share_count; i++)
+        if (assign(assignment, policy->shares[i].name, &policy->shares[i].from))
+            return true;
+    return refuse_assignment("share", assignment, error);
 }
 
 bool policy_set_output_path(struct policy *policy, const char *assignment, struct error *error)

@@ -9,4 +9,5 @@ bool policy_read(struct policy *policy, const char *path, struct error *error);
 bool policy_parse(struct policy *policy, struct error *error);
 /* Each takes NAME=PATH from the command line. */
 bool policy_set_input_path(struct policy *policy, const char *assignment, struct error *error);
+bool policy_set_share_path(struct policy *policy, const char *assignment, struct error *error);
 bool policy_set_output_path(struct policy *policy, const char *assignment, struct error *error);

@@ -165,6 +165,8 @@ static bool has_subject(const struct policy *policy, const struct trigger *when)
     bool found = false;
     for (size_t i = 0; i < policy->input_count; i++)
         found |= trigger_matches(when, TRIGGER_READ, policy->inputs[i].name);
+    for (size_t i = 0; i < policy->share_count; i++)
+        found |= trigger_matches(when, TRIGGER_READ, policy->shares[i].name);
     for (size_t i = 0; i < policy->tripwires.canary_count; i++)
         found |= trigger_matches(when, TRIGGER_CANARY, policy->tripwires.canaries[i].name);
     for (size_t i = 0; i < policy->network.rule_count; i++)

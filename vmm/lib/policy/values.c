@@ -148,3 +148,10 @@ bool value_sharing(const char *value, void *field, const struct ini_file *file, 
     return *(bool *)field || strcasecmp(value, "none") == 0 ||
            fail(error, "%s is not a kind of sharing; write templates or none", value);
 }
+
+bool value_answer(const char *value, void *field, const struct ini_file *file, struct error *error)
+{
+    *(bool *)field = strcasecmp(value, "yes") == 0;
+    return *(bool *)field || strcasecmp(value, "no") == 0 ||
+           fail(error, "%s is not an answer; write yes or no", value);
+}

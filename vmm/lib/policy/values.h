@@ -18,3 +18,5 @@ value_parser value_memory, value_disk, value_size, value_size_limit;
 value_parser value_time_limit;
 /* Into a bool: whether templates may be shared. */
 value_parser value_sharing;
+/* Into a bool: yes or no. */
+value_parser value_answer;

@@ -18,6 +18,7 @@ enum device_kind {
     DEVICE_BLOCK,
     DEVICE_BALLOON,
     DEVICE_NET,
+    DEVICE_FS,
     DEVICE_KIND_COUNT
 };
 
@@ -117,6 +118,7 @@ static inline const char *device_kind_name(enum device_kind kind)
     static const char *const names[] = {
         [DEVICE_CONSOLE] = "console", [DEVICE_RNG] = "rng",         [DEVICE_VSOCK] = "vsock",
         [DEVICE_BLOCK] = "block",     [DEVICE_BALLOON] = "balloon", [DEVICE_NET] = "net",
+        [DEVICE_FS] = "fs",
     };
     return names[kind];
 }

@@ -17,7 +17,7 @@ void setup_request_encode(const struct setup_request *request, struct buffer *bo
     buffer_put_strings(body, &request->output_folders);
     buffer_put_u32(body, request->address);
     buffer_put_string(body, request->ca);
-    if (!request->hostname && request->disk_use == DISK_THROWN_AWAY)
+    if (!request->hostname && request->disk_use == DISK_THROWN_AWAY && !request->has_share_device)
         return;
     buffer_put_u32(body, request->disk_use);
     buffer_put_string(body, request->hostname);
@@ -26,6 +26,13 @@ void setup_request_encode(const struct setup_request *request, struct buffer *bo
     for (uint32_t i = 0; i < request->fixed_count; i++) {
         buffer_put_u32(body, request->fixed[i].address);
         buffer_put_u32(body, request->fixed[i].mask);
+    }
+    if (request->has_share_device)
+        buffer_put_u32(body, request->share_count);
+    for (uint32_t i = 0; i < request->share_count; i++) {
+        buffer_put_string(body, request->shares[i].path);
+        buffer_put_string(body, request->shares[i].owner);
+        buffer_put_u32(body, request->shares[i].is_writable);
     }
 }
 
@@ -56,6 +63,15 @@ bool setup_request_decode(struct cursor *body, struct setup_request *request)
     for (uint32_t i = 0; i < request->fixed_count; i++) {
         request->fixed[i].address = cursor_u32(body);
         request->fixed[i].mask = cursor_u32(body);
+    }
+    request->has_share_device = body->left > 0;
+    request->share_count = request->has_share_device ? cursor_u32(body) : 0;
+    if (request->share_count > SETUP_INPUTS_MAX)
+        return false;
+    for (uint32_t i = 0; i < request->share_count; i++) {
+        request->shares[i].path = cursor_string(body);
+        request->shares[i].owner = cursor_string(body);
+        request->shares[i].is_writable = cursor_u32(body);
     }
     return cursor_finished(body);
 }

@@ -22,6 +22,12 @@ struct setup_input {
     const char *owner;
 };
 
+struct setup_share {
+    const char *path;
+    const char *owner;
+    bool is_writable;
+};
+
 enum disk_use {
     DISK_THROWN_AWAY,
     DISK_KEPT_CURRENT, /* so that outputs can be salvaged from it */
@@ -44,6 +50,12 @@ struct setup_request {
     uint32_t named_address; /* what that name resolves to */
     uint32_t fixed_count;
     struct fixed_address fixed[FIXED_ADDRESSES_MAX];
+
+    /* The rest is sent only to a machine with that device, whose agent therefore knows of it. A
+     * share's key is its index. */
+    bool has_share_device;
+    uint32_t share_count;
+    struct setup_share shares[SETUP_INPUTS_MAX];
 };
 
 struct terminal_size {

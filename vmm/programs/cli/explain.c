@@ -34,10 +34,11 @@ static const struct flag flags[] = {
     {0, "dot", NULL, "Print a Graphviz diagram", FLAG_SWITCH, &values.dot},
     {0, "strict", NULL, "Exit with 1 if a warning is not accepted", FLAG_SWITCH, &values.strict},
     {0, "accept", "ID[:SUBJECT]", "Accept every warning with this id, or the one about this subject", FLAG_LIST, &values.accepted},
-    {0, "no-scan", NULL, "Do not search the inputs for credentials", FLAG_SWITCH, &values.no_scan},
+    {0, "no-scan", NULL, "Do not search inputs and shares for credentials", FLAG_SWITCH, &values.no_scan},
     {0, "ceiling", "FILE", "Refuse a policy that is above this one too", FLAG_LIST, &options.start.ceilings},
     {0, "image", "IMAGE", "Use this image in place of the policy's", FLAG_VALUE, &options.image},
     {0, "input", "NAME=PATH", "The host path of an [input] that a policy declares", FLAG_LIST, &options.inputs},
+    {0, "share", "NAME=PATH", "The host path of a [share] that a policy declares", FLAG_LIST, &options.shares},
     {0, "output", "NAME=PATH", "The host path of an [output] that a policy declares", FLAG_LIST, &options.outputs},
     {0, "cold", NULL, "As for a start that uses no template", FLAG_SWITCH, &options.start.cold},
     {0},
@@ -80,11 +81,14 @@ static bool read_policies(const struct string_list *paths, struct error *error)
     return is_sound && ceiling_proxy(CEILING_PATH, &values.operators_proxy, error);
 }
 
-/* Null if the input is not there. `listed` learns which patterns matched nothing. */
-static json_t *search_input(const struct policy_input *input, json_t *listed)
+/* Of an input, or else of a share. Null if it is not there. `listed` learns which patterns matched
+ * nothing. */
+static json_t *search_files(const struct policy_input *input, const struct policy_share *share,
+                            json_t *listed)
 {
-    AUTO_FREE char *from = input->from ? path_destination(input->from) : NULL;
-    if (!from || (access(from, F_OK) < 0 && errno == ENOENT))
+    const char *from = input ? input->from : share->from;
+    AUTO_FREE char *resolved = from ? path_destination(from) : NULL;
+    if (!resolved || (access(resolved, F_OK) < 0 && errno == ENOENT))
         return json_null();
     struct error error;
     AUTO_STRINGS struct string_list reserved = {0};
@@ -97,7 +101,8 @@ static json_t *search_input(const struct policy_input *input, json_t *listed)
     struct waivers waivers = {0};
     __attribute__((cleanup(packed_input_free))) struct packed_input packed = {0};
     bool whole = ceiling_read(CEILING_PATH, &waivers, &error);
-    struct input_source source = input_source_of(input, from, &reserved, waivers);
+    struct input_source source = input ? input_source_of(input, resolved, &reserved, waivers)
+                                       : input_source_of_share(share, resolved, &reserved, waivers);
     whole = whole && input_search(&source, &packed, &error);
     packed.keys.searched = true;
     json_t *found = key_findings_json(&packed.keys);
@@ -124,7 +129,11 @@ static bool list_sandbox(size_t index, struct error *error)
     EACH (input, listing, "inputs")
         if (!values.no_scan)
             json_object_set_new(input, "keys",
-                                search_input(&policy->inputs[input_index], (json_t *)input));
+                                search_files(&policy->inputs[input_index], NULL, input));
+    EACH (share, listing, "shares")
+        if (!values.no_scan)
+            json_object_set_new(share, "keys",
+                                search_files(NULL, &policy->shares[share_index], share));
     return true;
 }
 

@@ -17,6 +17,7 @@ static const char *how_many;
 
 static const struct flag flags[] = {
     {'n', "count", "N", "How many (default: 1)", FLAG_VALUE, &how_many},
+    SHARE_FLAG,
     ATTACH_FLAG,
     JSON_FLAG,
     {0},
@@ -37,6 +38,29 @@ static bool read_parents_policy(const json_t *start, struct policy *policy,
     policy->inputs_are_held = true;
     return policy_parse(policy, error) && (targets->count == policy->output_count ||
                                            fail(error, "the sandbox's answer is malformed"));
+}
+
+/* Forks that wrote to their parent's folder unasked would spoil each other's work. */
+static bool take_shares(const json_t *start, struct policy *policy, struct error *error)
+{
+    for (size_t i = 0; i < policy->share_count; i++) {
+        struct policy_share *share = &policy->shares[i];
+        free(share->from);
+        share->from = NULL;
+        if (!share->is_writable)
+            exact_text(json_array_get(json_object_get(start, "shares"), i), &share->from);
+    }
+    for (size_t i = 0; i < options.shares.count; i++)
+        if (!policy_set_share_path(policy, options.shares.items[i], error))
+            return false;
+    for (const struct policy_share *share = policy->shares;
+         share < policy->shares + policy->share_count; share++)
+        if (!share->from)
+            return fail(error,
+                        "[share %s] is writable, and a fork gets no copy of it; give --share "
+                        "%s=PATH, which may be its parent's folder",
+                        share->name, share->name);
+    return true;
 }
 
 /* Each fork's outputs go beside its parent's, with the fork's name after a dot. */
@@ -64,6 +88,7 @@ static bool fork_all(struct invocation *invocation, const struct string_list *na
                              json_pack("{so}", "forks", json_texts(names)), &snapshot, error);
     if (!answer ||
         !read_parents_policy(json_object_get(answer, "start"), &policy, &targets, error) ||
+        !take_shares(json_object_get(answer, "start"), &policy, error) ||
         !launch_adopt_snapshot(&policy, &snapshot, error))
         return false;
     struct rule_state rules[POLICY_SECTIONS_MAX];
@@ -113,7 +138,7 @@ static bool fork_main(struct invocation *invocation, struct error *error)
 
 const struct command_spec fork_command = {
     .name = "fork",
-    .usage = "[-n N] [--attach] [--json] NAME",
+    .usage = "[-n N] [--share NAME=PATH] [--attach] [--json] NAME",
     .summary = "Start copies of a running sandbox, with its processes, and print their names",
     .flags = flags,
     .operands = {1, 1},

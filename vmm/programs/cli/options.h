@@ -9,7 +9,7 @@
 struct options {
     const char *image, *memory, *cpus, *timeout, *result;
     bool json, attach;
-    struct string_list policies, inputs, outputs, variables, variable_files;
+    struct string_list policies, inputs, shares, outputs, variables, variable_files;
     struct start_options start;
     struct command_options command;
 };
@@ -20,12 +20,14 @@ extern struct options options;
 #define JSON_FLAG {0, "json", NULL, "Print JSON", FLAG_SWITCH, &options.json}
 #define NAME_FLAG {0, "name", "NAME", "Call it this (default: a name is made up)", FLAG_VALUE, &options.start.name}
 #define ATTACH_FLAG {0, "attach", NULL, "Stay; what is started ends when this command or its stdin does", FLAG_SWITCH, &options.attach}
+#define SHARE_FLAG {0, "share", "NAME=PATH", "The host path of a [share] that the policy declares", FLAG_LIST, &options.shares}
 #define RESULT_FLAG {0, "result", "FILE", "Write how it ended, as JSON", FLAG_VALUE, &options.result}
 
 /* What a sandbox is given, wherever its machine comes from. */
 #define GRANT_FLAGS \
     {'p', "policy", "FILE", "All that the task is given (default: the empty policy)", FLAG_LIST, &options.policies}, \
     {0, "ceiling", "FILE", "Refuse a policy that is above this one too", FLAG_LIST, &options.start.ceilings}, \
+    SHARE_FLAG, \
     {0, "output", "NAME=PATH", "The host path of an [output] that the policy declares", FLAG_LIST, &options.outputs}, \
     {0, "audit", "FILE", "Write the audit log here, not in the state folder", FLAG_VALUE, &options.start.audit_path}, \
     {0, "label", "KEY=VALUE", "Mark the audit log and the result", FLAG_LIST, &options.start.labels}

@@ -38,6 +38,7 @@ bool policies_read(struct policy *const *policies, const struct string_list *pat
         }
     }
     return assign(policies, count, &options.inputs, policy_set_input_path, error) &&
+           assign(policies, count, &options.shares, policy_set_share_path, error) &&
            assign(policies, count, &options.outputs, policy_set_output_path, error);
 }
 
@@ -85,6 +86,11 @@ static bool check_emulated_paths(const struct policy *policy, struct error *erro
         return false;
     for (size_t i = 0; i < policy->input_count; i++)
         if (!policy->inputs_are_held && !emulated_path_is_visible(policy->inputs[i].from, error))
+            return false;
+    for (const struct policy_share *share = policy->shares;
+         share < policy->shares + policy->share_count; share++)
+        if (!(share->is_writable ? emulated_path_lasts : emulated_path_is_visible)(share->from,
+                                                                                   error))
             return false;
     for (size_t i = 0; i < policy->output_count; i++)
         if (!emulated_path_lasts(policy->outputs[i].to, error))

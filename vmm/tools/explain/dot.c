@@ -127,6 +127,15 @@ static void draw_files(struct diagram *diagram, const json_t *sandbox, size_t ma
         LABEL(diagram, "%s", text_at(input, "path"));
         add_edge(diagram, node, machine, "");
     }
+    EACH (share, sandbox, "shares") {
+        bool has_keys = number_at(json_object_get(share, "keys"), "refused") > 0;
+        LABEL(diagram, "[share %s]%s", text_at(share, "name"), has_keys ? " has credentials" : "");
+        LABEL(diagram, "%s", text_at(share, "from") ?: "given by --share");
+        size_t node = add_node(diagram, name, "share", text_at(share, "name"),
+                               has_keys ? FILES ", " ALARM : FILES);
+        LABEL(diagram, "%s", text_at(share, "path"));
+        add_edge(diagram, node, machine, true_at(share, "write") ? "dir=both" : "");
+    }
     EACH (output, sandbox, "outputs") {
         LABEL(diagram, "[output %s]", text_at(output, "name"));
         LABEL(diagram, "%s", text_at(output, "to") ?: "given by --output");
@@ -188,6 +197,7 @@ static void draw_channel(struct diagram *diagram, const json_t *channel)
         const char *kind, *from, *to, *label, *style;
     } looks[] = {
         {"files", "output", "input", "the same files", ALARM},
+        {"folder", "machine", "machine", "the same folder", ALARM ", constraint=false"},
         {"host", "egress", "egress", "the same host", ALARM ", dir=both, constraint=false"},
         {"template", "machine", "machine", "shared pages",
          ALARM ", dir=both, style=dotted, constraint=false"},
@@ -195,13 +205,14 @@ static void draw_channel(struct diagram *diagram, const json_t *channel)
     for (size_t i = 0; i < COUNT_OF(looks); i++) {
         if (strcmp(looks[i].kind, text_at(channel, "kind")) != 0)
             continue;
+        bool joins_machines = strcmp(looks[i].from, "machine") == 0;
         LABEL(diagram, "%s", looks[i].label);
-        add_edge(
-            diagram,
-            find_node(diagram, text_at(channel, "from"), looks[i].from,
-                      text_at(channel, "from_section")),
-            find_node(diagram, text_at(channel, "to"), looks[i].to, text_at(channel, "to_section")),
-            looks[i].style);
+        add_edge(diagram,
+                 find_node(diagram, text_at(channel, "from"), looks[i].from,
+                           joins_machines ? NULL : text_at(channel, "from_section")),
+                 find_node(diagram, text_at(channel, "to"), looks[i].to,
+                           joins_machines ? NULL : text_at(channel, "to_section")),
+                 looks[i].style);
     }
 }
 

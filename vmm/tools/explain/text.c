@@ -104,24 +104,35 @@ static void write_keys(struct page *page, const json_t *keys)
         LINE(page, "  not searched to its end for credentials: %s", text_at(keys, "error"));
 }
 
+/* Ends the line of an input or a share. */
+static void write_search(struct page *page, const json_t *files)
+{
+    const json_t *keys = json_object_get(files, "keys");
+    phrase_add_list(&page->line, "; without ", files, "exclude");
+    phrase_add_list(&page->line, "; credentials may be in ", files, "allow");
+    if (strcmp(text_at(files, "history") ?: "all", "all") != 0)
+        phrase_add(&page->line, "; of git's history, only %s",
+                   strcmp(text_at(files, "history"), "past") == 0 ? "what HEAD can reach" : "HEAD");
+    LINE(page, "%s", json_is_object(keys) ? "" : "; not searched for credentials");
+    EACH (pattern, files, "unmatched")
+        LINE(page, "  `exclude = %s` matches nothing", json_string_value(pattern));
+    write_keys(page, keys);
+}
+
 static void write_ways_in(struct page *page, const json_t *sandbox)
 {
     page->heading = "In";
     LINE(page, "commands, their stdin and variables, and `cordon cp`, from whoever runs Cordon");
     EACH (input, sandbox, "inputs") {
-        const json_t *keys = json_object_get(input, "keys");
+
         phrase_add(&page->line, "[input %s] a copy of %s, at %s", text_at(input, "name"),
                    text_at(input, "from") ?: "what --input names", text_at(input, "path"));
-        phrase_add_list(&page->line, "; without ", input, "exclude");
-        phrase_add_list(&page->line, "; credentials may be in ", input, "allow");
-        if (strcmp(text_at(input, "history") ?: "all", "all") != 0)
-            phrase_add(&page->line, "; of git's history, only %s",
-                       strcmp(text_at(input, "history"), "past") == 0 ? "what HEAD can reach"
-                                                                      : "HEAD");
-        LINE(page, "%s", json_is_object(keys) ? "" : "; not searched for credentials");
-        EACH (pattern, input, "unmatched")
-            LINE(page, "  `exclude = %s` matches nothing", json_string_value(pattern));
-        write_keys(page, keys);
+        write_search(page, input);
+    }
+    EACH (share, sandbox, "shares") {
+        phrase_add(&page->line, "[share %s] %s as it changes, at %s", text_at(share, "name"),
+                   text_at(share, "from") ?: "what --share names", text_at(share, "path"));
+        write_search(page, share);
     }
     EACH (expose, sandbox, "exposes")
         LINE(page, "[expose %s] connections to its port %u, and their answers, by `cordon forward`",
@@ -139,6 +150,16 @@ static void write_ways_out(struct page *page, const json_t *sandbox)
              text_at(output, "path") ?: "a patch of the changes to ",
              text_at(output, "changes") ?: "", size_text(number_at(output, "size")).text,
              text_at(output, "to") ?: "what --output names");
+    EACH (share, sandbox, "shares") {
+        if (!true_at(share, "write"))
+            continue;
+        phrase_add(&page->line,
+                   "[share %s] changes to %s, as they are made, and up to %s and %u entries more",
+                   text_at(share, "name"), text_at(share, "from") ?: "what --share names",
+                   size_text(number_at(share, "size")).text, (unsigned)number_at(share, "entries"));
+        phrase_add_list(&page->line, "; also to the protected ", share, "unprotect");
+        end_line(page, MARGIN);
+    }
 }
 
 static void write_network(struct page *page, const json_t *sandbox)

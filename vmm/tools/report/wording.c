@@ -37,12 +37,18 @@ static const struct event {
      USUAL "[{name}: ]{image.name}[, network {network}][, Cordon {version}]"
            "{host:-}{jail:-}{caps:-}{labels:-}{policy:-}{machine:-}{devices:-}{egress:-}{secrets:-}"
            "{proxy:-}"
-           "{links:-}{ceilings:-}{limits:-}{kernel:-}{inputs:-}{outputs:-}{exposes:-}{snapshot:-}"
+           "{links:-}{ceilings:-}{limits:-}{kernel:-}{inputs:-}{shares:-}{outputs:-}{exposes:-}{"
+           "snapshot:-}"
            "{explain:-}"},
     {"end", WEIGHT_LANDMARK,
      USUAL OUTCOME "[, after {timings.total_ms:d}]" REASON "{kernel_log:-}"},
     {"input", WEIGHT_STEP,
      USUAL "{name} at {path}: " CONTENT "[, {excluded:t} excluded][, {skipped:t} skipped]{keys:-}"},
+    {"share", WEIGHT_STEP,
+     USUAL "{name}: {from} at {path}, {write?writable}{write!read-only}{keys:-}"},
+    {"share_refused", WEIGHT_ALARM, USUAL "{path} in {share}: {why}"},
+    {"share_total", WEIGHT_STEP,
+     USUAL "{share}: {written#byte} written, {made} made, {removed} removed"},
     {"boot", WEIGHT_STEP, USUAL "{from}"},
     {"container", WEIGHT_STEP, USUAL "{id}[, from {bundle}][; not applied: {unapplied}]{binds:-}"},
     {"template_dropped", WEIGHT_STEP, USUAL OUTCOME REASON},
@@ -67,7 +73,7 @@ static const struct event {
      USUAL "{name} to {to}: " CONTENT
            "[, {complete!incomplete}][, {salvaged?salvaged}][, {skipped:t} skipped]"
            "[, first {first_skipped}]" REASON},
-    {"read", WEIGHT_STEP, USUAL "input {input} was read[, first at {path}]"},
+    {"read", WEIGHT_STEP, USUAL "[input {input}][share {share}] was read[, first at {path}]"},
     {"canary", WEIGHT_ALARM, USUAL "canary {canary} was read[ at {path}]"},
     {"secret_misuse", WEIGHT_ALARM,
      USUAL "secret {secret} toward " PLACE "[ in {header}]" RULE CONNECTION},
@@ -97,6 +103,7 @@ static const struct {
      "[{caps.memory:m} memory][, {caps.cpus#CPU}][, {caps.threads#thread}][none: {caps.reason:t}]"},
     {"restored", NULL, "[from run {snapshot.run}][, in {snapshot.path}]"},
     {"input", "inputs", "{name}: [{from} ]at {path}[, without {exclude}]"},
+    {"share", "shares", "{name}: {from} at {path}[, {write?writable}][, without {exclude}]"},
     {"output", "outputs", "{name}: [{path}][changes to {changes}] to {to}"},
     {"egress", "egress",
      "{name}: {hosts}{public?every public address}[, port {ports}][, {protocol}][, only {methods}]"

@@ -11,14 +11,33 @@
 #include "tools/verify/jails.h"
 #include "tools/verify/machine.h"
 
-enum kind { NOTHING, UNIX_SOCKET, PIPE, EVENT, POLLER, VM, VCPU, GIC, RING, DISK, KIND_COUNT };
+enum kind {
+    NOTHING,
+    UNIX_SOCKET,
+    PIPE,
+    EVENT,
+    POLLER,
+    VM,
+    VCPU,
+    GIC,
+    RING,
+    DISK,
+    SHARED,
+    KIND_COUNT
+};
 
 static const char *const kind_names[] = {
-    [NOTHING] = "/dev/null", [UNIX_SOCKET] = "Unix socket",
-    [PIPE] = "pipe",         [EVENT] = "eventfd",
-    [POLLER] = "epoll",      [VM] = "VM",
-    [VCPU] = "vCPU",         [RING] = "io_uring",
-    [DISK] = "disk",         [GIC] = "GIC",
+    [NOTHING] = "/dev/null",
+    [UNIX_SOCKET] = "Unix socket",
+    [PIPE] = "pipe",
+    [EVENT] = "eventfd",
+    [POLLER] = "epoll",
+    [VM] = "VM",
+    [VCPU] = "vCPU",
+    [RING] = "io_uring",
+    [DISK] = "disk",
+    [GIC] = "GIC",
+    [SHARED] = "folder of shares",
 };
 
 static void set_allowances(const struct process *process, unsigned most[KIND_COUNT])
@@ -27,18 +46,23 @@ static void set_allowances(const struct process *process, unsigned most[KIND_COU
     most[NOTHING] = 3;
     switch (process->role) {
     case ROLE_MONITOR:
-        most[UNIX_SOCKET] = 2U + declares_network(policy); /* control, vsock, the wire */
-        most[PIPE] = 2;                                    /* the console, a saved machine */
+        /* Control, vsock, the wire, and the way to cordon-share. */
+        most[UNIX_SOCKET] = 2U + declares_network(policy) + (policy->share_count > 0);
+        most[PIPE] = 2; /* the console, a saved machine */
         most[VM] = 1;
         most[VCPU] = policy->cpus;
         most[GIC] = ARCHITECTURE_HAS_GIC;
         most[DISK] = most[RING] = 2U + declares_input_disk(policy);
-        most[EVENT] = 2 * (4 + most[DISK] + declares_network(policy)); /* two for each device */
+        most[EVENT] = 2 * (2 + most[DISK] + most[UNIX_SOCKET]); /* two for each device */
         most[DISK] += policy->modules != NULL; /* they follow the image on its device */
         break;
     case ROLE_PACKETS:
         most[UNIX_SOCKET] = 2U + (policy->network.rule_count > 0); /* control, the wire, dial */
         most[POLLER] = 1;
+        break;
+    case ROLE_SHARE:
+        most[UNIX_SOCKET] = 2; /* control, the monitor */
+        most[SHARED] = 1 + (unsigned)policy->share_count;
         break;
     case ROLE_DIAL:
         most[UNIX_SOCKET] = 2; /* control, the packet half */
@@ -92,6 +116,9 @@ static bool sort_one(const struct look *look, const char *number, unsigned count
     enum kind kind = kind_of_unnamed(target);
     if (strncmp(protocol, "UNIX", strlen("UNIX")) == 0)
         kind = UNIX_SOCKET;
+    else if (look->process->role == ROLE_SHARE && S_ISDIR(status.st_mode) &&
+             path_within(target, SHARES_FOLDER))
+        kind = SHARED;
     else if (S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3))
         kind = NOTHING;
     else if (is_file(&status, sandbox_life(sandbox)->scratch_disk) ||

@@ -11,8 +11,10 @@
 #include "tools/verify/checks.h"
 #include "tools/verify/machine.h"
 
-static const char *const role_names[] = {
-    [ROLE_MONITOR] = "monitor", [ROLE_PACKETS] = "gateway-packets", [ROLE_DIAL] = "gateway-dial"};
+static const char *const role_names[] = {[ROLE_MONITOR] = "monitor",
+                                         [ROLE_PACKETS] = "gateway-packets",
+                                         [ROLE_DIAL] = "gateway-dial",
+                                         [ROLE_SHARE] = "share"};
 
 static const struct layer {
     const char *name;
@@ -123,7 +125,7 @@ static bool compare_process(json_t *checks, const struct process *process, struc
     return true;
 }
 
-bool compare_jails(json_t *checks, const struct sandbox *sandbox, struct error *error)
+bool compare_jails(json_t *checks, struct sandbox *sandbox, struct error *error)
 {
     AUTO_FREE char *self = read_link(AT_FDCWD, "/proc/self");
     if (!self || strtol(self, NULL, 10) != getpid())
@@ -132,9 +134,11 @@ bool compare_jails(json_t *checks, const struct sandbox *sandbox, struct error *
         {ROLE_MONITOR, &sandbox_vm(sandbox)->monitor, sandbox},
         {ROLE_PACKETS, &sandbox_gateway(sandbox)->parts.halves[HALF_PACKETS], sandbox},
         {ROLE_DIAL, &sandbox_gateway(sandbox)->parts.halves[HALF_DIAL], sandbox},
+        {ROLE_SHARE, &sandbox_shares(sandbox)->server, sandbox},
     };
     const bool is_declared[] = {true, declares_network(sandbox_plan(sandbox)->policy),
-                                sandbox_plan(sandbox)->policy->network.rule_count > 0};
+                                sandbox_plan(sandbox)->policy->network.rule_count > 0,
+                                sandbox_plan(sandbox)->policy->share_count > 0};
     AUTO_STRINGS struct string_list declared = {0};
     AUTO_STRINGS struct string_list found = {0};
     for (size_t i = 0; i < COUNT_OF(processes); i++) {

@@ -4,7 +4,7 @@
 
 #include "host/sandbox/sandbox.h"
 
-enum role { ROLE_MONITOR, ROLE_PACKETS, ROLE_DIAL };
+enum role { ROLE_MONITOR, ROLE_PACKETS, ROLE_DIAL, ROLE_SHARE };
 
 struct process {
     enum role role;
@@ -35,4 +35,4 @@ enum sight look_at_descriptors(struct look *look);
 bool proc_number(int folder, const char *path, const char *key, int base, uint64_t *number);
 
 /* Before any connection is made, since each adds descriptors. Fails if it cannot look. */
-bool compare_jails(json_t *checks, const struct sandbox *sandbox, struct error *error);
+bool compare_jails(json_t *checks, struct sandbox *sandbox, struct error *error);

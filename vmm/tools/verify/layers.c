@@ -13,6 +13,7 @@
 
 #include "lib/base/descriptor.h"
 #include "lib/base/path.h"
+#include "lib/jail/landlock.h"
 #include "tools/verify/checks.h"
 #include "tools/verify/jails.h"
 
@@ -86,6 +87,34 @@ enum sight look_at_namespaces(struct look *look)
     return compare_words(look);
 }
 
+/* Each must be the very folder that the policy names, and writable only if that says so. */
+static enum sight look_at_shares(struct look *look, int root, const struct string_list *entries)
+{
+    enum { CONFINED = ST_NOSUID | ST_NODEV | ST_NOEXEC };
+    const struct policy *policy = sandbox_plan(look->process->sandbox)->policy;
+    AUTO_CLOSE int folder = openat(root, &SHARES_FOLDER[1], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_STRINGS struct string_list keys = {0};
+    if (folder < 0 || !list_folder(folder, &keys))
+        return SIGHT_HIDDEN;
+    error_set(&look->declared, "%zu shared", policy->share_count);
+    error_set(&look->found, "%zu shared", keys.count + entries->count - 1);
+    for (size_t i = 0; i < policy->share_count; i++) {
+        const struct policy_share *share = &policy->shares[i];
+        AUTO_FREE char *key = heap_format("%zu", i);
+        AUTO_CLOSE int top = openat(folder, key, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        struct stat theirs, ours;
+        struct statvfs system = {0};
+        bool is_same = fstat(top, &theirs) == 0 && fstatvfs(top, &system) == 0 &&
+                       stat(share->from, &ours) == 0 && theirs.st_dev == ours.st_dev &&
+                       theirs.st_ino == ours.st_ino && (system.f_flag & CONFINED) == CONFINED;
+        error_append(&look->declared, ", %s %s", share->name,
+                     share->is_writable ? "writable" : "read-only");
+        error_append(&look->found, ", %s %s", is_same ? share->name : "another",
+                     system.f_flag & ST_RDONLY ? "read-only" : "writable");
+    }
+    return compare_words(look);
+}
+
 enum sight look_at_root(struct look *look)
 {
     AUTO_STRINGS struct string_list entries = {0};
@@ -97,6 +126,8 @@ enum sight look_at_root(struct look *look)
         fstat(root, &top) < 0 || fstatat(look->thread, "cwd", &working, 0) < 0 ||
         !read_lines(look->thread, "mountinfo", &mounts))
         return SIGHT_HIDDEN;
+    if (look->process->role == ROLE_SHARE)
+        return look_at_shares(look, root, &entries);
     error_set(&look->declared, "0 entries, 1 mount, read-only");
     error_set(&look->found, "%zu entries, %zu mount%s, %s", entries.count, mounts.count,
               mounts.count == 1 ? "" : "s", system.f_flag & ST_RDONLY ? "read-only" : "writable");
@@ -150,12 +181,14 @@ enum sight look_at_capabilities(struct look *look)
         uint64_t set;
         if (!proc_number(look->thread, "status", sets[i], 16, &set))
             return SIGHT_HIDDEN;
-        if (set)
+        if (set &
+            ~(look->process->role == ROLE_SHARE && i < 2 ? (uint64_t)CAPABILITIES_OVER_FILES : 0))
             list_add_format(&held, "%s %#" PRIx64, sets[i], set);
     }
     AUTO_FREE char *text = list_text(&held);
-    error_set(&look->declared, "none");
-    error_set(&look->found, "%s", text);
+    const char *but = look->process->role == ROLE_SHARE ? ", but those over its shares' files" : "";
+    error_set(&look->declared, "none%s", but);
+    error_set(&look->found, "%s%s", text, but);
     return compare_words(look);
 }
 

@@ -51,6 +51,8 @@ static void compare(struct part part, const struct policy *policy, struct invent
         string_list_add(&devices, "block");
         add_disk(&disks, "inputs", true);
     }
+    if (policy->share_count > 0)
+        string_list_add(&devices, "fs");
     if (declares_network(policy))
         string_list_add(&devices, "net");
 
@@ -66,7 +68,8 @@ static char *virtio_name(uint64_t id)
 {
     static const char *const names[] = {
         [VIRTIO_ID_NET] = "net", [VIRTIO_ID_BLOCK] = "block",     [VIRTIO_ID_CONSOLE] = "console",
-        [VIRTIO_ID_RNG] = "rng", [VIRTIO_ID_BALLOON] = "balloon", [VIRTIO_ID_VSOCK] = "vsock"};
+        [VIRTIO_ID_RNG] = "rng", [VIRTIO_ID_BALLOON] = "balloon", [VIRTIO_ID_VSOCK] = "vsock",
+        [VIRTIO_ID_FS] = "fs"};
     return id < COUNT_OF(names) && names[id] ? heap_string(names[id])
                                              : heap_format("virtio type %lu", id);
 }

@@ -13,6 +13,7 @@ static const struct virtio_operations *const operations_by_kind[DEVICE_KIND_COUN
     [DEVICE_CONSOLE] = &virtio_console, [DEVICE_RNG] = &virtio_rng,
     [DEVICE_VSOCK] = &virtio_vsock,     [DEVICE_BLOCK] = &virtio_block,
     [DEVICE_BALLOON] = &virtio_balloon, [DEVICE_NET] = &virtio_net,
+    [DEVICE_FS] = &virtio_fs,
 };
 
 struct virtio_device *virtio_create(const struct device_description *description, int backend,

@@ -83,8 +83,8 @@ struct virtio_device {
     int64_t serve_at;      /* and when; NEVER unless a rate limit holds something back */
 };
 
-extern const struct virtio_operations virtio_balloon, virtio_block, virtio_console, virtio_net,
-    virtio_rng, virtio_vsock;
+extern const struct virtio_operations virtio_balloon, virtio_block, virtio_console, virtio_fs,
+    virtio_net, virtio_rng, virtio_vsock;
 
 /* Takes ownership of `backend`. NULL on failure. */
 struct virtio_device *virtio_create(const struct device_description *description, int backend,

@@ -1,4 +1,5 @@
 /* What the helpers that handle files may call. */
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "lib/jail/filters/rules.h"
@@ -131,13 +132,60 @@ static const struct rule land[] = {
     END,
 };
 
+/* Its root holds nothing but the shares, where no symlink is followed and no device opens. */
+static const struct rule share[] = {
+    ALLOW(ppoll),
+    ALLOW(recvmsg), /* its orders */
+    ALLOW(clock_gettime),
+    ALLOW(sysinfo), /* qsort asks how much memory there is */
+    ALLOW(flock),
+    ALLOW_IF(fcntl, 1, UINT32_MAX, F_DUPFD_CLOEXEC),
+    ALLOW_IF(fcntl, 1, UINT32_MAX, F_GETFL),
+    /* What a guest asks for. */
+    ALLOW(openat),
+    ALLOW(openat2),
+    ALLOW(fstat),
+    ALLOW(newfstatat),
+    ALLOW(statx),
+    ALLOW(fstatfs),
+    ALLOW(lseek),
+    ALLOW(getdents64),
+    ALLOW(pread64),
+    ALLOW(pwritev2),
+    ALLOW(ftruncate),
+    ALLOW(fsync),
+    ALLOW(readlinkat),
+    ALLOW(symlinkat),
+    ALLOW(linkat),
+    ALLOW(mkdirat),
+    ALLOW(mknodat),
+    ALLOW(unlinkat),
+    ALLOW(renameat),
+    ALLOW(renameat2),
+    ALLOW(fchmod),
+    ALLOW(fchmodat),
+    ALLOW(fchownat),
+    ALLOW(utimensat),
+    ALLOW(fgetxattr),
+    ALLOW(fsetxattr),
+    ALLOW(flistxattr),
+    ALLOW(fremovexattr),
+    END,
+};
+
 /* For a helper that only fills the files that it is given. */
 static const struct rule plain[] = {ALLOW(pwritev), ALLOW(ftruncate), END};
 
 const struct filter helper_filters[] = {
-    {"land", land, helper},         {"plain", plain, helper},
-    {"copyout", copyout, helper},   {"patch", patch, helper},
-    {"import", import, helper},     {"dockerfile", dockerfile, helper},
-    {"kernel", kernel, helper},     {"keys", keys, helper},
-    {"trimming", trimming, helper}, {0},
+    {"land", land, helper},
+    {"plain", plain, helper},
+    {"copyout", copyout, helper},
+    {"patch", patch, helper},
+    {"import", import, helper},
+    {"dockerfile", dockerfile, helper},
+    {"kernel", kernel, helper},
+    {"keys", keys, helper},
+    {"trimming", trimming, helper},
+    {"share", share, helper},
+    {0},
 };
