@@ -69,6 +69,7 @@ POLICY_LIBRARIES = -lpsl -lidn2 -lunistring
 ARCHIVE_LIBRARIES = -l:libarchive.a -lnettle -lacl -lz -lbz2 -llzma -lzstd -llz4
 
 build/cordon build/cordon-verify build/cordon-oci: private LIBRARIES = -ljansson -lcrypto -lm $(POLICY_LIBRARIES)
+build/cordon-oci: private LIBRARIES += -lseccomp
 build/cordon-supervisor build/cordon-restore: private LIBRARIES = -ljansson -lcrypto
 build/cordon-emulator: private LIBRARIES = $(POLICY_LIBRARIES)
 build/guest/cordon-init: private LIBRARIES = -lcrypto -lresolv
@@ -135,7 +136,7 @@ build/bare/%.o: % scripts/programs.mk
 
 TESTED = $(filter-out %main.c vmm/jailed/copyout/helper.c,$(call sources,\
 	$(addprefix vmm/lib/,base protocol policy formats keys) $(addprefix vmm/host/,audit snapshot inputs) \
-	$(addprefix vmm/jailed/,copyout scan restore monitor/virtio) vmm/tools/report)) $(addprefix vmm/lib/jail/,helper.c cgroup.c cgroup_site.c cgroup_making.c clone.c) \
+	$(addprefix vmm/jailed/,copyout scan share restore monitor/virtio) vmm/tools/report)) $(addprefix vmm/lib/jail/,helper.c cgroup.c cgroup_site.c cgroup_making.c clone.c) \
 	$(addprefix vmm/jailed/monitor/,guest_memory.c loader.c arm64/image.c) \
 	$(addprefix vmm/host/control/,client.c connection.c registry.c) $(addprefix vmm/host/images/,builtin.c image.c store.c store_writer.c) \
 	$(addprefix vmm/host/sandbox/,traffic.c tally.c watch.c attempts.c scratch_disk.c ending.c outcome.c accepted.c) \

@@ -2,10 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "init/account.h"
@@ -20,30 +24,64 @@
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-static int own_cgroup = -1;
-static int first_process = -1; /* a pidfd */
+static struct container {
+    uint32_t job;
+    int cgroup;
+    int first_process; /* a pidfd */
+    int mounts;        /* its namespace */
+} * containers, *own;
+static size_t container_count;
+static int last_mounts = -1; /* of the one that ended last */
 static int report = -1;
 
-int container_cgroup(void)
+static struct container *find(uint32_t job)
 {
-    return own_cgroup;
+    for (size_t i = 0; i < container_count; i++)
+        if (containers[i].job == job)
+            return &containers[i];
+    errno = ESRCH;
+    return NULL;
 }
 
-static pid_t fork_first(int cgroup)
+int container_cgroup(struct cursor body)
 {
-    errno = EEXIST;
-    if (own_cgroup >= 0 || (own_cgroup = fcntl(cgroup, F_DUPFD_CLOEXEC, 0)) < 0)
-        return -1;
+    const struct container *container = find(cursor_u32(&body));
+    return container ? container->cgroup : -1;
+}
+
+pid_t container_fork(const struct exec_request *request, int cgroup, int report_pipe)
+{
+    struct cursor body = request->container;
+    uint32_t job = cursor_u32(&body);
+    report = report_pipe;
+    if (request->role != CONTAINER_FIRST)
+        return (own = find(job)) ? cgroup_fork_among(cgroup, own->first_process) : -1;
+    own = ARRAY_PUSH(containers, container_count);
+    *own = (struct container){job, fcntl(cgroup, F_DUPFD_CLOEXEC, 0), -1, -1};
     pid_t pid = cgroup_fork(cgroup, CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWCGROUP);
-    if (pid > 0)
-        first_process = process_open(pid);
+    if (pid > 0) {
+        AUTO_FREE char *path = heap_format("/proc/%d/ns/mnt", pid);
+        own->first_process = process_open(pid);
+        own->mounts = open(path, O_RDONLY | O_CLOEXEC);
+    }
     return pid;
 }
 
-pid_t container_fork(enum container_role role, int cgroup, int report_pipe)
+void container_ended(uint32_t job)
 {
-    report = report_pipe;
-    return role == CONTAINER_FIRST ? fork_first(cgroup) : cgroup_fork_among(cgroup, first_process);
+    struct container *container = find(job);
+    if (!container)
+        return;
+    descriptor_close(&last_mounts);
+    last_mounts = container->mounts;
+    close(container->cgroup);
+    close(container->first_process);
+    *container = containers[--container_count];
+}
+
+bool container_enter_last(void)
+{
+    return last_mounts < 0 || setns(last_mounts, CLONE_NEWNS) == 0;
 }
 
 static bool is_runnable(const char *path)
@@ -102,20 +140,27 @@ static void say_ready(bool waits)
     sigprocmask(SIG_UNBLOCK, &go, NULL);
 }
 
-static bool enter(const struct exec_request *request, struct error *error)
+static bool enter(const struct exec_request *request, struct cursor *filter, struct error *error)
 {
     static struct credentials credentials;
     struct cursor body = request->container;
+    cursor_u32(&body);
     if (!credentials_decode(&body, &credentials))
         return fail(error, "the request is malformed");
+    *filter = cursor_part(&body, cursor_u64(&body));
+    /* Installing the filter takes that, or else no_new_privs. The program does not inherit it. */
+    uint64_t for_filter =
+        filter->left && !credentials.no_new_privileges ? UINT64_C(1) << CAP_SYS_ADMIN : 0;
+    credentials.capabilities[CAPABILITIES_EFFECTIVE] |= for_filter;
+    credentials.capabilities[CAPABILITIES_PERMITTED] |= for_filter;
     /* The container's own /proc need not be writable. */
     if (!credentials_apply_limits(&credentials, error))
         return false;
     umask(0);
     if (request->role == CONTAINER_FIRST) {
-        if (!steps_take(body, own_cgroup, error))
+        if (!steps_take(body, own->cgroup, error))
             return false;
-    } else if (setns(first_process, CLONE_NEWNS | CLONE_NEWCGROUP) < 0) {
+    } else if (setns(own->first_process, CLONE_NEWNS | CLONE_NEWCGROUP) < 0) {
         return fail_errno(error, "cannot enter the container");
     }
     umask(request->umask);
@@ -127,12 +172,19 @@ static bool enter(const struct exec_request *request, struct error *error)
 
 void container_execute(const struct exec_request *request, struct job_result *failure)
 {
-    AUTO_FREE char *program = enter(request, &failure->reason)
+    struct cursor filter = {0};
+    AUTO_FREE char *program = enter(request, &filter, &failure->reason)
                                   ? find_program(request->arguments.items[0], failure)
                                   : NULL;
     if (!program)
         return;
     say_ready(request->role == CONTAINER_FIRST);
+    struct sock_fprog code = {(unsigned short)(filter.left / sizeof *code.filter),
+                              (void *)filter.bytes};
+    if (code.len && syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &code) < 0) {
+        error_set_errno(&failure->reason, "cannot apply the seccomp profile");
+        return;
+    }
     execv(program, request->arguments.items);
     command_explain_failure(program, failure);
 }

@@ -37,7 +37,7 @@ static _Noreturn void become_job(const struct job_plan *plan, const struct job_s
 static pid_t fork_job(const struct job *job, const struct job_plan *plan, int failure_pipe)
 {
     if (role_is_containers(job->role))
-        return container_fork(job->role, job->cgroup, failure_pipe);
+        return container_fork(plan->streams, job->cgroup, failure_pipe);
     if (job->role == CONTAINER_SERVICE)
         return service_fork(plan->streams->container, job->cgroup);
     return plan->is_command ? service_fork_beside(job->cgroup) : cgroup_fork(job->cgroup, 0);
@@ -53,7 +53,7 @@ static bool start_process(struct job *job, const struct job_plan *plan, struct j
     AUTO_CLOSE int failure_writer = ends[1];
 
     if (job->role == CONTAINER_JOINS) {
-        job->cgroup = fcntl(container_cgroup(), F_DUPFD_CLOEXEC, 0);
+        job->cgroup = fcntl(container_cgroup(plan->streams->container), F_DUPFD_CLOEXEC, 0);
         job->earlier_oom_kills = cgroup_oom_kills(job->cgroup);
     } else {
         job->cgroup = cgroup_make_for_job(plan->parent_cgroup, job->serial);
@@ -243,6 +243,8 @@ void job_exited(struct job *job, int wait_status)
     }
     if (job->role == CONTAINER_SERVICE)
         service_ended(job->started);
+    if (job->role == CONTAINER_FIRST)
+        container_ended(job->id);
     job->result.oom_kills = cgroup_oom_kills(job->cgroup) - job->earlier_oom_kills;
     receiver_close(&job->input);
     for (size_t i = 0; i < COUNT_OF(job->outputs); i++)

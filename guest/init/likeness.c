@@ -10,6 +10,7 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/linux_calls.h"
 #include "lib/base/path.h"
+#include "lib/protocol/staging.h"
 #include "lib/protocol/wire.h"
 
 static const char *const settings[][2] = {
@@ -76,7 +77,7 @@ static bool put_on_disk(const char *store)
     AUTO_STRINGS struct string_list names = {0};
     if (!make_folders(store, 0755) || !list_path(AT_FDCWD, store, &names) || names.count > 0)
         return true;
-    AUTO_FREE char *own = path_join(store, path_name(store));
+    AUTO_FREE char *own = path_join(store, staging_invent_name().text);
     if (mount(GUEST_WRITABLE_DISK, store, "ext4", MS_NOATIME, NULL) < 0 || mkdir(own, 0711) < 0)
         return false;
     AUTO_CLOSE int tree = tree_open(AT_FDCWD, own, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
@@ -89,9 +90,7 @@ bool likeness_make_room_for_engines(struct error *error)
 {
     static const char *const stores[] = {"/var/lib/docker", "/var/lib/containerd",
                                          "/var/lib/containers/storage"};
-    static bool is_done; /* in a guest that was restored */
-    size_t count = !is_done && has_engine() ? COUNT_OF(stores) : 0;
-    is_done = true;
+    size_t count = has_engine() ? COUNT_OF(stores) : 0;
     for (size_t i = 0; i < count; i++)
         if (!put_on_disk(stores[i]))
             return fail_errno(error, "cannot put %s on the writable disk", stores[i]);

@@ -7,6 +7,7 @@
 #include "init/agent.h"
 #include "init/attempts.h"
 #include "init/cgroup.h"
+#include "init/container_root.h"
 #include "init/errands.h"
 #include "init/likeness.h"
 #include "init/modules.h"
@@ -28,9 +29,11 @@ static bool set_up(const struct setup_request *request, struct error *error)
         attempts_give_up();
     if (request->disk_use == DISK_SALVAGED)
         return root_salvage(request, error);
+    bool is_restored = root_image_layer() >= 0;
+    container_root_trust(request->ca);
     if (!refresh_guest(request, error) || !root_assemble(request, error) ||
-        !likeness_make_room_for_engines(error) || !network_set_up(request, error) ||
-        !shares_mount(request, error))
+        (!is_restored && !likeness_make_room_for_engines(error)) ||
+        !network_set_up(request, error) || !shares_mount(request, error))
         return false;
     if (request->disk_use == DISK_KEPT_CURRENT)
         root_keep_disk_current();

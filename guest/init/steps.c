@@ -8,81 +8,68 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "init/account.h"
+#include "init/container_root.h"
+#include "init/shares.h"
 #include "init/system.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/linux_calls.h"
 #include "lib/base/path.h"
 #include "lib/protocol/container.h"
+#include "lib/protocol/staging.h"
 
 static int own_cgroup = -1;
 static int outer_devices = -1; /* the sandbox's /dev, which the container's comes to hide */
+static int outer_root = -1;
 
-static bool remove_path(const struct step *step)
+static bool enter_root(const struct step *step)
 {
-    return remove_tree(AT_FDCWD, step->path);
-}
-
-static bool set_owner_and_time(int folder, const char *path, const struct step *step)
-{
-    struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = step->modified}};
-    return fchownat(folder, path, step->uid, step->gid, AT_SYMLINK_NOFOLLOW) == 0 &&
-           (step->kind == STEP_LINK || fchmodat(folder, path, step->flags, 0) == 0) &&
-           utimensat(folder, path, times, AT_SYMLINK_NOFOLLOW) == 0;
-}
-
-static bool put_folder(const struct step *step)
-{
-    struct stat status;
-    if (lstat(step->path, &status) < 0 || !S_ISDIR(status.st_mode)) {
-        if (!remove_path(step) || mkdir(step->path, 0700) < 0)
-            return false;
-    } else if ((status.st_mode & 07777) == step->flags && status.st_uid == step->uid &&
-               status.st_gid == step->gid) {
-        return true;
-    }
-    return set_owner_and_time(AT_FDCWD, step->path, step);
-}
-
-static bool write_new(int folder, const char *path, const struct step *step)
-{
-    AUTO_CLOSE int file = openat(folder, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return file >= 0 && write_all(file, step->data.bytes, step->data.left) &&
-           set_owner_and_time(folder, path, step);
-}
-
-static bool put_file(const struct step *step)
-{
-    return remove_path(step) && write_new(AT_FDCWD, step->path, step);
-}
-
-static bool put_link(const struct step *step)
-{
-    return remove_path(step) && symlink(step->text, step->path) == 0 &&
-           set_owner_and_time(AT_FDCWD, step->path, step);
+    return container_root_enter(step->text, step->flags, outer_root);
 }
 
 static bool place(const struct step *step)
 {
-    return system_make_place(step->path, true);
+    return access(step->path, F_OK) == 0 ||
+           (system_make_place(step->path, true) && chown(step->path, step->uid, step->gid) == 0);
 }
 
 static bool bind_from(int folder, const char *source, const char *path)
 {
-    AUTO_CLOSE int tree = tree_open(folder, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    AUTO_CLOSE int tree =
+        tree_open(folder, source, OPEN_TREE_CLONE | AT_RECURSIVE | OPEN_TREE_CLOEXEC);
     return tree >= 0 && system_attach(tree, path);
 }
 
 static bool bind_path(const struct step *step)
 {
-    return bind_from(AT_FDCWD, step->text, step->path);
+    return bind_from(outer_root, step->path + 1, step->path);
 }
 
-/* It is kept off the root, so that it cannot come back with a bind that it lies in. */
+static bool bind_memory(const struct step *step)
+{
+    return bind_from(outer_devices, "shm", step->path);
+}
+
+static bool bind_share(const struct step *step)
+{
+    AUTO_FREE char *named = heap_format("%.*s", (int)step->data.left, step->data.bytes);
+    struct account owner = {.uid = step->uid, .gid = step->gid};
+    errno = EINVAL;
+    AUTO_CLOSE int tree = *named && !account_find("/", named, &owner, &(struct error){0})
+                              ? -1
+                              : share_open(step->text, owner.uid, owner.gid);
+    return tree >= 0 && system_attach(tree, step->path);
+}
+
+/* It is kept in the sandbox's own root, so that it never reaches the host. */
 static bool give(const struct step *step)
 {
-    static unsigned count;
-    AUTO_FREE char *name = heap_format("shm/.given-%u", count++);
-    return write_new(outer_devices, name, step) && bind_from(outer_devices, name, step->path);
+    struct staging_name name = staging_invent_name();
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = step->modified}};
+    AUTO_CLOSE int file =
+        openat(outer_root, name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, step->flags);
+    return file >= 0 && write_all(file, step->data.bytes, step->data.left) &&
+           futimens(file, times) == 0 && bind_from(outer_root, name.text, step->path);
 }
 
 static bool mount_new(const struct step *step)
@@ -157,10 +144,9 @@ static const struct {
     bool (*take)(const struct step *);
     const char *verb;
 } kinds[STEP_KIND_COUNT] = {
-    [STEP_REMOVE] = {remove_path, "remove"},
-    [STEP_FOLDER] = {put_folder, "make"},
-    [STEP_FILE] = {put_file, "write"},
-    [STEP_LINK] = {put_link, "make"},
+    [STEP_ROOT] = {enter_root, "mount"},
+    [STEP_MEMORY] = {bind_memory, "mount"},
+    [STEP_SHARE] = {bind_share, "mount"},
     [STEP_MOUNT] = {mount_new, "mount"},
     [STEP_SCRATCH] = {mount_scratch, "mount"},
     [STEP_BIND] = {bind_path, "mount"},
@@ -177,6 +163,7 @@ bool steps_take(struct cursor steps, int cgroup, struct error *error)
 {
     own_cgroup = cgroup;
     outer_devices = open("/dev", O_PATH | O_CLOEXEC);
+    outer_root = open("/", O_PATH | O_CLOEXEC);
     while (steps.left > 0) {
         struct step step;
         if (!step_decode(&steps, &step))

@@ -73,7 +73,7 @@ bool unpack_tree(const struct unpack_request *request, struct error *error)
     while (tree_read_entry(&reader, error)) {
         if (reader.ended)
             return arrival_check(request->path, &staging, error) &&
-                   landing_run(&landing, staging.beside, &(struct string_list){0}, error);
+                   landing_run(&landing, staging.beside, error);
         if (!make_entry(&reader, staging.folder, &owner, error))
             break;
     }

@@ -2,20 +2,23 @@
 
 import json
 from contextlib import contextmanager
+from urllib.request import urlopen
 
 import pytest
-from cluster import DEFAULT, NODE, cluster, conditions, get, kubectl
+from cluster import DEFAULT, KUBECONFIG, NODE, cluster, conditions, get, kubectl, listens
 
 from engines.node import (
     CONFIGS,
     IMAGE,
     Site,
     audit_logs,
+    daemon,
     install,
     mirror_rule,
     processes,
     wait_idly,
 )
+from harness import PATIENCE
 from mocks import Mocks
 
 ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -40,7 +43,7 @@ def create(path, **options):
 
 
 @contextmanager
-def pod(name, containers=1, **annotations):
+def pod(name, **annotations):
     """Yields its status once each container has been started, or could not be."""
     script = "trap exit TERM; echo up; sleep 9999 & wait"
     task = {"image": IMAGE, "command": ["sh", "-c", script]}
@@ -51,7 +54,7 @@ def pod(name, containers=1, **annotations):
         "spec": {
             "runtimeClassName": "cordon",
             "restartPolicy": "Never",
-            "containers": [{"name": f"task-{number}", **task} for number in range(containers)],
+            "containers": [{"name": "task", **task}],
         },
     }
 
@@ -112,8 +115,45 @@ def test_a_policy_lets_in_the_token_and_reaches_its_mock_from_the_pods_address(s
         assert (sites.mirror.callers, sites.other.connections) == ([status["podIP"]], 0)
 
 
-def test_a_second_workload_container_is_refused():
-    with pod("crowded", containers=2) as status:
-        first, second = (each["state"] for each in status["containerStatuses"])
-        assert "running" in first
-        assert "several workload containers" in second["terminated"]["message"]
+def test_a_pod_with_a_sidecar_a_volume_and_a_probe_is_ready_and_can_be_reached(tmp_path):
+    install("/etc/cordon/policies/web.ini", "[expose web]\nport = 8080\n")
+    common = {"image": IMAGE, "volumeMounts": [{"name": "pages", "mountPath": "/pages"}]}
+    idle = "trap exit TERM; sleep 9999 & wait"
+    probe = {"httpGet": {"port": 8080, "path": "/ready"}, "timeoutSeconds": 60, "periodSeconds": 5}
+    writer = f"until wget -qO /pages/ready 127.0.0.1:8080/first; do sleep 1; done; {idle}"
+    spec = {
+        "runtimeClassName": "cordon",
+        "volumes": [{"name": "pages", "emptyDir": {}}],
+        "initContainers": [
+            {"name": "first", "command": ["sh", "-c", "echo one >/pages/first"], **common}
+        ],
+        "containers": [
+            {
+                "name": "web",
+                "command": ["sh", "-c", f"httpd -p 8080 -h /pages; {idle}"],
+                "readinessProbe": probe,
+                **common,
+            },
+            {"name": "sidecar", "command": ["sh", "-c", writer], **common},
+        ],
+    }
+    metadata = {"name": "web", "annotations": {"dev.cordon.policy": "web"}}
+    create(
+        "-",
+        input=json.dumps(
+            {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+        ).encode(),
+    )
+    wait_idly(lambda: "Ready" in conditions(f"{DEFAULT}/pods/web"))
+    assert len(processes("cordon-monitor")) == 1
+
+    (tmp_path / "sent").write_text("two\n")
+    kubectl("cp", "-c", "sidecar", tmp_path / "sent", "web:/pages/sent").ok()
+    kubectl("cp", "-c", "web", "web:/pages/ready", tmp_path / "got").ok()
+    assert (tmp_path / "got").read_text() == "one\n"
+    with daemon(
+        "kubectl", KUBECONFIG, "port-forward", "web", "18080:8080", ready=lambda: listens(18080)
+    ):
+        assert urlopen("http://127.0.0.1:18080/sent", timeout=PATIENCE).read() == b"two\n"
+    kubectl("delete", "pod", "web").ok()
+    assert not processes("cordon-monitor")

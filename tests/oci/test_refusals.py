@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bundles import ID, bind, engine_in, mount, namespaces, process
-from harness import is_running, wait_for
 
 PAUSE = {"io.kubernetes.cri.container-type": "sandbox"}
 
@@ -141,24 +140,10 @@ def test_a_bind_must_lie_beneath_an_operators_folder_wherever_its_links_lead(eng
             assert "beneath none of the operator's folders" in refusal(engine, config)
 
 
-def test_binds_and_canaries_share_one_limit(engine):
-    engine.install([engine.root], p="[canary key]\npath = /key")
-    engine.flags = ["--policy", "p"]
-    mounts = [bind(engine.root, f"/{number}", "ro") for number in range(64)]
-    assert "/63: a container has at most 64" in refusal(engine, engine.config("true", mounts))
-
-
-def test_a_root_that_looks_like_an_image_is_packed_as_it_is(engine):
-    engine.write("root/oci-layout", "")
-    engine.install(ceiling="[machine]\nmemory = 64M")
-    assert "above the ceiling" in engine.run("true").err
-
-
-def test_a_mount_may_not_hide_an_output_of_the_policy(engine):
-    engine.install(p="[output results]\npath = /work/out\nto = /results")
-    engine.flags = ["--policy", "p"]
-    config = engine.config("true", [mount("tmpfs", "/work")])
-    assert "would hide [output results]" in refusal(engine, config)
+def test_a_container_has_a_limit_on_binds(engine):
+    engine.install([engine.root])
+    mounts = [bind(engine.root, f"/{number}", "ro") for number in range(65)]
+    assert "/64: a container has at most 64" in refusal(engine, engine.config("true", mounts))
 
 
 def test_a_link_does_not_pass_for_an_engines_own_file(engine):
@@ -334,29 +319,3 @@ def test_hooks_get_the_state_in_their_order(engine):
 def test_a_hook_that_fails_undoes_the_container(engine, hook, words):
     config = engine.config("true", annotations=PAUSE, hooks={"prestart": [hook]})
     assert words in refusal(engine, config)
-
-
-@pytest.mark.parametrize("killed", [False, True])
-def test_a_delete_while_the_root_is_packed_leaves_nothing(engine, killed):
-    with engine.write("root/endless", "").open("wb") as file:
-        file.truncate(100 << 30)
-    caller = engine.begin("create", "--bundle", engine.bundle(engine.config("true")), "c")
-    wait_for(lambda: len(engine.processes()) > 2 and list(engine.home.glob("images/work/*/*")))
-    processes = engine.processes()
-    if killed:
-        caller.kill()
-        caller.wait()
-    assert engine.status("c") == ("stopped" if killed else "creating")
-    engine.oci("delete", "--force", "c").ok()
-    engine.assert_nothing_left()
-    wait_for(lambda: not any(map(is_running, processes)))
-    assert killed or b"stopped while it was being created" in caller.stderr.read()
-    assert not list(engine.home.glob("images/*/*"))
-
-
-def test_only_the_roots_that_were_used_last_are_kept(engine):
-    engine.install(ceiling="[machine]\nmemory = 64M")
-    for number in range(34):
-        engine.write("root/file", "x" * number)
-        assert "above the ceiling" in engine.run("true").err
-    assert len(list(engine.home.glob("images/blobs/*"))) == 32

@@ -17,7 +17,7 @@ def _has_solution(task: Task) -> bool:
     return all((step / "solution/solve.sh").is_file() for step in steps)
 
 
-def _has_writable_volume(task: Task) -> bool:
+def has_writable_volume(task: Task) -> bool:
     volumes = (volume for one in task.services.values() for volume in one.get("volumes", ()))
     return any(not str(volume).endswith(":ro") for volume in volumes)
 
@@ -33,7 +33,6 @@ _LEFT_OUT: dict[str, Callable[[Task], bool]] = {
     ),
     "has an image with no stand-in": lambda task: not all(map(stand_ins.kind_of, task.images)),
     "needs what the mirror cannot serve": lambda task: task.unservable,
-    "has a writable volume": _has_writable_volume,
     "names too many Debian packages": lambda task: (
         len(_debian_packages(task)) > DEBIAN_PACKAGES_MAX
     ),

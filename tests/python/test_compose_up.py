@@ -209,3 +209,38 @@ async def test_a_services_folder_is_made_also_with_no_command_and_no_other_is(ta
         member = project.members["default"]
         assert (await member.sandbox.exec("pwd", **member.defaults)).stdout == b"/made\n"
         assert (await member.sandbox.exec("pwd", cwd="/made/not")).exit_code == 126
+
+
+SHARING = """
+services:
+  default:
+    image: cordon/base
+    volumes: ["./work:/work", "common:/root", "./made:/made"]
+  other:
+    image: cordon/base
+    user: nobody
+    volumes: ["./work/inner:/inner:ro", "common:/common"]
+volumes: {common: }
+"""
+
+
+@pytest.mark.parametrize("is_trusted", [False, True])
+async def test_services_share_volumes_and_binds_and_only_a_trusted_task_writes_its_own(
+    task, is_trusted
+):
+    original = task.write("work/inner/note", "old\n")
+    if is_trusted:
+        task.grant()
+    async with await compose.up(task.load(SHARING)) as project:
+        first, second = project.members.values()
+        script = "echo new >/work/inner/note; echo one >/root/one; touch /made/a; ls /made"
+        assert await shell(first, script) == "a\n"
+        assert (
+            await shell(second, "cat /inner/note /common/one; echo two >/common/two")
+            == "new\none\n"
+        )
+        assert "Read-only" in await shell(second, "touch /inner/note")
+        assert await shell(first, "cat /root/two") == "two\n"
+        assert ("not permitted" in await shell(first, "touch /work/compose.yaml")) == is_trusted
+    assert original.read_text() == ("new\n" if is_trusted else "old\n")
+    assert not project.own_folder.exists()

@@ -292,6 +292,24 @@ async def test_each_phase_reaches_its_own_hosts_and_the_others_are_named(task, c
 
 
 @pytest.mark.anyio
+@pytest.mark.parametrize("auto_mounting", [False, True])
+async def test_logs_are_live_if_they_are_mounted_or_another_service_has_them(task, auto_mounting):
+    reader = "{image: cordon/base, volumes: ['${HOST_VERIFIER_LOGS_PATH}:/seen:ro']}"
+    if not auto_mounting:
+        task.write("environment/docker-compose.yaml", f"services: {{reader: {reader}}}")
+    (task.folder / "environment").mkdir(exist_ok=True)
+    given = environment(task, OFFLINE, auto_mounting=auto_mounting)
+    await given.start(False)
+    try:
+        await given.exec("echo live >/logs/verifier/note")
+        assert (given.trial_paths.verifier_dir / "note").read_text() == "live\n"
+        if not auto_mounting:
+            assert (await given.service_exec("cat /seen/note", service="reader")).stdout == "live\n"
+    finally:
+        await given.stop(True)
+
+
+@pytest.mark.anyio
 async def test_a_service_that_has_died_is_an_error_and_no_reward(task):
     task.write("environment/docker-compose.yaml", "services: {side: {image: cordon/base}}")
     given = environment(task, OFFLINE)

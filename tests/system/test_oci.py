@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from bundles import mount, namespaces, needs_root, process
+from bundles import bind, mount, namespaces, needs_root, process
 from harness import MIB, is_running, on_terminal, read_until, resize, wait_for
 
 pytest_plugins = ["containers"]
@@ -114,7 +114,7 @@ class TestOneContainer:
             "sysctl": {"net.ipv4.ping_group_range": "5 6"},
             "resources": {"pids": {"limit": 50}},
             "maskedPaths": ["/etc/motd", "/proc/kcore"],
-            "seccomp": {"defaultAction": "SCMP_ACT_ERRNO"},
+            "mountLabel": "a:b:c",
         }
         container = shared_engine.launch(
             "c",
@@ -162,7 +162,7 @@ class TestOneContainer:
 
     def test_the_log_names_what_was_not_applied(self, shared_engine, running):
         record = next(each for each in shared_engine.log_of("c") if each["event"] == "container")
-        assert record["unapplied"] == ["linux.seccomp"]
+        assert record["unapplied"] == ["linux.mountLabel"]
 
     def test_process_1_ignores_a_signal_that_it_has_no_handler_for(self, shared_engine, out):
         shared_engine.oci("kill", "c", "TERM").ok()
@@ -173,7 +173,7 @@ class TestOneContainer:
         child.stdin.write(b"typed\n")
         assert read_until(child.stdout, b"up\n") == b"5\ntyped\nup\n"
         pids = json.loads(shared_engine.oci("ps", "--format", "json", "c").ok().out)
-        assert pids == [running.pid, child.pid]
+        assert any("id -u" in Path(f"/proc/{pid}/cmdline").read_text() for pid in pids)
         os.kill(child.pid, signal.SIGTERM)
         assert child.wait() == 3
 
@@ -267,7 +267,7 @@ def test_a_cgroup_in_systemds_spelling_is_its_scopes_folder(engine):
 
 
 @needs_root
-def test_a_pod_has_one_vm_and_one_workload_at_a_time(engine):
+def test_a_pods_containers_share_one_vm_its_loopback_and_their_volumes(engine):
     def of_pod(kind):
         names = {"container-type": kind, "sandbox-id": "pause", "sandbox-name": "web"}
         return {f"io.kubernetes.cri.{key}": value for key, value in names.items()}
@@ -285,15 +285,48 @@ def test_a_pod_has_one_vm_and_one_workload_at_a_time(engine):
         "annotations": of_pod("container"),
         "linux": {"namespaces": [{"type": "pid"}, {"type": "mount"}, *shared]},
     }
-    first = engine.launch("first", ["cat"], **fields)
+    volume = engine.write("volume/page", "old\n").parent
+    engine.install([volume], other="")
+    fields["mounts"] = [bind(volume, "/v")]
+    first = engine.launch("first", "busybox httpd -p 80 -h /v; touch /own; echo up; cat", **fields)
+    read_until(first.stdout, b"up\n")
     assert os.readlink(f"/proc/{first.pid}/ns/net") == os.readlink(shared[0]["path"])
-    assert "several workload containers" in engine.run("id", **fields).err
+    script = "echo new >/v/page; wget -qO- 127.0.0.1/page; ls /own; echo $$; exit 3"
+    run = engine.run(script, **fields)
+    assert (run.status, run.out) == (3, "new\n1\n")
+    second = engine.launch("second", ["cat"], **fields)
     first.stdin.close()
     assert first.wait() == 0
+    engine.oci("delete", "first").ok()
+    assert engine.oci("exec", "second", "cat", "/v/page").out == "new\n"
+    engine.write("etc/cordon/policies/other.ini", "[limits]\ntime = 1h\n")
+    engine.flags = ["--policy", "other"]
+    assert "give each the same policy" in engine.run("id", **fields).err
+    engine.flags = []
+    second.stdin.close()
+    assert second.wait() == 0
+    assert [r["id"] for r in engine.log_of("first") if r["event"] == "container"] == [
+        "first",
+        "once",
+        "second",
+    ]
     assert engine.run("hostname; cat /proc/sys/net/core/somaxconn", **fields).out == "web\n99\n"
     assert engine.log_of("first")[0]["labels"]["pod"] == "web"
     engine.oci("kill", "pause").ok()
     assert pause.wait() == 0
+
+
+def test_a_seccomp_profile_holds_for_the_command_and_for_an_exec(engine):
+    rule = {"names": ["mkdir", "mkdirat", "unheard_of"], "action": "SCMP_ACT_ERRNO", "errnoRet": 18}
+    profile = {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule]}
+    script = "mkdir /a 2>&1; grep CapPrm /proc/self/status; echo up; exec cat"
+    container = engine.launch("c", script, linux={"seccomp": profile})
+    said = read_until(container.stdout, b"up\n").decode()
+    assert "cross-device" in said
+    assert "0" * 16 in said
+    assert "cross-device" in engine.oci("exec", "c", "mkdir", "/b").err
+    (pid,) = json.loads(engine.oci("ps", "--format", "json", "c").ok().out)
+    assert Path(f"/proc/{pid}/cmdline").read_text().startswith("cat")
 
 
 def test_a_killed_supervisor_ends_its_container(engine):

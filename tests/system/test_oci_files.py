@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -26,58 +25,36 @@ def contents(folder):
     }
 
 
-def test_writable_binds_are_back_before_the_container_is_seen_to_end(engine):
-    for name in ("kept", "edited", "removed", "gone/deep/file", "was-file", "was-folder/file"):
-        engine.write(f"binds/work/{name}", "old")
-    for name in ("inner/file", "data/file", "alone", "untouched"):
+def test_binds_are_live_and_a_read_only_one_is_so_on_the_host(engine):
+    for name in ("work/edited", "work/removed", "inner/file", "data/file", "alone"):
         engine.write(f"binds/{name}", "old")
-    engine.write("outside/file", "old")
     binds, work = engine.folder / "binds", engine.folder / "binds/work"
-    (work / "swapped").mkdir()
-    (work / "idle/inner").mkdir(parents=True)
     engine.install([binds])
     script = """
-        ls /etc; echo up; read go; cd /work
-        echo -n new >edited; echo -n new >/alone; echo -n new >swapped/file
-        rm -r removed gone was-file was-folder; mkdir -p was-file new/deep
-        echo -n new >was-file/file; echo -n new >was-folder; echo -n new >new/deep/file
-        ln -s kept near; ln -s /etc/passwd far; ln -s ../kept up; echo -n new >inner/file
-        touch /etc/file /.cordon/new 2>&1 | grep -c Read-only
+        cd /work; echo -n new | tee edited /alone inner/file >/dev/null; rm removed
+        mkdir .git; touch .git/config; ls /data; echo up; read go; cat theirs /alone
+        busybox mount -o remount,rw /data && touch /data/new
     """
     mounts = [
         bind(work, "/work"),
         bind(binds / "inner", "/work/inner", "rbind", "rw"),
-        bind(binds / "data", "/etc", "ro"),
+        bind(binds / "data", "/data", "ro"),
         bind(binds / "alone", "/alone"),
-        bind(binds / "untouched", "/untouched"),
     ]
-    container = engine.launch("c", script, mounts=mounts)
+    powers = dict.fromkeys(("bounding", "effective", "permitted"), ("CAP_SYS_ADMIN",))
+    container = engine.launch("c", process(script, capabilities=powers), mounts=mounts)
     assert read_until(container.stdout, b"up\n") == b"file\nup\n"
-    for name in ("work/kept", "work/gone/theirs", "untouched"):
-        engine.write(f"binds/{name}", "theirs")
-    shutil.rmtree(work / "idle")
-    (work / "idle").symlink_to("theirs")
-    (work / "swapped").rmdir()
-    (work / "swapped").symlink_to(engine.folder / "outside")
-    inode = (binds / "alone").stat().st_ino
+    changed = dict.fromkeys(("work/edited", "inner/file", "alone"), "new")
+    assert contents(binds) == {**changed, "data/file": "old"}
+    for name in ("work/theirs", "alone"):
+        engine.write(f"binds/{name}", "theirs ")
     container.stdin.close()
-    assert container.wait() == 0
-    assert contents(binds) == {
-        **dict.fromkeys(("work/kept", "work/gone/theirs", "work/idle", "untouched"), "theirs"),
-        **dict.fromkeys(("work/edited", "work/was-file/file", "work/was-folder"), "new"),
-        **dict.fromkeys(("work/new/deep/file", "work/swapped/file", "inner/file", "alone"), "new"),
-        "work/near": "kept",
-        "data/file": "old",
-    }
-    assert not (work / "gone/deep").exists() and not list(work.glob(".cordon*"))
-    assert contents(engine.folder / "outside") == {"file": "old"}
-    assert (binds / "alone").stat().st_ino == inode
-    assert container.stdout.read() == b"2\n"
-    assert b"left out far" in container.stderr.read()
+    assert (container.wait(), container.stdout.read()) == (1, b"theirs theirs ")
+    assert b"touch: /data/new: Read-only" in container.stderr.read()
 
 
 @needs_root
-def test_binds_come_back_as_their_users_also_when_the_host_process_is_killed(engine):
+def test_a_binds_files_are_their_users_and_a_policy_can_exclude_some(engine):
     out = engine.write("binds/out/.env", "kept from the guest").parent
     out.chmod(0o777)
     engine.install([out], p="[input out]\npath = /out\nexclude = .env\n")
@@ -133,60 +110,53 @@ def overlay(engine, name, lowers, cwd=None):
 
 
 @needs_root
-def test_an_overlays_lower_layers_are_packed_once_and_no_container_sees_anothers_files(engine):
-    def run(root):
-        script = (
-            "cd /data; for name in * */*; do [ -f $name ] && echo $name $(head -c 9 $name); done"
+def test_an_engines_root_gets_what_the_container_writes_and_any_other_does_not(engine):
+    script = "cat /etc/motd; echo mine >/etc/motd; busybox chown 7:8 /etc/motd; cat /etc/motd"
+    task = process(
+        script,
+        capabilities=dict.fromkeys(
+            ("bounding", "effective", "permitted"), ("CAP_CHOWN", "CAP_DAC_OVERRIDE")
+        ),
+    )
+    assert engine.run(task).ok().out == "welcome\nmine\n"
+    with overlay(engine, "one", [engine.root]) as root:
+        assert engine.run(task, root={"path": str(root)}).ok().out == "welcome\nmine\n"
+        assert (root / "etc/motd").stat().st_uid == 7
+        container = engine.launch(
+            "c", "cat /etc/motd; read go; cat /came", root={"path": str(root)}
         )
-        listing = engine.run(script + "; :", root={"path": str(root)}).ok().out
-        return listing.splitlines(), engine.log_of("once")[0]["image"]["name"]
+        read_until(container.stdout, b"mine\n")
+        Path(f"/proc/{container.pid}/root/came").write_text("in\n")
+        container.stdin.close()
+        assert (container.wait(), container.stdout.read()) == (0, b"in\n")
+    assert (engine.root / "etc/motd").read_text() == "welcome\n"
 
-    def stored():
-        return {path: path.stat().st_ino for path in engine.home.glob("images/blobs/*")}
 
-    layer = engine.write("layer/data/a", "lower").parent.parent
-    engine.write("layer/data/folder/b", "lower")
-    for name in (".dockerenv", "dev/console", "data/c"):
-        engine.write(f"init/{name}", "init")
-    with overlay(engine, "one", [engine.folder / "init", layer, engine.root]) as root:
-        subprocess.run(
-            "rm -r a folder; mkdir folder; echo own >folder/d; ln -s c e",
-            shell=True,
-            cwd=root / "data",
-            check=True,
-        )
-        files, image = run(root)
-        assert files == ["c init", "e init", "folder/d own"]
-    blobs = stored()
-    with overlay(engine, "two", [layer, engine.root]) as root:
-        assert run(root) == (["a lower", "folder/b lower"], image)
-        assert stored() == blobs
-        (root / "data/large").write_bytes(b"large" * 1_000_000)
-        assert run(root)[0] == ["a lower", "large largelarg", "folder/b lower"]
-        assert stored() == blobs
-    engine.write("layer/data/folder/b", "newer")
-    with overlay(engine, "three", [layer, engine.root]) as root:
-        assert run(root)[0] == ["a lower", "folder/b newer"]
+def test_a_policys_inputs_and_outputs_are_in_the_containers_root(engine):
+    engine.write("in/a", "given\n")
+    given = f"[input in]\nfrom = {engine.folder}/in\npath = /in\n"
+    engine.install(p=f"{given}[output out]\npath = /etc\nto = {engine.folder}/out\n")
+    engine.run("cat /in/a >/etc/copy", annotations={"dev.cordon.policy": "p"}).ok()
+    assert {("copy", "given\n"), ("motd", "welcome\n")} <= contents(engine.folder / "out").items()
 
 
 @needs_root
-def test_an_engines_layers_are_known_by_their_folders_even_when_a_number_is_used_again(engine):
-    """The ceiling refuses each container once its root is packed, which spares the VM."""
-
-    def images_after(number):
-        with overlay(engine, f"snapshots/{number}", ["2/fs", "1/fs"], snapshots) as root:
-            assert "above the ceiling" in engine.run("true", root={"path": str(root)}).err
-        return len(list(engine.home.glob("images/names/*"))) - before
-
-    engine.install(ceiling="[machine]\nmemory = 64M")
-    before = len(list(engine.home.glob("images/names/*")))
-    snapshots = engine.folder / "snapshots"
-    for number in (1, 2):
-        engine.write(f"snapshots/{number}/fs/deep/{number}", "old")
-    assert (images_after(3), images_after(4)) == (1, 1)
-    shutil.rmtree(snapshots / "2")
-    engine.write("snapshots/2/fs/deep/2", "new")
-    assert images_after(5) == 2
+def test_only_an_exposed_port_listens_in_the_containers_network(engine):
+    engine.install(p="[expose web]\nport = 80\n")
+    container = engine.launch(
+        "c",
+        "busybox httpd -p 80 -h /etc; busybox httpd -p 81 -h /etc; echo up; cat",
+        linux={"namespaces": namespaces({"type": "network"})},
+        annotations={"dev.cordon.policy": "p"},
+    )
+    read_until(container.stdout, b"up\n")
+    fetch = ["nsenter", f"--net=/proc/{container.pid}/ns/net", engine.root / "bin/wget", "-qO-"]
+    assert engine.call([*fetch, "127.0.0.1:80/motd"]).out == "welcome\n"
+    assert "refused" in engine.call([*fetch, "127.0.0.1:81/motd"]).err
+    container.stdin.close()
+    assert container.wait() == 0
+    engine.oci("delete", "c").ok()
+    engine.assert_nothing_left()
 
 
 @needs_root
@@ -218,20 +188,3 @@ def test_a_tripwire_ends_a_container_with_its_own_status_and_reason(engine):
     run = engine.run("cat /srv/key; echo read", annotations={"dev.cordon.policy": "p"})
     assert (run.status, run.out, "canary" in run.err) == (123, "", True)
     engine.assert_nothing_left()
-
-
-def test_a_writable_bind_is_salvaged_from_a_guest_that_crashed(engine):
-    for name in ("edited", "emptied", "removed"):
-        engine.write(f"binds/work/{name}", "old")
-    engine.install([engine.folder / "binds"])
-    script = (
-        "cd /work; echo -n new | tee edited >made; : >emptied; rm removed; sync; echo up; sleep 999"
-    )
-    container = engine.launch("c", script, mounts=[bind(engine.folder / "binds/work", "/work")])
-    read_until(container.stdout, b"up\n")
-    names = {Path(f"/proc/{pid}/cmdline").read_text(): pid for pid in engine.processes()}
-    os.kill(names["cordon-monitor\0"], signal.SIGKILL)
-    assert container.wait() == 125
-    kept = {"edited": "new", "made": "new", "emptied": "old", "removed": "old"}
-    assert contents(engine.folder / "binds/work") == kept
-    assert b"what had reached its disk is salvaged" in container.stderr.read()

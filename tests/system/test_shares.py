@@ -70,7 +70,7 @@ class TestOneFolder:
             "[share w]\nfrom = .\npath = /w\nwrite = yes\nexclude = /keep/private\n"
             "allow = /fixtures\n"
         )
-        space.write("w/policy.ini", policy + "unprotect = /scratch\n")
+        space.write("w/policy.ini", policy + "unprotect = /scratch\nprotect = /keep/open\n")
         flags = ["-p", "w/policy.ini", "--audit", "w/audit.jsonl"]
         return boxes.Box(space, space.cordon("start", *flags).ok().out.strip())
 
@@ -120,7 +120,7 @@ class TestOneFolder:
     def test_what_the_host_runs_unasked_cannot_be_changed(self, box, top):
         before = tree(top)
         kept = ".git/config .git/hooks/post-merge bare/config .envrc .vscode/tasks.json policy.ini "
-        kept += "scripts/pre-commit hard tools/hooks/x extra.cfg"
+        kept += "scripts/pre-commit hard tools/hooks/x extra.cfg keep/open"
         verbs = ("echo x >>{}", "rm {}", "mv {} moved", "chmod 777 {}", "ln {} alias")
         attacks = [verb.format(name) for name in kept.split() for verb in verbs]
         attacks += [

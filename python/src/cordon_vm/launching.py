@@ -17,6 +17,7 @@ class StartOptions(TypedDict, total=False):
     cpus: int | None
     env: Mapping[str, str]
     inputs: Mapping[str, StrPath]
+    shares: Mapping[str, StrPath]
     outputs: Mapping[str, StrPath]
     labels: Mapping[str, str]
     ceilings: Sequence[StrPath]
@@ -43,6 +44,7 @@ def flags_of(policies: Sequence[StrPath], options: StartOptions) -> list[str]:
     ]
     for flag, values in (
         ("input", options.get("inputs", {})),
+        ("share", options.get("shares", {})),
         ("output", options.get("outputs", {})),
         ("label", options.get("labels", {})),
     ):

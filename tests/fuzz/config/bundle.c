@@ -1,3 +1,4 @@
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -39,9 +40,11 @@ static void judge(const struct plan *plan)
                  plan->policy.memory >= POLICY_MEMORY_MIN &&
                  plan->policy.memory <= POLICY_MEMORY_MAX,
              "its machine is one that a policy could have");
-    for (size_t i = 0; i < plan->bind_count; i++)
-        PROPERTY(path_within(plan->binds[i].source, allowed),
+    for (size_t i = 1; i < plan->bind_count; i++)
+        PROPERTY(path_within(plan->binds[i].share.from, allowed),
                  "a bind lies beneath one of the operator's folders");
+    PROPERTY(!plan->binds[0].share.is_writable || path_within(plan->root, plan->bundle),
+             "a root outside its bundle and an engine's storage is only read");
     struct step step;
     for (struct cursor steps = cursor_of(&plan->steps); steps.left > 0;)
         PROPERTY(step_decode(&steps, &step), "the guest can read every step");

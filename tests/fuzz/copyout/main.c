@@ -1,6 +1,7 @@
 /* A guest's tree, written as files, as a copy that lands among others, or as a patch. */
 #include <fcntl.h>
 #include <ftw.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -113,7 +114,7 @@ static void as_copy(int tree)
         write_file(TARGET "/file", cursor_over("", 0));
         if (extract_tree(tree, staging.folder,
                          &(struct copyout_job){.size_limit = SIZE_LIMIT, .is_item = true}, &report))
-            landing_run(&landing, staging.beside, &(struct string_list){0}, &report.error);
+            landing_run(&landing, staging.beside, &report.error);
     }
     judge_folder();
 }

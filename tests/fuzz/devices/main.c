@@ -1,7 +1,9 @@
 /* Each virtio device, between a driver and a backend that both follow the input. */
 #include <linux/virtio_config.h>
 #include <linux/virtio_mmio.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -64,8 +66,8 @@ static void create(void)
         backend = file_holding(cursor_over(disk, sizeof disk));
         bench.far_end = dup(backend);
     } else if (kind != DEVICE_RNG && kind != DEVICE_BALLOON) {
-        make_socket_pair(kind == DEVICE_NET ? SOCK_SEQPACKET : SOCK_STREAM, &backend,
-                         &bench.far_end);
+        make_socket_pair(kind == DEVICE_NET || kind == DEVICE_FS ? SOCK_SEQPACKET : SOCK_STREAM,
+                         &backend, &bench.far_end);
         setsockopt(backend, SOL_SOCKET, SO_SNDBUF, &(int){20000}, sizeof(int));
     }
     struct error error;

@@ -4,7 +4,7 @@ import struct
 
 from seeding import piece, script, u16, u32, u64
 
-CONSOLE, RNG, VSOCK, BLOCK, BALLOON, NET = range(6)
+CONSOLE, RNG, VSOCK, BLOCK, BALLOON, NET, FS = range(7)
 UP, FEED, DRAIN, BREAK = script(3, 0), script(9, u16(300)), script(10), script(11, u16(0))
 SERVE = script(2)
 DISARM, WAIT, RESTORE, CUT_OFF = script(12), script(13, u16(999)), script(14, 0), script(14, 1)
@@ -47,6 +47,7 @@ def seeds():
             request(0, 16, writable(512)) + request(8, 0, writable(20)) + request(4, 0, zeros(0)),
         ],
         BALLOON: [offer(2, writable(4096)) + offer(0, readable(u32(1)))],
+        FS: [offer(1, zeros(64), writable(99)) + FEED + offer(0, zeros(48), copies=9)],
         NET: [room + FEED + offer(1, zeros(30000), copies=4), offer(1, zeros(20), copies=200)],
     }
     for kind, works in days.items():

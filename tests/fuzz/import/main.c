@@ -8,12 +8,14 @@
 #include <sqfs/io.h>
 #include <sqfs/super.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "jailed/import/supervisor.h"
 #include "lib/base/descriptor.h"
+#include "lib/protocol/import.h"
 #include "lib/protocol/import_entry.h"
 #include "packing.h"
 #include "program.h"
@@ -113,8 +115,7 @@ void fuzz_prepare(void)
 void fuzz_one(struct cursor input)
 {
     json_auto_t *source = json_loadb((const char *)input.bytes, input.left, 0, NULL);
-    struct import_job job = {.is_folder = json_is_true(json_object_get(source, "is_folder")),
-                             .is_root = json_is_true(json_object_get(source, "is_root"))};
+    struct import_job job = {.is_folder = json_is_true(json_object_get(source, "is_folder"))};
     struct packed_file file = {0};
     folder.count = 0;
     if (job.is_folder)

@@ -46,7 +46,7 @@ def image(prefix, filter):
 
 def sources():
     yield {"entries": LOWER}
-    yield {"entries": SPECIAL, "is_root": True}
+    yield {"entries": SPECIAL}
     yield {"entries": UPPER + LOWER, "filter": "gzip", "cut": 0, "flip": 0, "ref": ""}
     manifest = {"config": blob(1), "layers": [blob(3), blob(2)]}
     platform = {"os": "linux", "architecture": "amd64", "variant": "v3"}

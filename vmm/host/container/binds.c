@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -14,16 +15,15 @@
 #include "lib/base/text.h"
 #include "lib/formats/json.h"
 #include "lib/policy/ceiling.h"
+#include "lib/policy/share_sections.h"
 #include "lib/protocol/staging.h"
 
 #define GIVEN_SIZE_MAX (4 * MIB)
 
-/* Engines keep what they make for a container in a folder that is named by an id. */
-#define HEX8 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
-#define BY_ID "*/" HEX8 HEX8 HEX8 HEX8 HEX8 HEX8 HEX8 HEX8
+#define BY_ID "*/" ENGINES_ID
 #define BY_POD "*/pods/" HEX8 "*"
 
-enum treatment { AS_INPUT, AS_FILE, AS_PROGRAM, AS_MESSAGE, AS_MEMORY, LEFT_OUT };
+enum treatment { AS_SHARE, AS_FILE, AS_PROGRAM, AS_MESSAGE, AS_MEMORY, LEFT_OUT };
 
 /* A destination alone does not make a file the engine's: anyone can ask for one there. */
 static const struct {
@@ -57,13 +57,12 @@ static bool matches(const char *pattern, const char *path)
     return fnmatch(pattern, path, FNM_EXTMATCH) == 0;
 }
 
-/* An [input] with no `from` takes the bind at its path. */
-static struct policy_input *find_declared(const struct request *request)
+static struct policy_share *find_declared(const struct request *request)
 {
-    struct policy *policy = &request->plan->policy;
-    for (size_t i = 0; i < policy->input_count; i++)
-        if (!policy->inputs[i].from && strcmp(policy->inputs[i].path, request->destination) == 0)
-            return &policy->inputs[i];
+    const struct plan *plan = request->plan;
+    for (size_t i = 0; i < plan->declared_count; i++)
+        if (strcmp(plan->declared[i].path, request->destination) == 0)
+            return &plan->declared[i];
     return NULL;
 }
 
@@ -81,7 +80,7 @@ static enum treatment choose(const struct request *request, bool is_allowed)
 {
     mode_t mode = request->status.st_mode;
     if (find_declared(request))
-        return AS_INPUT;
+        return AS_SHARE;
     if (is_token(request))
         return LEFT_OUT;
     for (size_t i = 0; i < COUNT_OF(engines_own); i++) {
@@ -90,13 +89,13 @@ static enum treatment choose(const struct request *request, bool is_allowed)
             !matches(engines_own[i].source, request->source) ||
             !(treatment >= AS_MEMORY ? S_ISDIR(mode) : S_ISREG(mode)))
             continue;
-        /* A pod's termination message can come back only as any other bind can. */
+        /* A pod's termination message is shared only as any other bind can be. */
         if (treatment == AS_MESSAGE)
-            return is_allowed || request->status.st_size > 0 ? AS_INPUT : AS_FILE;
+            return is_allowed || request->status.st_size > 0 ? AS_SHARE : AS_FILE;
         if (treatment != AS_PROGRAM || (mode & (S_IROTH | S_IXOTH)) == (S_IROTH | S_IXOTH))
             return treatment;
     }
-    return AS_INPUT;
+    return AS_SHARE;
 }
 
 static bool give(const struct request *request, struct error *error)
@@ -117,6 +116,12 @@ static bool give(const struct request *request, struct error *error)
 
 static void replace_memory(const struct request *request)
 {
+    /* The sandbox's own is one for all of a pod. */
+    if (request->plan->pause) {
+        step_encode(&(struct step){.kind = STEP_MEMORY, .path = request->destination},
+                    &request->plan->steps);
+        return;
+    }
     struct statfs system;
     bool is_sized = fstatfs(request->fd, &system) == 0 && system.f_type == TMPFS_MAGIC;
     AUTO_FREE char *size =
@@ -141,13 +146,13 @@ static bool check_allowed(const char *source, bool *is_allowed, struct error *er
     return true;
 }
 
-static bool check_input(const struct request *request, bool is_allowed, struct error *error)
+static bool check_share(const struct request *request, bool is_allowed, struct error *error)
 {
     const struct string_list *reserved = &request->plan->start.reserved;
     mode_t mode = request->status.st_mode;
     if (!S_ISREG(mode) && !S_ISDIR(mode))
         return fail(error,
-                    "the bind of %s is refused: a %s cannot be copied into a VM; leave it out",
+                    "the bind of %s is refused: a %s cannot be shared with a VM; leave it out",
                     request->source,
                     S_ISSOCK(mode)   ? "socket"
                     : S_ISFIFO(mode) ? "pipe"
@@ -166,44 +171,48 @@ static bool check_input(const struct request *request, bool is_allowed, struct e
     return true;
 }
 
-/* An input has one owner. That is the container's user, if it could write to the real thing. */
-static void choose_owner(const struct request *request, struct bind *bind)
+void bind_choose_key(struct bind *bind, const char *distinction)
 {
-    const struct credentials *user = &request->plan->process.credentials;
-    const struct stat *status = &request->status;
-    bool in_group = user->gid == status->st_gid;
-    for (uint32_t i = 0; i < user->group_count; i++)
-        in_group |= user->groups[i] == status->st_gid;
-    bool is_users =
-        request->writable && user->uid != 0 && (status->st_mode & (in_group ? S_IWGRP : S_IWOTH));
-    bind->uid = is_users ? user->uid : status->st_uid;
-    bind->gid = is_users && !in_group ? user->gid : status->st_gid;
+    AUTO_FREE char *all =
+        heap_format("%d %s %s", bind->share.is_writable, distinction, bind->share.from);
+    snprintf(bind->key, sizeof bind->key, "%.16s", digest_of(all, strlen(all)).hex);
 }
 
-static bool add_input(struct request *request, struct error *error)
+static void take_settings(struct policy_share *share, struct policy_share *declared)
+{
+    policy_share_free(share);
+    *share = *declared;
+    *declared = (struct policy_share){.path = heap_string("")};
+}
+
+/* Two containers of a pod that bind the same folder get the same share, and so the same locks. */
+static bool share_bind(const struct request *request, struct error *error)
 {
     struct plan *plan = request->plan;
-    struct policy_input *input = find_declared(request);
-    if (!input) {
-        if (plan->policy.input_count + plan->policy.tripwires.canary_count >= POLICY_SECTIONS_MAX)
-            return fail(error, "a container has at most %d binds, inputs and canaries; merge some",
-                        POLICY_SECTIONS_MAX);
-        input = ARRAY_PUSH(plan->policy.inputs, plan->policy.input_count);
-        input->name = heap_format("bind:%s", request->destination);
-    }
+    struct policy_share *declared = find_declared(request);
+    if (plan->bind_count > POLICY_SECTIONS_MAX)
+        return fail(error, "a container has at most %d binds; merge some", POLICY_SECTIONS_MAX);
+    AUTO_FREE char *name = heap_format("bind:%s", request->destination);
+    bool is_volume = matches(
+        "@(*/volumes/*/_data|" BY_POD "/@(volumes|volume-subpaths|containers)/*)", request->source);
     struct bind *bind = ARRAY_PUSH(plan->binds, plan->bind_count);
-    *bind = (struct bind){.input = (uint32_t)(input - plan->policy.inputs),
-                          .source = heap_string(request->source),
-                          .held = request->writable ? descriptor_take(&request->fd) : -1};
-    choose_owner(request, bind);
-    free(input->path);
-    input->path = heap_format(BINDS_FOLDER "/%u%s", bind->input, request->destination);
-    input->from = heap_string(request->source);
-    input->owner = input->owner ?: heap_format("%u:%u", bind->uid, bind->gid);
-    string_list_add(&input->exclude, STAGING_PREFIX "*");
-    step_encode(
-        &(struct step){.kind = STEP_BIND, .path = request->destination, .text = input->path},
-        &plan->steps);
+    *bind = (struct bind){policy_share_new(name), is_volume ? SHARE_OF_VOLUME : SHARE_OF_BIND, ""};
+    bind->share.path = heap_string(request->destination);
+    bind->share.size = plan->policy.disk;
+    if (declared)
+        take_settings(&bind->share, declared);
+    bind->share.from = heap_string(request->source);
+    bind->share.is_writable = request->writable && (!declared || bind->share.is_writable);
+    bind_choose_key(bind, declared ? bind->share.name : "");
+    const struct credentials *user = &plan->process.credentials;
+    step_encode(&(struct step){.kind = STEP_SHARE,
+                               .path = request->destination,
+                               .text = bind->key,
+                               .data = cursor_over(bind->share.owner ?: "",
+                                                   strlen(bind->share.owner ?: "")),
+                               .uid = user->uid,
+                               .gid = user->gid},
+                &plan->steps);
     return true;
 }
 
@@ -216,8 +225,8 @@ static bool is_hosts_own(const char *source, const char *destination)
 static bool carry_out(struct request *request, enum treatment treatment, bool is_allowed,
                       struct error *error)
 {
-    if (treatment == AS_INPUT)
-        return check_input(request, is_allowed, error) && add_input(request, error);
+    if (treatment == AS_SHARE)
+        return check_share(request, is_allowed, error) && share_bind(request, error);
     if (treatment == AS_MEMORY)
         replace_memory(request);
     return treatment >= AS_MEMORY || give(request, error);

@@ -1,6 +1,7 @@
 #include "host/container/client.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "host/container/config.h"
 #include "host/control/client.h"
@@ -18,7 +19,9 @@ bool client_request(struct connection *connection, const struct container *conta
                     const char *request, json_t *fields, const int *fds, size_t fd_count,
                     struct error *error)
 {
-    json_auto_t *owned = fields;
+    json_auto_t *owned = fields ?: json_object();
+    if (strcmp(request, "pause") != 0 && strcmp(request, "resume") != 0)
+        json_object_set_new(owned, "id", json_string(container->id));
     int fd = socket_connect_in(container->folder, ENTRY_SOCKET);
     if (fd < 0)
         return has_gone(error);

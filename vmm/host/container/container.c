@@ -55,7 +55,8 @@ static bool check_alone_in_pod(const struct container *new, struct error *error)
 {
     const char *pod = config_text(new->record, "pod");
     AUTO_STRINGS struct string_list ids = {0};
-    if (!*pod || json_is_true(config_at(new->record, "is_pause")))
+    if (!*pod || json_is_true(config_at(new->record, "is_pause")) ||
+        json_is_true(config_at(new->record, "shares_machine")))
         return true;
     if (!list_folder(new->root, &ids))
         return fail_errno(error, "cannot list the containers");
@@ -67,8 +68,8 @@ static bool check_alone_in_pod(const struct container *new, struct error *error)
             !json_is_true(config_at(other.record, "is_pause")) &&
             container_status(&other) != IS_STOPPED)
             return fail(error,
-                        "a pod with several workload containers is refused: each would have a VM "
-                        "and a network of its own, and %s is still running; give the pod one",
+                        "this pod was made by another runtime, so its containers cannot share a "
+                        "VM, and %s is still running; make the pod with this runtime",
                         other.id);
     }
     return true;
@@ -145,6 +146,16 @@ bool container_take_role(const struct container *container, enum role role)
 {
     struct flock byte = {.l_type = F_WRLCK, .l_start = start_of(role) + getpid(), .l_len = 1};
     return fcntl(container->locks, F_SETLK, &byte) == 0;
+}
+
+bool container_join_pod(const struct container *container, const struct container *pause,
+                        struct error *error)
+{
+    struct flock turn = {.l_type = F_WRLCK, .l_start = start_of(ROLE_COUNT), .l_len = 1};
+    AUTO_FREE char *published = heap_format("../%s/" SANDBOX_FILE, pause->id);
+    return (fcntl(pause->locks, F_SETLKW, &turn) == 0 &&
+            symlinkat(published, container->folder, SANDBOX_FILE) == 0) ||
+           fail_errno(error, "cannot join the pod %s", pause->id);
 }
 
 void container_let_go(struct container *container)

@@ -17,7 +17,8 @@ enum role {
     ROLE_STAND_IN,   /* the process that the engine takes for the container */
     ROLE_EXEC,       /* likewise, for an exec */
     ROLE_SUPERVISOR, /* the sandbox's */
-    ROLE_RETURNER,   /* the same, while it brings back the binds and outputs */
+    ROLE_RETURNER,   /* the same, while it brings back the outputs */
+    ROLE_COUNT,
 };
 
 enum status { IS_CREATING, IS_CREATED, IS_RUNNING, IS_PAUSED, IS_STOPPED };
@@ -40,6 +41,9 @@ bool container_open(struct container *container, const char *root, const char *i
 void container_close(struct container *container);
 
 bool container_take_role(const struct container *container, enum role role);
+/* Waits until no other container of the pod is being made. That lasts until `pause` is closed. */
+bool container_join_pod(const struct container *container, const struct container *pause,
+                        struct error *error);
 /* The creator is done, and `delete` is no longer to wait for it. */
 void container_let_go(struct container *container);
 /* The other processes with a role, as a new array of their ids. */

@@ -7,11 +7,13 @@
 #include "host/container/client.h"
 #include "host/container/config.h"
 #include "host/container/hooks.h"
+#include "host/container/machine.h"
 #include "host/container/namespaces.h"
 #include "host/container/planning.h"
 #include "host/container/reporting.h"
 #include "host/container/resources.h"
 #include "host/container/root.h"
+#include "host/container/scope.h"
 #include "host/container/stand_in.h"
 #include "host/container/supervisor.h"
 #include "host/container/verbs.h"
@@ -45,6 +47,7 @@ static json_t *describe(const struct plan *plan, const struct stand_in *stand_in
                                "domainname", config_at(config, "domainname"), "linux", "sysctl",
                                config_at(config, "linux.sysctl"))},
         {"pod", json_text(plan->pod)},
+        {"shares_machine", json_boolean(plan->pause)},
         {"is_pause", json_boolean(plan->is_pause)},
         {"cgroup", json_text(stand_in->cgroup)},
         {"owns_cgroup", json_boolean(stand_in->owns_cgroup)},
@@ -53,30 +56,6 @@ static json_t *describe(const struct plan *plan, const struct stand_in *stand_in
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         json_object_set_new(record, fields[i].key, fields[i].value ?: json_null());
     return record;
-}
-
-static bool start_sandbox(struct plan *plan, const struct container *container,
-                          struct stand_in *stand_in, struct error *error)
-{
-    if (!root_prepare(plan, error))
-        return false;
-    AUTO_CLOSE int listener = socket_listen_in(container->folder, ENTRY_SOCKET);
-    if (listener < 0 || !descriptor_set_nonblocking(listener))
-        return fail_errno(error, "cannot make the container's control socket");
-    if (!stand_in_request(stand_in, container, "first", NULL, error))
-        return false;
-    pid_t creator = getpid(), supervisor = fork();
-    if (supervisor == 0) {
-        connection_close(&stand_in->connection);
-        descriptor_close(&stand_in->terminal);
-        supervisor_run(
-            &(struct supervision){plan, container, stand_in->cgroup, stand_in->network, listener},
-            creator);
-    }
-    if (supervisor < 0)
-        return fail_errno(error, "cannot start the container's supervisor");
-    descriptor_close(&listener);
-    return client_await(&stand_in->connection, error);
 }
 
 static bool bring_up(const struct arguments *arguments, struct plan *plan,
@@ -90,7 +69,8 @@ static bool bring_up(const struct arguments *arguments, struct plan *plan,
         plan->process.options.size = terminal_size();
     return (!stand_in->cgroup || resources_make_cgroup(plan->config, stand_in->cgroup, error)) &&
            namespaces_open_network(plan->config, &stand_in->network, error) &&
-           (plan->is_pause || start_sandbox(plan, container, stand_in, error)) &&
+           (plan->is_pause ||
+            machine_take_in(plan, container, stand_in, arguments->policy, error)) &&
            stand_in_start(stand_in, container, error) &&
            hooks_run(container, "prestart", IS_CREATING, error) &&
            hooks_run(container, "createRuntime", IS_CREATING, error) &&
@@ -106,10 +86,15 @@ static bool create(struct arguments *arguments, bool starts, struct error *error
                    arguments->root, error))
         return false;
     AUTO_FREE char *cgroup = resources_cgroup_path(plan.config, arguments->systemd_cgroup);
+    if (arguments->systemd_cgroup &&
+        !scope_start(config_text(plan.config, "linux.cgroupsPath"), &cgroup, error))
+        return false;
+    stand_in.plan = plan.is_pause ? NULL : &plan;
     stand_in.role = ROLE_STAND_IN;
     stand_in.detached = !starts || arguments->detach;
     stand_in.cgroup = cgroup;
-    stand_in.owns_cgroup = cgroup && access(cgroup, F_OK) < 0 && errno == ENOENT;
+    stand_in.owns_cgroup =
+        cgroup && (arguments->systemd_cgroup || (access(cgroup, F_OK) < 0 && errno == ENOENT));
     signal(SIGTERM, give_up);
     if (!container_claim(&container, arguments->root, arguments->id, describe(&plan, &stand_in),
                          error))

@@ -1,4 +1,4 @@
-/* The verbs that only tell: state, list, ps and features. */
+/* The verbs that only tell: state, list and features. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -21,7 +21,7 @@ static bool print(json_t *value)
     return true;
 }
 
-static bool wants_json(const struct arguments *arguments, bool *json, struct error *error)
+bool wants_json(const struct arguments *arguments, bool *json, struct error *error)
 {
     const char *format = arguments->format ?: "table";
     *json = strcmp(format, "json") == 0;
@@ -77,26 +77,6 @@ bool verb_list(struct arguments *arguments, struct error *error)
     return arguments->quiet || !json || print(json_incref(states));
 }
 
-bool verb_ps(struct arguments *arguments, struct error *error)
-{
-    AUTO_CONTAINER struct container container = NO_CONTAINER;
-    bool json;
-    if (!wants_json(arguments, &json, error) ||
-        !container_open(&container, arguments->root, arguments->id, error))
-        return false;
-    json_auto_t *pids = container_processes(&container, ROLE_STAND_IN);
-    json_auto_t *execs = container_processes(&container, ROLE_EXEC);
-    size_t own = json_array_size(pids);
-    json_array_extend(pids, execs);
-    if (json)
-        return print(json_incref(pids));
-    puts("PID      CMD");
-    for (size_t i = 0; i < json_array_size(pids); i++)
-        printf("%-7d  %s\n", (int)json_integer_value(json_array_get(pids, i)),
-               i < own ? "container" : "exec");
-    return true;
-}
-
 bool verb_features(struct arguments *arguments, struct error *error)
 {
     json_t *features =
@@ -107,11 +87,11 @@ bool verb_features(struct arguments *arguments, struct error *error)
     json_t *of_linux =
         json_pack("{s[ssssss] so s{sb sb sb sb sb}}", "namespaces", "cgroup", "ipc", "mount",
                   "network", "pid", "uts", "capabilities", process_capabilities(), "cgroup", "v1",
-                  false, "v2", true, "systemd", false, "systemdUser", false, "rdma", false);
-    static const char *const lacking[] = {"seccomp", "apparmor", "selinux", "intelRdt",
-                                          "netDevices"};
+                  false, "v2", true, "systemd", true, "systemdUser", true, "rdma", false);
+    static const char *const lacking[] = {"apparmor", "selinux", "intelRdt", "netDevices"};
     for (size_t i = 0; i < COUNT_OF(lacking); i++)
         json_object_set_new(of_linux, lacking[i], json_pack("{sb}", "enabled", false));
+    json_object_set_new(of_linux, "seccomp", json_pack("{sb}", "enabled", true));
     json_object_set_new(features, "linux", of_linux);
     return print(features);
 }

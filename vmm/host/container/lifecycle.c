@@ -90,6 +90,10 @@ static bool set_paused(const struct arguments *arguments, bool pausing, struct e
     if (is_pause(&container))
         return true;
     enum status status = container_status(&container);
+    /* An engine pauses a pod's containers one by one, and they have one machine. */
+    if (json_is_true(config_at(container.record, "shares_machine")) &&
+        status == (pausing ? IS_PAUSED : IS_RUNNING))
+        return true;
     if (pausing ? status != IS_RUNNING && status != IS_CREATED : status != IS_PAUSED)
         return fail(error, "%s: it is %s", pausing ? NOT_RUNNING : "container not paused",
                     status_name(status));
@@ -121,7 +125,8 @@ static void end_processes(const struct container *container)
             container_signal(container, ROLE_CREATOR, SIGKILL);
         if (!container_signal(container, ROLE_SUPERVISOR, is_late ? SIGKILL : SIGCONT))
             container_signal(container, ROLE_STAND_IN, SIGKILL);
-        else if (asked.fd < 0 && container_signal(container, ROLE_STAND_IN, 0))
+        else if (asked.fd < 0 &&
+                 (is_pause(container) || container_signal(container, ROLE_STAND_IN, 0)))
             client_request(&asked, container, "kill", describe_signal(SIGKILL, true), NULL, 0,
                            &(struct error){0});
         usleep((useconds_t)(pause / 1000));

@@ -115,14 +115,8 @@ static bool plan_mount(struct plan *plan, const json_t *mount, const char *path,
     uint32_t flags = strcmp(type, "bind") == 0 ? MS_BIND : 0;
     if (!read_options(mount, &flags, &data, error))
         return false;
-    if (!path[1] || path_within(path, BINDS_FOLDER))
+    if (!path[1])
         return fail(error, "nothing can be mounted there; give another destination");
-    for (size_t i = 0; i < plan->policy.output_count; i++)
-        if (plan->policy.outputs[i].path && path_within(plan->policy.outputs[i].path, path))
-            return fail(
-                error,
-                "it would hide [output %s], which would come back empty; give another destination",
-                plan->policy.outputs[i].name);
     if (flags & MS_BIND) {
         bool mounted;
         if (!bind_plan(plan, config_text(mount, "source"), path, !(flags & MS_RDONLY), &mounted,
@@ -172,8 +166,6 @@ static void plan_protection(struct plan *plan)
             step_encode(&(struct step){.kind = STEP_MASK, .path = json_string_value(path)},
                         &plan->steps);
     }
-    if (plan->bind_count > 0)
-        step_encode(&(struct step){.kind = STEP_MASK, .path = BINDS_FOLDER}, &plan->steps);
     if (json_is_true(config_at(plan->config, "root.readonly")))
         restrict_path("/", MS_RDONLY, &plan->steps);
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "host/container/config.h"
 #include "lib/base/descriptor.h"
@@ -22,6 +23,13 @@ static const struct {
     {"mount", true, false}, {"network", false, true}, {"cgroup", false, true},
     {"time", false, false},
 };
+
+bool is_real_root(void)
+{
+    AUTO_BUFFER struct buffer map = {0};
+    return geteuid() == 0 && (!read_file(AT_FDCWD, "/proc/self/uid_map", 4096, &map) ||
+                              strstr(buffer_text(&map), " 4294967295"));
+}
 
 static const json_t *find(const json_t *config, const char *type)
 {

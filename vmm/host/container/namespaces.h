@@ -10,3 +10,6 @@
 bool namespaces_check(const json_t *config, const char *pod, struct error *error);
 /* Opens or makes the network's. `*fd` stays -1 for the host's own. */
 bool namespaces_open_network(const json_t *config, int *fd, struct error *error);
+
+/* Under a rootless engine this process is root only of a user namespace. */
+bool is_real_root(void);

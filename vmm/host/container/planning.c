@@ -11,11 +11,14 @@
 #include "host/container/namespaces.h"
 #include "host/container/podman.h"
 #include "host/container/resources.h"
+#include "host/container/root.h"
+#include "host/container/seccomp.h"
 #include "host/control/registry.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/path.h"
 #include "lib/base/places.h"
 #include "lib/policy/reading.h"
+#include "lib/policy/share_sections.h"
 
 #define CRI "io.kubernetes.cri."
 #define CRI_O "io.kubernetes.cri-o."
@@ -142,38 +145,93 @@ static bool add_settings(struct plan *plan, const json_t *config, struct error *
     return true;
 }
 
-/* A pod's name and settings are given to its pause container, whose namespaces the others join. */
-static bool add_pods_settings(struct plan *plan, const char *runtime_root, struct error *error)
+/* A pod's name, settings and size are given to its pause container. */
+static void find_pause(struct plan *plan)
 {
     AUTO_CONTAINER struct container pause = NO_CONTAINER;
-    return !plan->pod || !container_open(&pause, runtime_root, plan->pod, &(struct error){0}) ||
-           add_settings(plan, config_at(pause.record, "settings"), error);
+    if (plan->pod && container_open(&pause, plan->runtime_root, plan->pod, &(struct error){0}))
+        plan->pause = json_incref(pause.record);
 }
 
-/* The paths are resolved once more there, and may by now lead elsewhere. */
-static bool check_paths(struct plan *plan, struct error *error)
+static bool take_declared_input(struct plan *plan, struct policy_input *input, struct error *error)
 {
-    for (size_t i = 0; i < plan->policy.input_count; i++) {
-        const struct policy_input *input = &plan->policy.inputs[i];
-        if (!input->from)
-            return fail(error,
-                        "[input %s] in %s has no `from`, and the container has no bind at %s; add "
-                        "one, or pick another policy",
-                        input->name, plan->policy.file.path, input->path);
+    struct policy_share *share = ARRAY_PUSH(plan->declared, plan->declared_count);
+    *share = policy_share_new(input->name);
+    share->is_writable = true;
+    share->size = plan->policy.disk;
+    share->path = input->path;
+    share->owner = input->owner;
+    share->exclude = input->exclude;
+    share->allow = input->allow;
+    free(input->name);
+    bool needs_copy = input->history != HISTORY_ALL;
+    for (size_t i = 0; i < plan->policy.output_count; i++)
+        needs_copy |= strcmp(plan->policy.outputs[i].changes ?: "", share->name) == 0;
+    return !needs_copy || fail(error,
+                               "[input %s] in %s takes a bind, which is live, so it can have no "
+                               "`history` or `changes`; give it a `from`",
+                               share->name, plan->policy.file.path);
+}
+
+/* A section with no `from` is no part of the sandbox. It says how to share the bind at its path. */
+static bool take_declared(struct plan *plan, struct error *error)
+{
+    struct policy *policy = &plan->policy;
+    size_t inputs = 0, shares = 0;
+    bool is_sound = true;
+    for (size_t i = 0; i < policy->input_count; i++) {
+        if (policy->inputs[i].from)
+            policy->inputs[inputs++] = policy->inputs[i];
+        else
+            is_sound &= take_declared_input(plan, &policy->inputs[i], error);
     }
-    if (!policy_check_paths(&plan->policy, &plan->start.reserved, error))
-        return false;
-    for (const struct bind *bind = plan->binds; bind < plan->binds + plan->bind_count; bind++)
-        if (strcmp(plan->policy.inputs[bind->input].from, bind->source) != 0)
-            return fail(error, "%s changed while it was checked; let it settle", bind->source);
+    for (size_t i = 0; i < policy->share_count; i++)
+        *(policy->shares[i].from ? &policy->shares[shares++]
+                                 : ARRAY_PUSH(plan->declared, plan->declared_count)) =
+            policy->shares[i];
+    policy->input_count = inputs;
+    policy->share_count = shares;
+    policy->has_share_device = true;
+    free(policy->image);
+    policy->image = heap_string("cordon/base");
+    return is_sound;
+}
+
+/* In a pod, another container may have that bind. */
+static bool check_declared(const struct plan *plan, struct error *error)
+{
+    for (const struct policy_share *share = plan->declared;
+         !plan->pause && share < plan->declared + plan->declared_count; share++)
+        if (share->name)
+            return fail(error,
+                        "%s in %s has no `from`, and the container has no bind at %s; add one, or "
+                        "pick another policy",
+                        share->name, plan->policy.file.path, share->path);
     return true;
+}
+
+static bool plan_container(struct plan *plan, const char *policy, struct error *error)
+{
+    find_pause(plan);
+    if (!read_policy(plan, policy, error) || !take_declared(plan, error) ||
+        !reserve_paths(plan, plan->runtime_root, error))
+        return false;
+    root_plan(plan);
+    return resources_plan(plan, error) &&
+           add_settings(plan, config_at(plan->pause, "settings"), error) &&
+           add_settings(plan, plan->config, error) && mounts_plan(plan, error) &&
+           check_declared(plan, error) && seccomp_compile(plan->config, &plan->filter, error) &&
+           policy_check_paths(&plan->policy, &plan->start.reserved, error);
 }
 
 bool plan_make(struct plan *plan, const char *id, const char *bundle, const char *policy,
                const char *runtime_root, struct error *error)
 {
-    *plan = (struct plan){
-        .id = id, .policy = policy_default(), .start.name = id, .bind_records = json_array()};
+    *plan = (struct plan){.id = heap_string(id),
+                          .runtime_root = runtime_root,
+                          .policy = policy_default(),
+                          .start.name = id,
+                          .bind_records = json_array()};
     if (!(plan->bundle = realpath(bundle, NULL)))
         return fail(error, "the bundle %s cannot be found; give a folder with a config.json",
                     bundle);
@@ -188,19 +246,18 @@ bool plan_make(struct plan *plan, const char *id, const char *bundle, const char
     if (!namespaces_check(plan->config, plan->pod, error) ||
         !check_annotations(plan->config, error))
         return false;
-    return plan->is_pause ||
-           (read_policy(plan, policy, error) && reserve_paths(plan, runtime_root, error) &&
-            resources_plan(plan, error) && add_pods_settings(plan, runtime_root, error) &&
-            add_settings(plan, plan->config, error) && mounts_plan(plan, error) &&
-            check_paths(plan, error));
+    return plan->is_pause || plan_container(plan, policy, error);
 }
 
 void plan_free(struct plan *plan)
 {
-    for (size_t i = 0; i < plan->bind_count; i++) {
-        free(plan->binds[i].source);
-        descriptor_close(&plan->binds[i].held);
-    }
+    for (size_t i = 0; i < plan->bind_count; i++)
+        policy_share_free(&plan->binds[i].share);
+    for (size_t i = 0; i < plan->declared_count; i++)
+        policy_share_free(&plan->declared[i]);
+    free(plan->declared);
+    free(plan->id);
+    json_decref(plan->pause);
     free(plan->binds);
     free(plan->bundle);
     free(plan->root);
@@ -210,6 +267,6 @@ void plan_free(struct plan *plan)
     policy_free(&plan->policy);
     string_list_free(&plan->start.labels);
     string_list_free(&plan->start.reserved);
-    buffer_free(&plan->edits);
+    buffer_free(&plan->filter);
     buffer_free(&plan->steps);
 }

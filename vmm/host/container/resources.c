@@ -58,6 +58,21 @@ static bool count_cpus(const char *list, uint64_t *count, struct error *error)
     return true;
 }
 
+/* containerd gives the sum of a pod's limits, if each of its containers has one. */
+static int64_t pod_number(const struct plan *plan, const char *key)
+{
+    AUTO_FREE char *name = heap_format("io.kubernetes.cri.sandbox-%s", key);
+    return strtoll(config_annotation(plan->pause, name) ?: "", NULL, 10);
+}
+
+static void widen_to_pod(const struct plan *plan, int64_t *memory, uint64_t *cpus)
+{
+    int64_t quota = pod_number(plan, "cpu-quota"), period = pod_number(plan, "cpu-period");
+    *memory = MAX(*memory, pod_number(plan, "memory"));
+    *cpus = MAX(*cpus,
+                quota > 0 && period > 0 ? (uint64_t)((quota - 1) / period + 1) : plan->policy.cpus);
+}
+
 static bool size_machine(struct plan *plan, struct error *error)
 {
     int64_t memory = RESOURCE(plan->config, "memory.limit");
@@ -67,11 +82,15 @@ static bool size_machine(struct plan *plan, struct error *error)
         return false;
     if (quota > 0)
         cpus = MIN(cpus ?: UINT64_MAX, (uint64_t)((quota - 1) / period_of(plan->config) + 1));
+    if (plan->pause)
+        widen_to_pod(plan, &memory, &cpus);
     if (cpus)
         plan->policy.cpus = (uint32_t)MIN(cpus, MACHINE_CPUS_MAX);
     if (memory > 0) {
         uint64_t needed = (uint64_t)memory + (uint64_t)memory / 16 + GUEST_OVERHEAD;
-        plan->policy.memory = MIN(roundup(needed, MEMORY_STEP), POLICY_MEMORY_MAX);
+        plan->policy.memory =
+            MAX(MIN(roundup(needed, MEMORY_STEP), POLICY_MEMORY_MAX),
+                plan->pause && pod_number(plan, "memory") <= 0 ? plan->policy.memory : 0);
     }
     return true;
 }
@@ -224,12 +243,17 @@ static bool is_alone_in(int cgroup)
     return false;
 }
 
-void resources_exhaust_cgroup(const char *path)
+struct exhaustion resources_prepare_exhaustion(const char *path)
 {
-    AUTO_CLOSE int cgroup = open(path, O_PATH | O_CLOEXEC);
-    if (!is_alone_in(cgroup))
+    return (struct exhaustion){path ? open(path, O_PATH | O_CLOEXEC) : -1,
+                               open("/proc/self", O_PATH | O_CLOEXEC)};
+}
+
+void resources_exhaust_cgroup(struct exhaustion way)
+{
+    if (!is_alone_in(way.cgroup))
         return;
-    write_setting(AT_FDCWD, "/proc/self/oom_score_adj", "1000");
-    write_setting(cgroup, "memory.swap.max", "0");
-    write_setting(cgroup, "memory.max", "0");
+    write_setting(way.process, "oom_score_adj", "1000");
+    write_setting(way.cgroup, "memory.swap.max", "0");
+    write_setting(way.cgroup, "memory.max", "0");
 }

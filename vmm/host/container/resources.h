@@ -13,4 +13,8 @@ bool resources_make_cgroup(const json_t *config, const char *path, struct error 
 bool resources_join_cgroup(const char *path, struct error *error);
 /* Has the kernel kill this process, if it is the last in the cgroup. That is how engines learn that
  * a container ran out of memory. */
-void resources_exhaust_cgroup(const char *path);
+struct exhaustion {
+    int cgroup, process; /* opened before this process leaves the host's root */
+};
+struct exhaustion resources_prepare_exhaustion(const char *path);
+void resources_exhaust_cgroup(struct exhaustion way);

@@ -14,6 +14,7 @@
 #include "host/container/client.h"
 #include "host/container/config.h"
 #include "host/container/resources.h"
+#include "host/container/view.h"
 #include "host/sandbox/result.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/meeting.h"
@@ -104,7 +105,7 @@ static int explain(struct stand_in *stand_in, json_t *result)
     int status = result_explain(result);
     if (exhausted && stand_in->owns_cgroup) {
         json_decref(connection_await(&stand_in->connection)); /* until the supervisor has gone */
-        resources_exhaust_cgroup(stand_in->cgroup);
+        resources_exhaust_cgroup(stand_in->exhaustion);
     }
     return status;
 }
@@ -136,7 +137,7 @@ static int idle(int signals)
     return 0;
 }
 
-static bool settle(const struct stand_in *stand_in, const struct container *container, pid_t parent,
+static bool settle(struct stand_in *stand_in, const struct container *container, pid_t parent,
                    struct error *error)
 {
     int terminal = stand_in->terminal;
@@ -149,7 +150,9 @@ static bool settle(const struct stand_in *stand_in, const struct container *cont
             return fail_errno(error, "cannot take the terminal");
     if (stand_in->network >= 0 && setns(stand_in->network, CLONE_NEWNET) < 0)
         return fail_errno(error, "cannot enter the container's network namespace");
+    stand_in->exhaustion = resources_prepare_exhaustion(stand_in->cgroup);
     return resources_join_cgroup(stand_in->cgroup, error) &&
+           (!stand_in->plan || view_enter(stand_in->plan, error)) &&
            ((chdir("/") == 0 && container_take_role(container, stand_in->role)) ||
             fail_errno(error, "cannot lock the container's folder"));
 }

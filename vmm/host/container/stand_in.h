@@ -4,6 +4,8 @@
 #pragma once
 
 #include "host/container/container.h"
+#include "host/container/plan.h"
+#include "host/container/resources.h"
 #include "host/control/connection.h"
 
 struct stand_in {
@@ -14,7 +16,9 @@ struct stand_in {
     enum role role;
     const char *cgroup; /* NULL if there is none to join */
     bool owns_cgroup;
-    int network; /* a namespace to enter; or -1 */
+    struct exhaustion exhaustion;
+    const struct plan *plan; /* if it stands for a container that has files */
+    int network;             /* a namespace to enter; or -1 */
     pid_t pid;
 };
 

@@ -1,12 +1,14 @@
-/* A container's supervisor: a sandbox's, with requests of its own.
+/* The supervisor of a container, or of all of a pod's: a sandbox's, with requests of its own. The
+ * sandbox ends with its last container. Each request names its container by `id`.
  *
- *   first     stdio                 makes the container, and holds its command until `start`
- *   process   `process`, and stdio  runs another command in it
+ *   first      `bundle`, `policy`, and stdio   makes the container, and holds its command
+ *   process    `process`, and stdio            runs another command in it
+ *   processes  stdio                           prints a line for each of its processes
  *   start
- *   kill      `signal`, `all`
- *   pause, resume
+ *   kill       `signal`, `all`
+ *   pause, resume                              are of the whole machine
  *
- * The first two are answered once the command is ready. Their clients may then send signals and
+ * The first three are answered once the command is ready. Their clients may then send signals and
  * sizes, as for exec in docs/control.md, and get one more line, with the `result`. */
 #pragma once
 
@@ -14,13 +16,13 @@
 #include "host/container/plan.h"
 
 struct supervision {
-    struct plan *plan;
-    const struct container *container;
-    const char *cgroup; /* NULL if it has none */
-    int network;        /* a namespace; -1 for the host's */
+    struct plan *plan;                 /* of the container that starts it */
+    const struct container *container; /* that one, or else its pod's pause container */
+    const char *cgroup;                /* NULL if it has none */
+    int network;                       /* a namespace; -1 for the host's */
     int listener;
 };
 
 /* In a new child of `creator`. It closes what else it was born with, and never returns. The request
- * `first` must be waiting already: the sandbox ends when its client leaves. */
+ * `first` must be waiting already. */
 _Noreturn void supervisor_run(const struct supervision *supervision, pid_t creator);

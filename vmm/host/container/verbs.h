@@ -28,3 +28,8 @@ verb_function verb_state, verb_list, verb_ps, verb_features;
 bool container_start(const struct container *container, struct error *error);
 /* Ends its processes, and removes all that it has on the host but its audit log. */
 bool container_destroy(const struct container *container, struct error *error);
+
+/* By --format. */
+bool wants_json(const struct arguments *arguments, bool *json, struct error *error);
+/* With this variable, the program only waits for a while: see top.c. */
+#define DOUBLE_VARIABLE "CORDON_DOUBLE"

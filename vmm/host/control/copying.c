@@ -137,7 +137,7 @@ json_t *copy_out(struct copy *copy, struct error *error)
     plan.target = staging.folder;
     json_auto_t *answer = receive(copy, &plan, error);
     return answer && arrival_check(copy->host_path, &staging, error) &&
-                   copier_land(plan.waivers, &landing, &staging, NULL, error)
+                   copier_land(plan.waivers, &landing, &staging, error)
                ? json_incref(answer)
                : NULL;
 }

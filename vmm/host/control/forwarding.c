@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "host/control/client.h"
+#include "host/control/registry.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/meeting.h"
 #include "lib/base/peer.h"
@@ -22,6 +23,16 @@ static int listen_on_loopback(uint32_t *port, struct error *error)
     }
     *port = taken;
     return fd;
+}
+
+static bool request(const struct forwarder *forwarder, struct connection *connection,
+                    const char *kind, json_t *fields, int fd, struct error *error)
+{
+    if (forwarder->name)
+        return control_request(connection, forwarder->name, kind, fields, &fd, fd >= 0, error);
+    json_auto_t *owned = fields;
+    *connection = connection_open(socket_connect_in(forwarder->folder, ENTRY_SOCKET));
+    return control_send(connection, kind, owned, &fd, fd >= 0, error);
 }
 
 /* The supervisor gets the socket itself, so no byte of it passes through here. */
@@ -42,15 +53,14 @@ static void hand_over(struct forwarder *forwarder)
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     *connection = NO_CONNECTION;
     forwarder->count++;
-    if (!control_request(connection, forwarder->name, "connect",
-                         json_pack("{so}", "expose", json_text(forwarder->expose)), &fd, 1,
-                         &error)) {
+    if (!request(forwarder, connection, "connect",
+                 json_pack("{so}", "expose", json_text(forwarder->expose)), fd, &error)) {
         say("%s", error.message);
         connection_close(connection);
     }
 }
 
-static void serve(struct forwarder *forwarder)
+void forwarder_serve(struct forwarder *forwarder)
 {
     while (!forwarder->lease.closed) {
         TURN(turn);
@@ -77,17 +87,24 @@ static void serve(struct forwarder *forwarder)
     }
 }
 
+json_t *forwarder_announce(struct forwarder *forwarder, const char *address, struct error *error)
+{
+    json_t *fields = json_pack("{so ss so*}", "expose", json_text(forwarder->expose), "address",
+                               address, "anyone", forwarder->anyone ? json_true() : NULL);
+    if (forwarder->name)
+        return control_ask(&forwarder->lease, forwarder->name, "forward", fields, error);
+    return request(forwarder, &forwarder->lease, "forward", fields, -1, error)
+               ? connection_await(&forwarder->lease)
+               : NULL;
+}
+
 bool forward(struct forwarder *forwarder, uint32_t port, struct error *error)
 {
     forwarder->listener = listen_on_loopback(&port, error);
     if (forwarder->listener < 0)
         return false;
     AUTO_FREE char *address = heap_format("127.0.0.1:%u", port);
-    json_auto_t *answer =
-        control_ask(&forwarder->lease, forwarder->name, "forward",
-                    json_pack("{so ss so*}", "expose", json_text(forwarder->expose), "address",
-                              address, "anyone", forwarder->anyone ? json_true() : NULL),
-                    error);
+    json_auto_t *answer = forwarder_announce(forwarder, address, error);
     if (!answer ||
         !(forwarder->json
               ? print_json(json_pack("{ss si sO sO}", "address", address, "port", (int)port,
@@ -96,6 +113,6 @@ bool forward(struct forwarder *forwarder, uint32_t port, struct error *error)
                            error)
               : print_line(address, error)))
         return false;
-    serve(forwarder);
+    forwarder_serve(forwarder);
     return true;
 }

@@ -109,7 +109,6 @@ static bool run_helper(struct import *import, const struct source *source, int b
                        struct error *error)
 {
     struct import_job job = {.is_folder = source->folder >= 0,
-                             .is_root = import->is_root,
                              .has_base = source->base >= 0,
                              .is_export = settings < 0,
                              .source_size = size_of(source->file)};

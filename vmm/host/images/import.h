@@ -11,7 +11,6 @@
 struct import {
     char *name; /* canonical */
     bool quiet;
-    bool is_root; /* its source is a root, even if that looks like an image or is empty */
     struct waivers waivers;
     struct store_work work;
     json_t *record; /* complete once the image is stored */

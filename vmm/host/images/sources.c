@@ -130,10 +130,7 @@ static bool store_path(struct import *import, const char *path, const char *ref,
         return false;
     source.ref = ref;
     AUTO_FREE char *description = heap_format("imported from %s", resolved ?: "a pipe");
-    AUTO_FREE char *identity = heap_format("%s %s %s",
-                                           import->is_root     ? "root"
-                                           : source.folder < 0 ? "archive"
-                                                               : "folder",
+    AUTO_FREE char *identity = heap_format("%s %s %s", source.folder < 0 ? "archive" : "folder",
                                            fingerprint.hex, ref ?: "");
     bool found;
     return import_identify(import, description, identity, &found, error) &&

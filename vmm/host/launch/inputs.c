@@ -24,9 +24,8 @@ static bool pack_input(struct sandbox_plan *plan, const struct string_list *rese
     if (!input_disk_add(disk, index, &source, packed, error))
         return fail_within(error, "[input %s]", input->name);
     for (size_t i = 0; i < packed->idle_patterns.count; i++)
-        if (strcmp(packed->idle_patterns.items[i], STAGING_PREFIX "*") != 0) /* a bind's own */
-            say("[input %s]: `exclude = %s` matches nothing", input->name,
-                packed->idle_patterns.items[i]);
+        say("[input %s]: `exclude = %s` matches nothing", input->name,
+            packed->idle_patterns.items[i]);
     for (size_t i = 0; i < packed->skipped_paths.count; i++)
         say("[input %s]: left out %s, which is a socket, a pipe or a device", input->name,
             packed->skipped_paths.items[i]);

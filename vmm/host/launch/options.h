@@ -15,7 +15,6 @@ struct start_options {
     struct string_list environment; /* NAME=VALUE, over the image's, for every command */
     bool cold;
     bool is_an_engines; /* which keeps the cgroups */
-    bool returns_binds; /* as a container with a writable one does */
     /* For `cordon verify`, whose policy is a stand-in: the ceilings judge this one, and none of
      * their tripwires fires. */
     const struct policy *stands_in_for;

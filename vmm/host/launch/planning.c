@@ -36,7 +36,7 @@ struct sandbox_plan sandbox_plan_new(struct policy *policy, const struct start_o
         .labels = options->labels,
         .is_cold = options->cold,
         .is_an_engines = options->is_an_engines,
-        .returns_binds = options->returns_binds,
+
         .machine = machine_for_policy(policy, options->snapshot ? options->snapshot->input_count
                                                                 : policy->input_count),
         .cgroup = NO_CGROUP,

@@ -124,6 +124,7 @@ static struct share_settings settings_for(const struct sandbox_plan *plan,
     };
     copy_list(&settings.exclude, &share->exclude);
     copy_list(&settings.allow, &share->allow);
+    copy_list(&settings.protect, &share->protect);
     copy_list(&settings.unprotect, &share->unprotect);
     for (size_t i = 0; settings.searched_at && i < plan->secrets.count; i++)
         if (strlen(plan->secrets.items[i]) >= WITHHELD_LENGTH_MIN)

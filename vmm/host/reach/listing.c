@@ -53,13 +53,14 @@ static json_t *list_shares(const struct policy *policy, json_t *paths)
          share < policy->shares + policy->share_count; share++)
         json_array_append_new(
             shares,
-            json_pack("{so so so sb so so so so sI sI}", "name", json_text(share->name), "from",
+            json_pack("{so so so sb so so so so so sI sI}", "name", json_text(share->name), "from",
                       host_path(paths, share->from, share->is_writable ? "write" : "read", "share",
                                 share->name, "from"),
                       "path", json_text(share->path), "write", share->is_writable, "owner",
                       json_text(share->owner), "exclude", json_texts(&share->exclude), "allow",
-                      json_texts(&share->allow), "unprotect", json_texts(&share->unprotect), "size",
-                      (json_int_t)share->size, "entries", (json_int_t)share->entries));
+                      json_texts(&share->allow), "protect", json_texts(&share->protect),
+                      "unprotect", json_texts(&share->unprotect), "size", (json_int_t)share->size,
+                      "entries", (json_int_t)share->entries));
     return shares;
 }
 

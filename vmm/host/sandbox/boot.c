@@ -42,7 +42,7 @@ static void encode_setup(const struct sandbox *sandbox, struct buffer *body)
     AUTO_FREE char *certificates = certificates_for(sandbox);
     bool is_named = !sandbox_plan(sandbox)->origin.agent_is_nameless &&
                     (!sandbox_plan(sandbox)->is_an_engines || policy->hostname);
-    bool has_outputs = policy->output_count > 0 || sandbox_plan(sandbox)->returns_binds;
+    bool has_outputs = policy->output_count > 0;
     struct setup_request request = {
         .wall_clock = clock_read(CLOCK_REALTIME),
         .user = sandbox_plan(sandbox)->user,

@@ -58,17 +58,12 @@ bool copier_finish(struct helper *copier, struct copyout_report *report)
 }
 
 bool copier_land(struct waivers waivers, const struct landing *landing,
-                 const struct staging *staging, const struct string_list *untouchable,
-                 struct error *error)
+                 const struct staging *staging, struct error *error)
 {
-    AUTO_BUFFER struct buffer bytes = {0};
-    buffer_put_strings(&bytes, untouchable ?: &(struct string_list){0});
-    AUTO_CLOSE int patterns = memory_file_of(&bytes);
     AUTO_HELPER struct helper lander = NO_HELPER;
     struct landing_job job = {*landing, geteuid() == 0};
-    const int fds[] = {staging->beside, patterns};
+    const int fds[] = {staging->beside};
     struct helper_spec spec = {"cordon-land", waivers,       &job, sizeof job,
                                fds,           COUNT_OF(fds), NULL, job.is_root};
-    return (patterns >= 0 || fail_errno(error, "cannot prepare cordon-land")) &&
-           helper_start(&lander, &spec, error) && helper_hear_verdict(&lander, error);
+    return helper_start(&lander, &spec, error) && helper_hear_verdict(&lander, error);
 }

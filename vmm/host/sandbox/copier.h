@@ -19,9 +19,8 @@ struct copier_plan {
 int copier_start(struct helper *copier, const struct copier_plan *plan, struct error *error);
 /* Once that pipe is closed. If the helper gave no report, `report` only says how it ended. */
 bool copier_finish(struct helper *copier, struct copyout_report *report);
-/* `untouchable` may be NULL. No signal cuts this short. */
+/* No signal cuts this short. */
 bool copier_land(struct waivers waivers, const struct landing *landing,
-                 const struct staging *staging, const struct string_list *untouchable,
-                 struct error *error);
+                 const struct staging *staging, struct error *error);
 /* For a sandbox that may outlast this version of Cordon: see helper_keep_program. */
 void copier_keep_programs(void);

@@ -105,8 +105,8 @@ static bool land(const struct copy *copy, struct staging *staging, struct error 
              : output->changes             ? "changes.patch"
                                            : ".");
     snprintf(landing.shown, sizeof landing.shown, "%s", output->changes ? landing.to : "");
-    staging->is_kept = !copier_land(sandbox_plan(copy->retrieval.sandbox)->waivers, &landing,
-                                    staging, NULL, error);
+    staging->is_kept =
+        !copier_land(sandbox_plan(copy->retrieval.sandbox)->waivers, &landing, staging, error);
     if (!staging->is_kept)
         return true;
     AUTO_FREE char *folder = final_folder(output);
@@ -153,7 +153,7 @@ bool outputs_collect(struct sandbox *sandbox, json_t *reports, json_t *warnings,
         const struct copyout_report *report = &copy.retrieval.report;
         retrieval_run(&copy.retrieval);
         AUTO_FREE char *prefix = heap_format("[output %s]: ", output->name);
-        json_t *fields = retrieval_describe(&copy.retrieval, output->name, output->to, false);
+        json_t *fields = retrieval_describe(&copy.retrieval, output->name, output->to);
         left_out_explain(json_object_get(fields, "left_out"), report->skipped, prefix, warnings);
         json_array_append(reports, fields);
         if (!sandbox_record(sandbox, "output", fields, error))

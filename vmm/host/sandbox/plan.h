@@ -22,7 +22,7 @@ struct sandbox_plan {
     const char *group; /* NULL for a sandbox by itself */
     const char *user;  /* who commands run as unless they say otherwise; NULL for root */
     struct string_list labels, ceilings;
-    bool is_cold, is_an_engines, returns_binds;
+    bool is_cold, is_an_engines;
     struct waivers waivers;
     struct tripwire_policy imposed; /* by ceilings */
     struct string_list secrets;     /* their real values; and then the proxy's credentials */

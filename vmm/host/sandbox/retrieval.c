@@ -90,12 +90,11 @@ void retrieval_run(struct retrieval *retrieval)
         salvage_it(retrieval);
 }
 
-json_t *retrieval_describe(const struct retrieval *retrieval, const char *name, const char *to,
-                           bool is_inner)
+json_t *retrieval_describe(const struct retrieval *retrieval, const char *name, const char *to)
 {
     const struct copyout_report *report = &retrieval->report;
     struct digest digest;
-    json_t *left_out = left_out_json(report, is_inner);
+    json_t *left_out = left_out_json(report, false);
     return json_pack("{so so sb sb ss? sI sI sI sO? so so}", "name", json_text(name), "to",
                      json_text(to), "complete", report->complete, "salvaged",
                      retrieval->is_salvaged, "sha256",

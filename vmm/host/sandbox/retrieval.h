@@ -1,5 +1,5 @@
 /* Gets one tree out of a sandbox at its end: from its guest, or if that no longer answers, from its
- * disk. Outputs and a container's writable binds both come back this way. */
+ * disk.  */
 #pragma once
 
 #include "host/sandbox/sandbox.h"
@@ -19,6 +19,5 @@ struct retrieval {
 void retrieval_run(struct retrieval *retrieval);
 /* Waits for a job that sends a tree. Fails if the guest cannot be asked for anything more. */
 bool retrieval_relay(struct sandbox *sandbox, struct remote_job *job, struct error *error);
-/* The fields of an `output` record. `is_inner` is as for left_out_json. */
-json_t *retrieval_describe(const struct retrieval *retrieval, const char *name, const char *to,
-                           bool is_inner);
+/* The fields of an `output` record. */
+json_t *retrieval_describe(const struct retrieval *retrieval, const char *name, const char *to);

@@ -21,7 +21,7 @@ bool run_start(struct run *run)
     struct ending *ending = sandbox_ending(run->sandbox);
     if (ending->is_due)
         return false;
-    if (run->plan.policy->output_count > 0 || run->plan.returns_binds)
+    if (run->plan.policy->output_count > 0)
         copier_keep_programs();
     run->prepared = clock_now();
     struct error why_cold = {""};

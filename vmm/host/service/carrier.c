@@ -137,7 +137,8 @@ void carry_policy(struct carrier *carrier, struct policy **whole)
     }
     FOR_EACH_CARRIED (carrier, share, policy->shares, policy->share_count) {
         carry_texts(carrier, &share->name, &share->from, &share->path, &share->owner, NULL);
-        carry_lists(carrier, &share->exclude, &share->allow, &share->unprotect, NULL);
+        carry_lists(carrier, &share->exclude, &share->allow, &share->protect, &share->unprotect,
+                    NULL);
     }
     FOR_EACH_CARRIED (carrier, output, policy->outputs, policy->output_count)
         carry_texts(carrier, &output->name, &output->path, &output->changes, &output->to, NULL);

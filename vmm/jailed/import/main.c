@@ -146,9 +146,9 @@ static bool convert(const struct import_job *job, struct error *error)
               ? layer_add_listing(files, &source, error)
               : layer_add(files, &(struct layer){.content = &source}, "the archive", error)))
         return false;
-    if (!job->is_root && is_bundle(files))
+    if (is_bundle(files))
         return convert_bundle(files, job, error);
-    if (!job->is_root && !files->root.names)
+    if (!files->root.names)
         return fail(error, "it is empty; give an image, or the files of a root");
     if (*job->ref)
         return fail(error, "it is a root, with no images to choose among; leave out --ref");

@@ -49,13 +49,19 @@ static struct fuse_attr describe(const struct place *place)
     };
 }
 
+/* A share that is one file has no name that the guest could look up again. */
+static uint64_t cache_time_of(const struct place *place)
+{
+    return place->node->parent || S_ISDIR(place->status.st_mode) ? SHARE_CACHE_SECONDS : 0;
+}
+
 int describe_entry(struct place *place, struct fuse_entry_out *entry)
 {
     int failure = place->exists ? place_adopt(place) : ENOENT;
     if (!failure)
         *entry = (struct fuse_entry_out){.nodeid = place->node->id,
                                          .entry_valid = place->parent ? SHARE_CACHE_SECONDS : 0,
-                                         .attr_valid = SHARE_CACHE_SECONDS,
+                                         .attr_valid = cache_time_of(place),
                                          .attr = describe(place)};
     return failure;
 }
@@ -85,7 +91,7 @@ bool any_is_remembered_otherwise(void)
 
 static int answer_attributes(struct request *request, const struct place *place)
 {
-    struct fuse_attr_out out = {.attr_valid = SHARE_CACHE_SECONDS, .attr = describe(place)};
+    struct fuse_attr_out out = {.attr_valid = cache_time_of(place), .attr = describe(place)};
     return request_answer(request, &out, sizeof out);
 }
 

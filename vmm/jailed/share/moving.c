@@ -34,7 +34,7 @@ static int may_carry(struct place *place, const char *new_path, int depth)
     if (!is_folder)
         return settings->searched_at ? vet_file(place) : 0;
     if (!settings->is_guarded && !settings->searched_at &&
-        settings->exclude.count + settings->hidden.count == 0)
+        settings->exclude.count + settings->hidden.count + settings->protect.count == 0)
         return 0;
 
     AUTO_CLOSE int folder = place_open(place, O_RDONLY);

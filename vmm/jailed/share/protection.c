@@ -79,6 +79,8 @@ static bool is_trusted(const struct string_list *paths, const char *path, bool i
 bool path_is_protected(const struct share *share, const char *path, bool is_folder)
 {
     const struct share_settings *settings = &share->settings;
+    if (*path && patterns_cover(&settings->protect, path + 1, is_folder))
+        return true;
     bool found = is_trusted(&settings->trusted, path, is_folder) ||
                  is_trusted(&settings->hidden, path, is_folder);
     bool in_package = false, in_git = false;

@@ -61,6 +61,7 @@ void policy_share_free(struct policy_share *share)
     free(share->owner);
     string_list_free(&share->exclude);
     string_list_free(&share->allow);
+    string_list_free(&share->protect);
     string_list_free(&share->unprotect);
 }
 

@@ -44,7 +44,7 @@ struct policy_share {
     char *path;
     char *owner; /* NULL: the task's user */
     bool is_writable;
-    struct string_list exclude, allow, unprotect;
+    struct string_list exclude, allow, protect, unprotect;
     uint64_t size; /* these two cap what the task adds */
     uint32_t entries;
 };

@@ -22,6 +22,7 @@ const struct key_spec share_keys[] = {
     KEY(policy_share, "owner", owner, value_user),
     LIST(policy_share, "exclude", exclude, value_pattern),
     LIST(policy_share, "allow", allow, value_pattern),
+    LIST(policy_share, "protect", protect, value_pattern),
     LIST(policy_share, "unprotect", unprotect, value_pattern),
     KEY(policy_share, "size", size, value_size),
     KEY(policy_share, "entries", entries, value_entries),

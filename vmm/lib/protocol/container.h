@@ -33,20 +33,18 @@ struct credentials {
 };
 
 enum step_kind {
-    /* These change the root, as a layer does. `flags` is the mode. */
-    STEP_REMOVE,
-    STEP_FOLDER,
-    STEP_FILE, /* `data` is its content */
-    STEP_LINK, /* `text` is its target */
+    STEP_ROOT, /* the first: `text` is its share's key, and `flags` whether that is writable */
 
     /* These make their mount point if it is missing. */
     STEP_MOUNT,   /* `text` is the type, `data` a string of options, `flags` mount's own */
     STEP_SCRATCH, /* the same, but a folder that has content is mounted on itself instead */
-    STEP_BIND,    /* `text` is the source, in the sandbox */
-    STEP_GIVE,    /* as STEP_FILE, but mounted over the path */
+    STEP_BIND,    /* what the sandbox's own root has at the same path */
+    STEP_MEMORY,  /* the sandbox's /dev/shm */
+    STEP_SHARE,   /* `text` is its key; `data` names its owner, unless it is empty */
+    STEP_GIVE,    /* a file: `data` is its content, and `flags` its mode */
 
     STEP_DEVICES,  /* fills a new /dev */
-    STEP_PLACE,    /* makes a folder, and those above it, if it is missing */
+    STEP_PLACE,    /* makes a folder, and those above it, if it is missing; it gets the owner */
     STEP_RESTRICT, /* `flags` are MOUNT_ATTR_ bits; a path that is missing is skipped */
     STEP_MASK,     /* likewise skipped */
     STEP_SYSCTL,   /* writes `text` to the path */
@@ -65,7 +63,8 @@ struct step {
 
 void resource_limits_encode(const struct resource_limit *limits, struct buffer *body);
 void resource_limits_decode(struct cursor *body, struct resource_limit *limits);
-/* Steps follow the credentials, to the end of the bytes. */
+/* The bytes have the job of the container's first command as u32, the credentials, a filter of
+ * system calls with its size as u64 before it, and then steps to their end. */
 void credentials_encode(const struct credentials *credentials, struct buffer *body);
 bool credentials_decode(struct cursor *body, struct credentials *credentials);
 void step_encode(const struct step *step, struct buffer *body);

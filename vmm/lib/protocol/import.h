@@ -35,7 +35,6 @@ enum {
 
 struct import_job {
     bool is_folder;
-    bool is_root;
     bool has_base;
     bool is_export; /* of the base, as `ref`: the source is its config, and the image an archive */
     uint64_t source_size;

@@ -8,8 +8,6 @@
 
 #include "lib/base/descriptor.h"
 #include "lib/base/path.h"
-#include "lib/formats/ignore.h"
-#include "lib/protocol/request.h"
 #include "lib/protocol/staging.h"
 
 struct spot {
@@ -19,7 +17,6 @@ struct spot {
 
 struct walk {
     const struct landing *landing;
-    const struct string_list *untouchable;
     bool is_moving;
     struct error *error;
 };
@@ -110,39 +107,16 @@ static bool may_write(struct spot to)
            (faccessat(to.folder, to.name, W_OK, AT_SYMLINK_NOFOLLOW) == 0 || errno != EROFS);
 }
 
-/* Whether it would be kept from the guest as a file, or as a folder. */
-static bool is_untouchable(const struct walk *walk, struct spot to, const char *path,
-                           bool is_folder)
-{
-    struct stat status;
-    return *path &&
-           (ignore_match(walk->untouchable, path, is_folder) == IGNORE_EXCLUDED ||
-            (look(to, &status) &&
-             ignore_match(walk->untouchable, path, S_ISDIR(status.st_mode)) == IGNORE_EXCLUDED));
-}
-
 static bool land_whole(const struct walk *walk, struct spot from, struct spot to)
 {
     const struct landing *landing = walk->landing;
-    struct stat there = {.st_uid = landing->uid, .st_gid = landing->gid};
+    struct stat there;
     bool is_there = look(to, &there);
     errno = EEXIST;
     if (landing->manner == LAND_NEW && is_there && (!S_ISREG(there.st_mode) || there.st_size > 0))
         return false;
-    if (landing->manner == LAND_CHANGES)
-        give_away(from, there.st_uid, there.st_gid);
     return walk->is_moving ? move(from, to, is_there || landing->manner != LAND_NEW)
                            : may_write(to);
-}
-
-static int make_folder(const struct landing *landing, struct spot to, mode_t mode)
-{
-    unlinkat(to.folder, to.name, 0);
-    bool is_made = mkdirat(to.folder, to.name, mode & 0777) == 0;
-    int folder = is_made || errno == EEXIST ? open_folder(to, O_PATH | O_NOFOLLOW) : -1;
-    if (is_made && folder >= 0)
-        give_away((struct spot){folder, ""}, landing->uid, landing->gid);
-    return folder;
 }
 
 static bool land(const struct walk *walk, struct spot from, struct spot to, const char *path)
@@ -150,16 +124,10 @@ static bool land(const struct walk *walk, struct spot from, struct spot to, cons
     const struct landing *landing = walk->landing;
     struct stat item;
     if (!look(from, &item))
-        return landing->manner == LAND_CHANGES ||
-               fail(walk->error, "the source is not a file or a folder; name one that is");
+        return fail(walk->error, "the source is not a file or a folder; name one that is");
     bool is_folder = S_ISDIR(item.st_mode);
-    if (is_untouchable(walk, to, path, is_folder))
-        return true;
     AUTO_CLOSE int target =
         open_folder(to, O_PATH | (is_folder && landing->follows_links ? 0 : O_NOFOLLOW));
-    if (landing->manner == LAND_CHANGES && is_folder && target < 0 &&
-        (target = make_folder(landing, to, item.st_mode)) < 0)
-        return fail_errno(walk->error, "cannot make %s", path);
     if (landing->manner == LAND_COPY && is_folder != (target >= 0) && look(to, &item))
         return fail(walk->error, "%s is %s; remove it, or copy to another place", path,
                     is_folder ? "not a folder, and a folder cannot take its place"
@@ -180,54 +148,11 @@ static bool land(const struct walk *walk, struct spot from, struct spot to, cons
     return true;
 }
 
-/* `kept` is the same folder among the changes, or -1 if the container has removed it. `target` is
- * -1 if somebody else has. A folder in which nothing has changed is dropped from the changes. */
-static bool take_removals(const struct walk *walk, int removed, int kept, int target,
-                          const char *above)
+bool landing_run(const struct landing *landing, int folder, struct error *error)
 {
-    AUTO_STRINGS struct string_list names = {0};
-    if (!list_folder(removed, &names))
-        return fail_errno(walk->error, "cannot list what was removed");
-    for (size_t i = 0; i < names.count; i++) {
-        const char *name = names.items[i];
-        AUTO_FREE char *path = path_join(above, name);
-        AUTO_CLOSE int inner = open_folder((struct spot){removed, name}, O_RDONLY | O_NOFOLLOW);
-        if (is_untouchable(walk, (struct spot){target, name}, path, inner >= 0))
-            continue;
-        if (inner < 0) {
-            if (target >= 0 && unlinkat(target, name, 0) < 0 && errno != ENOENT && errno != EISDIR)
-                return fail_errno(walk->error, "cannot remove %s", path);
-            continue;
-        }
-        AUTO_CLOSE int inner_kept = open_folder((struct spot){kept, name}, O_RDONLY | O_NOFOLLOW);
-        AUTO_CLOSE int inner_target =
-            open_folder((struct spot){target, name}, O_RDONLY | O_NOFOLLOW);
-        if (!take_removals(walk, inner, inner_kept, inner_target, path))
-            return false;
-        /* Neither goes unless it is empty. */
-        unlinkat(inner_kept < 0 ? target : kept, name, AT_REMOVEDIR);
-    }
-    return true;
-}
-
-bool landing_run(const struct landing *landing, int folder, const struct string_list *untouchable,
-                 struct error *error)
-{
-    struct walk walk = {landing, untouchable, false, error};
     struct spot from = {folder, landing->from}, to = {folder, landing->to};
     /* A first pass moves nothing, so that a clash leaves the destination as it was. */
-    if (landing->manner == LAND_COPY && !land(&walk, from, to, landing->shown))
-        return false;
-    walk.is_moving = true;
-    if (landing->manner != LAND_CHANGES)
-        return land(&walk, from, to, landing->shown);
-    AUTO_CLOSE int staged = open_folder(from, O_PATH | O_NOFOLLOW);
-    AUTO_CLOSE int changed =
-        open_folder((struct spot){staged, TREE_CHANGED}, O_RDONLY | O_NOFOLLOW);
-    AUTO_CLOSE int removed =
-        landing->takes_removals
-            ? open_folder((struct spot){staged, TREE_REMOVED}, O_RDONLY | O_NOFOLLOW)
-            : -1;
-    return (removed < 0 || take_removals(&walk, removed, changed, folder, "")) &&
-           (changed < 0 || land(&walk, (struct spot){staged, TREE_CHANGED}, to, ""));
+    return (landing->manner != LAND_COPY ||
+            land(&(struct walk){landing, false, error}, from, to, landing->shown)) &&
+           land(&(struct walk){landing, true, error}, from, to, landing->shown);
 }

@@ -96,12 +96,6 @@ struct exec_request {
     struct cursor container; /* lib/protocol/container.h, or lib/protocol/service.h */
 };
 
-/* The top entries of a tree that says what became of an input. The first is the input itself, less
- * the files that are untouched. If the input is a folder, the second has the folders that it had,
- * and an empty file for each file or link that is gone. */
-#define TREE_CHANGED "changed"
-#define TREE_REMOVED "removed"
-
 struct pack_request {
     const char *path;
     /* The index of an input, whose untouched files are then listed without content; or this: */
@@ -109,8 +103,7 @@ struct pack_request {
     uint32_t against_input;
     enum pack_form {
         PACK_AS_CONTENT,
-        PACK_AS_ITEM,    /* see TREE_ITEM */
-        PACK_AS_CHANGES, /* see TREE_CHANGED */
+        PACK_AS_ITEM, /* see TREE_ITEM */
     } form;
 };
 

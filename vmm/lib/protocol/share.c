@@ -8,8 +8,8 @@ enum { ROLLING_BASE = 40503 };
 
 #define LISTS_OF(settings) \
     { \
-        &(settings)->exclude, &(settings)->allow, &(settings)->unprotect, &(settings)->hidden, \
-            &(settings)->trusted \
+        &(settings)->exclude, &(settings)->allow, &(settings)->protect, &(settings)->unprotect, \
+            &(settings)->hidden, &(settings)->trusted \
     }
 
 void share_settings_encode(const struct share_settings *settings, struct buffer *to)

@@ -45,7 +45,7 @@ struct share_settings {
     bool keeps_setuid;   /* a container's root that no other user of the host can reach */
     int64_t searched_at; /* what has changed since is searched for credentials; 0 if nothing is */
     uint64_t size_limit, entry_limit;
-    struct string_list exclude, allow, unprotect;
+    struct string_list exclude, allow, protect, unprotect;
     struct string_list hidden;  /* Cordon's own files */
     struct string_list trusted; /* those that decide what a later run may do */
     struct secret_mark *secrets;

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "host/container/namespaces.h"
 #include "host/container/reporting.h"
 #include "host/container/verbs.h"
 #include "lib/base/descriptor.h"
@@ -79,7 +80,7 @@ static const struct verb {
     {"resume", "ID", 1, 1, verb_resume, "Let them go on"},
     {"delete", "ID", 1, 1, verb_delete, "Remove all of it but its audit log"},
     {"state", "ID", 1, 1, verb_state, "Print its state"},
-    {"ps", "ID", 1, ANY, verb_ps, "List the host processes that stand for it and its execs"},
+    {"ps", "ID", 1, ANY, verb_ps, "List its processes"},
     {"list", "", 0, 0, verb_list, "List the containers"},
     {"features", "", 0, 0, verb_features, "Print what this runtime supports"},
 };
@@ -143,14 +144,6 @@ static bool read_flags(const struct verb *verb, char **words, struct string_list
            fail_remedy(error, "see `cordon-oci %s%s--help`", command.name, verb ? " " : "");
 }
 
-/* Under a rootless engine this is root only of a user namespace. */
-static bool is_real_root(void)
-{
-    AUTO_BUFFER struct buffer map = {0};
-    return geteuid() == 0 && (!read_file(AT_FDCWD, "/proc/self/uid_map", 4096, &map) ||
-                              strstr(buffer_text(&map), " 4294967295"));
-}
-
 /* An engine's environment differs from one call to the next, so root's places are fixed. */
 static bool choose_places(struct error *error)
 {
@@ -194,6 +187,9 @@ static bool dispatch(char **words, struct error *error)
 int main(int count, char **words)
 {
     struct error error;
+    enum { DOUBLE_SECONDS = 10 };
+    if (getenv(DOUBLE_VARIABLE))
+        return (int)sleep(DOUBLE_SECONDS);
     /* What outlives this command must hold nothing that its engine left open. */
     close_range(STDERR_FILENO + 1, ~0U, 0);
     reserve_standard_descriptors();

@@ -157,6 +157,7 @@ static void write_ways_out(struct page *page, const json_t *sandbox)
                    "[share %s] changes to %s, as they are made, and up to %s and %u entries more",
                    text_at(share, "name"), text_at(share, "from") ?: "what --share names",
                    size_text(number_at(share, "size")).text, (unsigned)number_at(share, "entries"));
+        phrase_add_list(&page->line, "; not to ", share, "protect");
         phrase_add_list(&page->line, "; also to the protected ", share, "unprotect");
         end_line(page, MARGIN);
     }

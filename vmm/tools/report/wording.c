@@ -50,7 +50,8 @@ static const struct event {
     {"share_total", WEIGHT_STEP,
      USUAL "{share}: {written#byte} written, {made} made, {removed} removed"},
     {"boot", WEIGHT_STEP, USUAL "{from}"},
-    {"container", WEIGHT_STEP, USUAL "{id}[, from {bundle}][; not applied: {unapplied}]{binds:-}"},
+    {"container", WEIGHT_STEP,
+     USUAL "{id}[, from {bundle}][; not applied: {unapplied}]{binds:-}{labels:-}"},
     {"template_dropped", WEIGHT_STEP, USUAL OUTCOME REASON},
     {"exec", WEIGHT_STEP,
      USUAL JOB "{argv:c}[  in {workdir}][ as {user}][, with {env_names}][, {stdin?stdin}]"

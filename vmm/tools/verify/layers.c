@@ -80,7 +80,8 @@ enum sight look_at_namespaces(struct look *look)
         if (is_own)
             error_append(&look->found, " %s", kinds[i]);
         if (strcmp(kinds[i], "user") == 0
-                ? is_own || needs_user_namespace()
+                ? is_own || (needs_user_namespace() &&
+                             (look->process->role != ROLE_SHARE || geteuid() != 0))
                 : strcmp(kinds[i], "net") != 0 || look->process->role != ROLE_DIAL)
             error_append(&look->declared, " %s", kinds[i]);
     }

@@ -57,8 +57,8 @@ class Reader:
 
     variables: Variables
     base: Path
-    provided: frozenset[tuple[str, str]] = frozenset()
-    """Binds, by source and target, that the framework sees to in another way."""
+    provided: frozenset[str] = frozenset()
+    """The sources of the binds that the framework sees to in another way."""
     references: list[str] = field(default_factory=list)
 
     def with_dotenv(self) -> "Reader":
@@ -193,8 +193,8 @@ class Reader:
             long = merge(None, entry.raw) if isinstance(entry.raw, dict) else _short_volume(entry)
             entry = Value(long, entry.place)
             target = entry["target"].guest_path()
-            if (entry["source"].optional(), target) in self.provided:
-                long = {"type": "provided"}
+            if (source := entry["source"].optional()) in self.provided:
+                long = {"type": "provided", "source": source, "read_only": long.get("read_only")}
             elif long.get("type") == "bind":
                 long["source"] = self._path(entry["source"])
             volumes[target] = Replacement(long)

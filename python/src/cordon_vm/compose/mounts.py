@@ -1,21 +1,46 @@
 """Binds, volumes and the other settings that are made by root inside the guest.
 
-A bind's files go in as an input, which is a copy. It is laid elsewhere and then mounted on its
-target, so that it is read-only and hides what the image has there, as in Docker.
+A bind that nobody writes goes in as an input, which is a copy. One that a service writes is a
+share, and so is a volume that is in several places. Each is laid elsewhere and then mounted on its
+target, so that it hides what the image has there, as in Docker.
 """
 
 import os
 import re
-from pathlib import PurePosixPath
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 from shlex import quote
 
+from cordon_vm.compose.folders import Folders
 from cordon_vm.compose.plan import Service
 from cordon_vm.compose.policy import Section
 from cordon_vm.compose.values import Value
+from cordon_vm.trust import LOADED_FILES, Trust
 
 HOST_NAME = r"[\w-]+(?:\.[\w-]+)*"
 _STAGING = "/.cordon-binds"
 _VOLUME_KEYS = ("type", "source", "target", "read_only", "consistency", "bind", "volume", "tmpfs")
+_DEFINITIONS = [*LOADED_FILES, "task.toml", "Dockerfile*", "*compose*.yml", "*compose*.yaml"]
+_UNGUARDED = {"allow": ["*"], "unprotect": ["*"]}
+
+
+@dataclass
+class Sharing:
+    """What a project's services have in common."""
+
+    folders: Folders
+    trust: Trust
+    written: set[Path]
+    """The sources of the binds that any service writes."""
+    bound: set[Path]
+    volumes: set[str]
+    """Those that are in several places."""
+
+    def top_of(self, source: Path) -> Path | None:
+        """The outermost bind around it, if a service writes anywhere in that."""
+        top = min((one for one in self.bound if source.is_relative_to(one)), key=lambda one: len(one.parts))
+        return top if any(one.is_relative_to(top) for one in self.written) else None
 
 
 def _mount_bind(source: str, target: str, read_only: bool) -> str:
@@ -28,50 +53,85 @@ def _mount_tmpfs(target: str, options: list[str]) -> str:
     return f"mkdir -p {quote(target)}; mount -t tmpfs -o {quote(listed)} tmpfs {quote(target)}"
 
 
-def _bind(service: Service, volume: Value, target: str, allowed: list[str]) -> str:
-    volume["bind"].only("create_host_path", "selinux", "propagation")
-    source = str(volume["source"].host_path())
-    if not volume["read_only"].flag():
-        raise volume.refuse(
-            "Cordon cannot honour a writable bind, as a guest never changes the host's files; "
-            "add `:ro`, or ask for a writable copy with `input` under `x-cordon`"
-        )
-    if not os.path.isdir(source) and not os.path.isfile(source):
-        raise volume.refuse(f"{source} is missing, or is not a file or a folder")
-    name = f"bind-{sum(section.kind == 'input' for section in service.sections) + 1}"
+def _stage(service: Service, kind: str, source: Path, keys: dict[str, list[str]]) -> str:
+    number = sum(section.kind in ("input", "share") for section in service.sections) + 1
     # A refusal for a credential shows this name, and BusyBox's mount reads meaning into a `#`.
-    shown = re.sub(r"[^\w.-]", "_", os.path.basename(source))
-    staged = f"{_STAGING}/{name}/{shown}"
+    shown = re.sub(r"[^\w.-]", "_", source.name)
+    staged = f"{_STAGING}/bind-{number}/{shown}"
     owner = [service.user] if service.user else []
-    keys = {"from": [source], "path": [staged], "owner": owner, "allow": allowed}
-    service.sections.append(Section("input", name, keys))
+    keys = {"from": [str(source)], "path": [staged], "owner": owner, **keys}
+    service.sections.append(Section(kind, f"bind-{number}", keys))
+    return staged
+
+
+def _share(service: Service, source: Path, read_only: bool, keys: dict[str, list[str]]) -> str:
+    if read_only:
+        return _stage(service, "share", source, {"allow": keys["allow"]})
+    return _stage(service, "share", source, {"write": ["yes"], **keys})
+
+
+def _mount_staged(staged: str, target: str, is_folder: bool, read_only: bool) -> str:
     parent = quote(str(PurePosixPath(target).parent))
-    make = "mkdir -p" if os.path.isdir(source) else f"mkdir -p {parent} && : >"
+    make = "mkdir -p" if is_folder else f"mkdir -p {parent} && : >"
     place = f"[ -e {quote(target)} ] || {{ {make} {quote(target)}; }}"
-    return f"{place}; {_mount_bind(staged, target, True)}"
+    return f"{place}; {_mount_bind(staged, target, read_only)}"
 
 
-def _volume(service: Service, volume: Value, target: str, allowed: list[str]) -> str:
+def _bind(service: Service, volume: Value, target: str, allowed: list[str], sharing: Sharing) -> str:
+    volume["bind"].only("create_host_path", "selinux", "propagation")
+    source, read_only = volume["source"].host_path(), volume["read_only"].flag()
+    top, is_file = sharing.top_of(source), source.is_file()
+    if not is_file and not source.is_dir() and (not top or os.path.lexists(source)):
+        raise volume.refuse(f"{source} is missing, or is not a file or a folder")
+    if not top:
+        return _mount_staged(_stage(service, "input", source, {"allow": allowed}), target, not is_file, True)
+    if sharing.trust.refusal and top.is_relative_to(sharing.trust.folder):
+        source, keys = sharing.folders.copy_of(top, source), {"unprotect": ["*"]}
+    else:
+        keys = {"protect": _DEFINITIONS}
+    sharing.folders.created.add(source)
+    staged = _share(service, source, read_only, {"allow": allowed, **keys})
+    return _mount_staged(staged, target, not is_file, read_only)
+
+
+def _named_volume(service: Service, volume: Value, target: str, sharing: Sharing) -> str:
+    volume["volume"].only()
+    name, read_only = volume["source"].optional(), volume["read_only"].flag()
+    if not name or name not in sharing.volumes:
+        return f"mkdir -p {quote(target)}; {_mount_bind(target, target, read_only)}"
+    staged = _share(service, sharing.folders.volume(name), read_only, _UNGUARDED)
+    # As in Docker, a volume that is still empty gets what the image has at its target.
+    fill = f'[ ! -d {quote(target)} ] || [ "$(ls -A {staged})" ] || cp -a {quote(target)}/. {staged}; '
+    return ("" if read_only else fill) + _mount_staged(staged, target, True, read_only)
+
+
+def _volume(service: Service, volume: Value, target: str, allowed: list[str], sharing: Sharing) -> str:
+    if volume["type"].raw == "provided":
+        read_only = volume["read_only"].flag()
+        staged = _share(service, volume["shared"].host_path(), read_only, _UNGUARDED)
+        sharing.folders.created.add(volume["shared"].host_path())
+        return _mount_staged(staged, target, True, read_only)
     kind = volume.only(*_VOLUME_KEYS)["type"].choice("bind", "volume", "tmpfs")
     if kind == "bind":
-        return _bind(service, volume, target, allowed)
+        return _bind(service, volume, target, allowed, sharing)
     if kind == "volume":
-        volume["volume"].only()
-        return (
-            f"mkdir -p {quote(target)}; {_mount_bind(target, target, volume['read_only'].flag())}"
-        )
-    size, mode = volume["tmpfs"].only("size", "mode")["size"], volume["tmpfs"]["mode"]
+        return _named_volume(service, volume, target, sharing)
+size, mode = volume["tmpfs"].only("size", "mode")["size"], volume["tmpfs"]["mode"]
     options = [f"size={size.size()}"] if size else []
     options += [f"mode={mode.matching('(?:0o)?([0-7]{3,5})', 'an octal mode')[1]}"] if mode else []
     return _mount_tmpfs(target, options + ["ro"] * volume["read_only"].flag())
 
 
-def add_mounts(service: Service, written: Value) -> None:
+def holds_tasks_files(section: Section) -> bool:
+    return section.kind in ("input", "share") and section.keys.get("allow") is not _UNGUARDED["allow"]
+
+
+def add_mounts(service: Service, written: Value, sharing: Sharing) -> None:
     allowed = written["x-cordon"]["allow"].texts()
     mounts = {
-        target: _volume(service, volume, target, allowed)
+        target: _volume(service, volume, target, allowed, sharing)
         for target, volume in written["volumes"].items()
-        if volume["type"].raw != "provided"
+        if volume["type"].raw != "provided" or volume["shared"]
     }
     for entry in written["tmpfs"].each():
         path, _, options = entry.text().partition(":")
@@ -80,7 +140,7 @@ def add_mounts(service: Service, written: Value) -> None:
     if "/" in mounts:
         raise written["volumes"].refuse("nothing can be mounted on /")
     service.setup += [mounts[target] for target in sorted(mounts)]
-    if any(volume["type"].raw == "bind" for _, volume in written["volumes"].items()):
+    if any(_STAGING in line for line in mounts.values()):
         service.setup.append(_mount_tmpfs(_STAGING, ["ro"]))
     if written["shm_size"] and (size := written["shm_size"].size()):
         service.setup.append(f"mount -o remount,size={size} /dev/shm")
@@ -88,24 +148,27 @@ def add_mounts(service: Service, written: Value) -> None:
         service.setup.append("mount -o remount,bind,ro /")
 
 
-def check_volumes(document: Value) -> None:
-    """A named volume is a folder of its sandbox's own disk, so it can be in one place only."""
-    users: dict[str, str] = {}
-    for service, written in document["services"].items():
-        for target, volume in written["volumes"].items():
-            if volume["type"].raw != "volume" or not (name := volume["source"].optional()):
-                continue
-            if name not in document["volumes"].mapping():
-                raise volume.refuse(f"the volume `{name}` is not under the top-level `volumes`")
-            declared = document["volumes"][name].only("driver", "labels", "name")
-            if declared["driver"]:
-                declared["driver"].choice("local")
-            if name in users:
-                raise volume.refuse(
-                    f"Cordon cannot honour a shared volume, and `{name}` is also at {users[name]}; "
-                    "each service is a machine of its own, so share files over their network"
-                )
-            users[name] = f"{service}:{target}"
+def sharing_of(document: Value, folders: Folders, trust: Trust) -> Sharing:
+    services = document["services"].items()
+    volumes = [volume for _, written in services for _, volume in written["volumes"].items()]
+    uses: Counter[str] = Counter()
+    for volume in volumes:
+        if volume["type"].raw != "volume" or not (name := volume["source"].optional()):
+            continue
+        if name not in document["volumes"].mapping():
+            raise volume.refuse(f"the volume `{name}` is not under the top-level `volumes`")
+        declared = document["volumes"][name].only("driver", "labels", "name")
+        if declared["driver"]:
+            declared["driver"].choice("local")
+        uses[name] += 1
+    binds = [volume for volume in volumes if volume["type"].raw == "bind"]
+    return Sharing(
+        folders,
+        trust,
+        {bind["source"].host_path() for bind in binds if not bind["read_only"].flag()},
+        {bind["source"].host_path() for bind in binds},
+        {name for name, count in uses.items() if count > 1},
+    )
 
 
 def add_sysctls(service: Service, written: Value) -> None:

@@ -3,9 +3,17 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cordon_vm.compose.folders import Folders, settled
 from cordon_vm.compose.policy import Section, render
 from cordon_vm.images import Source
 from cordon_vm.process import ServiceOptions
+
+
+def _settled(section: Section, own_folder: Path | None) -> Section:
+    if section.kind != "share":
+        return section
+    source = settled(Path(section.keys["from"][0]), own_folder)
+    return Section(section.kind, section.name, {**section.keys, "from": [str(source)]})
 
 
 @dataclass(frozen=True)
@@ -45,10 +53,10 @@ class Service:
     """The task's own policy, in place of a generated one."""
     docker_gives_internet: bool = False
 
-    def policy(self, image: str) -> str:
+    def policy(self, image: str, own_folder: Path | None = None) -> str:
         size = {"cpus": [str(self.cpus)], "memory": [f"{self.memory >> 20}M"]}
         machine = Section("machine", None, {"image": [image], **size, **self.machine})
-        return render([machine, *self.sections])
+        return render([machine, *(_settled(section, own_folder) for section in self.sections)])
 
     @property
     def has_egress(self) -> bool:
@@ -63,6 +71,7 @@ class Plan:
     """The default one is first."""
     notes: list[str] = field(default_factory=list)
     """Where it differs from Docker, to be said once."""
+    folders: Folders = field(default_factory=Folders)
 
     @property
     def memory(self) -> int:

@@ -49,13 +49,17 @@ def plan_of_policy(path: Path, trust: Trust) -> Plan:
     for use in listing["host_paths"]:
         header = " ".join(filter(None, (use["section"], use["name"])))
         place = f"{path}: [{header}] {use['key']}"
-        if use["section"] in ("input", "output", "egress", "secret"):
+        if use["section"] == "share":
+            trust.confine(use["path"], trust.folder, place)
+            trust.ask(f"[{header}] from = {use['path']}, to {use['access']} while it runs")
+        elif use["section"] in ("input", "output", "egress", "secret"):
             trust.confine(use["path"], trust.folder, place)
         elif use["section"] != "ceiling":
             raise TaskRefused(
                 f"{place}: a task never sets `{use['key']}`, whatever it is granted; remove it"
             )
-    env_keys.ask_about_files((one for each in listing["inputs"] for one in each["allow"]), trust)
+    files = [*listing["inputs"], *listing["shares"]]
+    env_keys.ask_about_files((one for each in files for one in each["allow"]), trust)
     for rule in listing["egress"]:
         trust.ask(_rule_text(rule))
     for secret in listing["secrets"]:

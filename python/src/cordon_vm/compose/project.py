@@ -1,5 +1,6 @@
 """Brings a plan up as a group of sandboxes, and down again."""
 
+import re
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,12 +9,14 @@ from typing import Self
 
 import anyio
 
+from cordon_vm.compose import folders
 from cordon_vm.compose.health import effective_health
 from cordon_vm.compose.member import Member, ServiceFailed, how_it_ended
 from cordon_vm.compose.plan import Plan
 from cordon_vm.errors import CordonError, Record
 from cordon_vm.group import AsyncGroup
 from cordon_vm.images import Images
+from cordon_vm.launching import StartOptions
 from cordon_vm.program import StrPath, logger
 from cordon_vm.trust import SETTING, visible
 
@@ -21,7 +24,7 @@ NO_INTERNET = (
     "Docker would give this task the internet, and Cordon gives it none. A task asks for what it "
     f"needs with `egress` under a service's `x-cordon`, and you grant that with {SETTING}."
 )
-_ALLOW_HINT = "That input is a bind: put the pattern under `allow` in its service's `x-cordon`."
+_ALLOW_HINT = "That is a bind: put the pattern under `allow` in its service's `x-cordon`."
 
 _said: set[str] = set()
 
@@ -32,6 +35,8 @@ class Project:
 
     group: AsyncGroup
     members: dict[str, Member]
+    own_folder: Path | None = None
+    """Holds its shared volumes, and its copies of the task's files."""
 
     async def failures(self) -> dict[str, str]:
         """The services whose commands have ended badly, other than by being stopped."""
@@ -57,6 +62,7 @@ class Project:
                     logger.warning("the service %s had %s", name, how)
             finally:
                 await self.group.stop()
+                await anyio.to_thread.run_sync(folders.remove, self.own_folder)
 
     async def __aenter__(self) -> Self:
         return self
@@ -99,6 +105,29 @@ async def _start_services(members: dict[str, Member]) -> None:
         await member.check_command()
 
 
+async def _start_group(
+    plan: Plan, found: dict[str, Record], own_folder: Path | None, options: StartOptions
+) -> AsyncGroup:
+    with tempfile.TemporaryDirectory(prefix="cordon-") as folder:
+        files, image = [], None
+        for service in plan.services.values():
+            files.append(service.policy_file or Path(folder, f"{service.name}.ini"))
+            if service.policy_file:
+                image = found[service.name]["name"]
+            else:
+                files[-1].write_text(
+                    service.policy(found[service.name]["name"], own_folder), "utf-8"
+                )
+        group = AsyncGroup(files, **options | {"image": image})
+        try:
+            await group.start()
+        except CordonError as error:
+            if re.search(r"\[(input|share) bind-", str(error)) and "`allow = " in str(error):
+                raise CordonError(f"{error}\n{_ALLOW_HINT}") from None
+            raise
+    return group
+
+
 async def up(
     plan: Plan,
     images: Images | None = None,
@@ -116,28 +145,18 @@ async def up(
     images = images or Images()
     found = await prepare(plan, images)
     _say_once(plan)
-    with tempfile.TemporaryDirectory(prefix="cordon-") as folder:
-        files, image = [], None
-        for service in plan.services.values():
-            files.append(service.policy_file or Path(folder, f"{service.name}.ini"))
-            if service.policy_file:
-                image = found[service.name]["name"]
-            else:
-                files[-1].write_text(service.policy(found[service.name]["name"]), "utf-8")
-        group = AsyncGroup(
-            files,
-            name=name,
-            image=image,
-            labels=labels or {},
-            outputs=outputs or {},
-            program=images.program,
-        )
-        try:
-            await group.start()
-        except CordonError as error:
-            if "[input bind-" in str(error) and "`allow = " in str(error):
-                raise CordonError(f"{error}\n{_ALLOW_HINT}") from None
-            raise
+    own_folder = await anyio.to_thread.run_sync(plan.folders.make)
+    options: StartOptions = {
+        "name": name,
+        "labels": labels or {},
+        "outputs": outputs or {},
+        "program": images.program,
+    }
+    try:
+        group = await _start_group(plan, found, own_folder, options)
+    except BaseException:
+        folders.remove(own_folder)
+        raise
     sandboxes = zip(plan.services.items(), group.members.values(), strict=True)
     members = {key: Member(service, box, found[key]) for (key, service), box in sandboxes}
     try:
@@ -146,5 +165,6 @@ async def up(
             await group.keep()
     except BaseException as error:
         await group.__aexit__(type(error))
+        folders.remove(own_folder)
         raise
-    return Project(group, members)
+    return Project(group, members, own_folder)

@@ -165,17 +165,17 @@ def make_plan(merged: object, origin: str, trust: Trust, default: str | None = N
     names = dict.fromkeys([default, *services])
     plan = Plan(origin, {name: _service(name, written, replicas, trust) for name in names})
     networks.add_links(plan.services, document, originals)
-    mounts.check_volumes(document)
+    sharing = mounts.sharing_of(document, plan.folders, trust)
     for name, service in plan.services.items():
         add_names(service, written[name], plan, trust)
         mounts.add_sysctls(service, written[name])
-        mounts.add_mounts(service, written[name])
+        mounts.add_mounts(service, written[name], sharing)
         service.policy("image")
         if written[name]["ports"].raw:
             plan.notes.append(
                 f"the `ports` of {name} are not published on the host; `cordon forward` does that"
             )
-        inputs = (section for section in service.sections if section.kind == "input")
+        inputs = (one for one in service.sections if mounts.holds_tasks_files(one))
         allowed = [pattern for section in inputs for pattern in section.keys.get("allow", ())]
         env_keys.ask_about_files([*allowed, *getattr(service.source, "allow", ())], trust)
     try:

@@ -84,6 +84,7 @@ class CordonEnvironment(BaseEnvironment):
             network_allowlist_ipv4_cidrs=True,
             dynamic_network_policy=True,
             docker_compose=True,
+            mounted=True,
         )
 
     @property
@@ -103,6 +104,16 @@ class CordonEnvironment(BaseEnvironment):
         policies = [self._network_policy, *self._phase_network_policies]
         self._phases = Phases(policies, self.options.addresses)
         image = self.task_env_config.docker_image
+        trial = self.trial_paths.trial_dir
+        logs = [
+            mount
+            for mount in self._mounts
+            if mount not in self._host_mounts
+            or (
+                self.auto_mounting
+                and Path(mount["source"]).resolve().is_relative_to(trial.resolve())
+            )
+        ]
         definition = Definition(
             folder=self.environment_dir,
             config=self.task_env_config,
@@ -112,8 +123,9 @@ class CordonEnvironment(BaseEnvironment):
             cpus=self._effective_cpus,
             memory_mb=self._effective_memory_mb,
             env=self._persistent_env,
-            log_mounts=[mount for mount in self._mounts if mount not in self._host_mounts],
-            mounts=self._host_mounts,
+            log_mounts=logs,
+            mounts_logs=self.auto_mounting,
+            mounts=[mount for mount in self._host_mounts if mount not in logs],
             extra_files=self.extra_docker_compose_paths,
             policies=policies,
             egress=self._phases.sections(self._network_policy),

@@ -35,6 +35,7 @@ class Definition:
     memory_mb: int | None
     env: dict[str, str]
     log_mounts: list[ServiceVolumeConfig]
+    mounts_logs: bool
     mounts: list[ServiceVolumeConfig]
     extra_files: Sequence[Path]
     policies: Sequence[NetworkPolicy]
@@ -82,7 +83,7 @@ def _merge(task: Definition, trust: Trust) -> Any:
     except ValueError as error:
         raise TaskRefused(f"task.toml: {error}") from None
     given = _variables(task, folder, env)
-    logs = frozenset((mount["source"], mount["target"]) for mount in task.log_mounts)
+    logs = frozenset(mount["source"] for mount in task.log_mounts)
     tasks = Reader(Variables(trust, given), folder, logs)
     persons = Reader(Variables(Trust.of_the_person(), given), folder, logs)
 
@@ -105,12 +106,33 @@ def _check_services(merged: Value) -> None:
             raise written["x-cordon"]["egress"].refuse(
                 "task.toml decides a Harbor task's network; put the hosts in its `allowed_hosts`"
             )
-        for _, volume in written["volumes"].items():
-            if volume["type"].raw == "provided" and name != MAIN_SERVICE_NAME:
-                raise volume.refuse(
-                    "Cordon cannot honour a log folder that is shared; collect this service's "
-                    "files with `artifacts` in task.toml"
-                )
+
+
+def _log_layer(task: Definition, merged: Value) -> Any:
+    """Harbor copies a log folder out of the main service, unless it is mounted or others use it."""
+    uses = [
+        (name, target, volume)
+        for name, written in merged["services"].items()
+        for target, volume in written["volumes"].items()
+        if volume["type"].raw == "provided"
+    ]
+    services: dict[str, Any] = {}
+    for mount in task.log_mounts:
+        own = (MAIN_SERVICE_NAME, mount["target"])
+        places = {
+            (name, target): volume["read_only"].raw
+            for name, target, volume in uses
+            if volume["source"].raw == mount["source"]
+        }
+        for (name, target), read_only in (places | {own: None}).items():
+            if task.mounts_logs or places.keys() - {own}:
+                volume = {
+                    "type": "provided",
+                    "shared": Path(mount["source"]),
+                    "read_only": read_only,
+                }
+                services.setdefault(name, {"volumes": {}})["volumes"][target] = Replacement(volume)
+    return {"services": services}
 
 
 def plan_of(task: Definition) -> Plan:
@@ -121,6 +143,7 @@ def plan_of(task: Definition) -> Plan:
         origin = origin if os.path.lexists(origin) else str(task.folder)
         merged = _merge(task, trust)
         _check_services(Value(merged, f"{origin}:"))
+        merged = merge_all([merged, _log_layer(task, Value(merged, f"{origin}:"))])
         plan = make_plan(merged, origin, trust, MAIN_SERVICE_NAME)
     for service in plan.services.values():
         if service.docker_gives_internet:
