@@ -51,6 +51,9 @@ bool machine_start(struct error *error)
          !system_mount("/dev", ROOT "/dev", NULL, MS_BIND, NULL, error) ||
          !system_mount("proc", ROOT "/proc", "proc", 0, NULL, error)))
         return false;
+    if (getenv("bench_share") &&
+        !system_mount("work", ROOT WORK_FOLDER, "virtiofs", 0, NULL, error))
+        return false;
     reserve_standard_descriptors();
     AUTO_CLOSE int channel = getenv("bench_vsock") ? dial_host() : serial_port_open();
     if (dup2(channel, STDIN_FILENO) < 0 || dup2(channel, STDOUT_FILENO) < 0)

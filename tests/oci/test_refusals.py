@@ -121,7 +121,7 @@ def test_a_namespace_of_the_host_or_of_another_container_is_refused(engine, kind
         (mount("nfs", "/a"), 'type "nfs" is refused'),
         (mount("tmpfs", "/a", "rshared"), "option rshared is refused"),
         (mount("tmpfs", "/a/.."), "nothing can be mounted there"),
-        (bind("/dev/null", "/a"), "a device cannot be copied"),
+        (bind("/dev/null", "/a"), "a device cannot be shared"),
         (bind("absent", "/a"), "cannot be found"),
     ],
 )
@@ -159,7 +159,7 @@ def test_a_socket_and_cordons_own_folders_cannot_be_bound(engine):
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(f"/proc/self/fd/{os.open(engine.folder, os.O_PATH)}/socket")
         config = engine.config("true", [bind(engine.folder / "socket", "/a")])
-        assert "a socket cannot be copied" in refusal(engine, config)
+        assert "a socket cannot be shared" in refusal(engine, config)
     for mounted in (bind(engine.folder, "/a"), bind("/etc/cordon", "/a", "ro")):
         assert "is Cordon's own" in refusal(engine, engine.config("true", [mounted]))
 

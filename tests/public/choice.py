@@ -17,7 +17,7 @@ def _has_solution(task: Task) -> bool:
     return all((step / "solution/solve.sh").is_file() for step in steps)
 
 
-def has_writable_volume(task: Task) -> bool:
+def _has_writable_volume(task: Task) -> bool:
     volumes = (volume for one in task.services.values() for volume in one.get("volumes", ()))
     return any(not str(volume).endswith(":ro") for volume in volumes)
 
@@ -55,6 +55,6 @@ def choose(folder: Path, count: int) -> tuple[list[Task], Counter[str]]:
         else:
             taken.append(task)
     taken.sort(key=weight)
-    alone = [task for task in taken if len(task.services) == 1]
+    alone = [task for task in taken if len(task.services) == 1 and not _has_writable_volume(task)]
     left_out["is not among the lightest"] = len(alone[count:])
-    return alone[:count] + [task for task in taken if len(task.services) > 1], +left_out
+    return alone[:count] + [task for task in taken if task not in alone], +left_out

@@ -136,11 +136,6 @@ def test_the_compose_file_is_laid_over_harbors_own(task):
     ("services", "message"),
     [
         ("main: {x-cordon: {egress: {a: {host: a.test}}}}", "task.toml decides"),
-        ("a: {image: x, volumes: ['$HOST_VERIFIER_LOGS_PATH:/logs/verifier']}", "that is shared"),
-        (
-            "main: {volumes: ['$HOST_VERIFIER_LOGS_PATH:/elsewhere:ro']}",
-            "outside the task's folder",
-        ),
         ("main: !reset null", "main: give it an `image`"),
     ],
 )

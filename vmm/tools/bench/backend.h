@@ -38,6 +38,8 @@ struct box {
     enum root root;
     enum network network;
     bool serving; /* it runs the driver; else `echo hello` */
+    bool shares;  /* its work folder is the host's, live */
+    struct process file_server;
     char *name, *folder, *work;
     bool made; /* the backend may have something to remove */
     bool ended_well;
@@ -98,3 +100,5 @@ bool box_copy(struct box *box, const char *path, uint64_t size, bool inward, str
 bool cordon_start(struct box *box, struct error *error);
 bool cordon_copy(struct box *box, const char *host, const char *guest, bool inward,
                  struct error *error);
+/* Serves its work folder, and adds QEMU's options for that. */
+bool box_start_virtiofsd(struct box *box, struct launch *qemu, struct error *error);

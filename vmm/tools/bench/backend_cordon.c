@@ -13,7 +13,8 @@ static char *rule_for(const struct box *box)
 {
     const struct site *site = box->site;
     if (box->network == NETWORK_NONE)
-        return heap_string("");
+        return heap_string(
+            box->shares ? "[share work]\nfrom = work\npath = " WORK_FOLDER "\nwrite = yes\n" : "");
     if (box->network == NETWORK_TCP)
         return heap_format("[egress server]\nhost = " SERVER_ADDRESS
                            "\nport = %u\naddress = 127.0.0.1\n",

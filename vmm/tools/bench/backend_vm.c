@@ -66,7 +66,8 @@ static bool prepare_qemu(struct box *box, struct launch *launch, struct error *e
                    "virtconsole,chardev=host");
         return true;
     }
-    launch_add_format(launch, "%s rdinit=" DRIVER " bench_task=serve", machine.command_line);
+    launch_add_format(launch, "%s rdinit=" DRIVER " bench_task=serve%s", machine.command_line,
+                      box->shares ? " bench_share=1" : "");
     launch_add(launch, "-initrd", initramfs, "-drive",
                "id=work,file=" DISK_PATH ",format=raw,if=none,cache=unsafe", "-device",
                "virtio-blk-device,drive=work", "-chardev", "file,id=log,path=/proc/self/fd/2",
@@ -75,7 +76,7 @@ static bool prepare_qemu(struct box *box, struct launch *launch, struct error *e
     if (box->network != NETWORK_NONE)
         launch_add(launch, "-netdev", "user,id=net,ipv6=off", "-device",
                    "virtio-net-device,netdev=net");
-    return true;
+    return !box->shares || box_start_virtiofsd(box, launch, error);
 }
 
 const struct backend qemu_backend = {

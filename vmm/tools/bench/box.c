@@ -31,6 +31,7 @@ struct box *box_new(struct site *site, const struct backend *backend, enum root 
         .to = -1,
         .from = -1,
         .process = NO_PROCESS,
+        .file_server = NO_PROCESS,
     };
     /* A failure shows when the backend first uses the folder. */
     make_folders(box->work, 0755);
@@ -56,6 +57,7 @@ void box_free(struct box **owner)
     if (box->made)
         box->backend->remove(box);
     process_end(&box->process);
+    process_end(&box->file_server);
     int *fds[] = {&box->disk, &box->listener, &box->to, &box->from};
     for (size_t i = 0; i < COUNT_OF(fds); i++)
         descriptor_close(fds[i]);

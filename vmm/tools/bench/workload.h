@@ -9,6 +9,7 @@ enum stage {
     STAGE_PLAIN,
     STAGE_EGRESS,
     STAGE_TASKS,
+    STAGE_SHARE,
     STAGE_TLS,
     STAGE_LAYERS,
     STAGE_IDLE,
@@ -47,7 +48,7 @@ struct workload {
     double per; /* the unit's nanoseconds, if it is a time */
 };
 
-enum { WORKLOAD_COUNT = 24 };
+enum { WORKLOAD_COUNT = 27 };
 extern const struct workload workloads[WORKLOAD_COUNT];
 const struct workload *workload_named(const char *name);
 
@@ -56,5 +57,5 @@ double trial_figure(const struct trial *trial, int64_t time);
 
 typedef bool sampler(struct trial *trial, double *value, struct error *error);
 sampler sample_start, sample_start_rate, sample_exec, sample_count, sample_compute, sample_disk,
-    sample_copy_in, sample_copy_out, sample_stream, sample_task, sample_tls, sample_jail,
-    sample_audit_records, sample_audit_log;
+    sample_copy_in, sample_copy_out, sample_stream, sample_task, sample_git_status, sample_tls,
+    sample_jail, sample_audit_records, sample_audit_log;

@@ -12,6 +12,9 @@
 #define TASK \
     .stage = STAGE_TASKS, .backends = ALL_BACKENDS, .size = {0, 1, 10}, .sample = sample_task, \
     MILLISECONDS, ROUNDS(11, 1)
+#define SHARE \
+    .stage = STAGE_SHARE, .backends = ONLY(QEMU) | ONLY(CORDON), .size = {1, 1, 10}, MILLISECONDS, \
+    ROUNDS(7, 0)
 #define TLS \
     .stage = STAGE_TLS, .sample = sample_tls, \
     .backends = ONLY(NATIVE) | ONLY(CORDON) | ONLY(CORDON_TLS_NAMED) | ONLY(CORDON_TLS_ENDED)
@@ -27,6 +30,9 @@
     " In a running sandbox of cordon/debian, with warm caches. VMs read the compressed image, " \
     "and " \
     "the others its unpacked files."
+#define SHARE_NOTE \
+    " In a folder of the host's, by a [share] and by virtiofsd with cache=auto. In both, a guest " \
+    "remembers names and attributes for one second, and writes go through at once."
 #define TLS_NOTE \
     " Native is direct, and the rest differ only in the gateway's rule. The time includes curl's " \
     "start, and curl verifies no certificate."
@@ -90,6 +96,15 @@ const struct workload workloads[WORKLOAD_COUNT] = {
      .quick_verb = "make -sB -C c table.o && test -s c/table.o && echo OK",
      .note = "make and gcc compile, link and run a small program. A quick run compiles one "
              "file." TASK_NOTE},
+
+    {"share-git", "share", "git status on a share", SHARE, .sample = sample_git_status,
+     .verb = "cd repository && git -c safe.directory='*' status --short", .expected = "?? new",
+     .note = "20,000 files in 200 folders, one of them new." SHARE_NOTE},
+    {"share-python", "share", "Python test suite on a share", SHARE, .sample = sample_task,
+     .verb = "cd python && python3 suite.py", .expected = "OK",
+     .note = "The same suite as above." SHARE_NOTE},
+    {"share-c-build", "share", "C build on a share", SHARE, .sample = sample_task,
+     .verb = "make -sB -C c", .expected = "OK", .note = "The same build as above." SHARE_NOTE},
 
     {"tls-download", "layers", "Layer: TLS, receiving", THROUGHPUT, TLS, ROUNDS(7, 0), .size = {1, 32, 512},
      .note = "curl fetches one file from an HTTPS server on loopback." TLS_NOTE},

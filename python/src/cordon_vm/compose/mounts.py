@@ -39,7 +39,10 @@ class Sharing:
 
     def top_of(self, source: Path) -> Path | None:
         """The outermost bind around it, if a service writes anywhere in that."""
-        top = min((one for one in self.bound if source.is_relative_to(one)), key=lambda one: len(one.parts))
+        top = min(
+            (one for one in self.bound if source.is_relative_to(one)),
+            key=lambda one: len(one.parts),
+        )
         return top if any(one.is_relative_to(top) for one in self.written) else None
 
 
@@ -77,14 +80,18 @@ def _mount_staged(staged: str, target: str, is_folder: bool, read_only: bool) ->
     return f"{place}; {_mount_bind(staged, target, read_only)}"
 
 
-def _bind(service: Service, volume: Value, target: str, allowed: list[str], sharing: Sharing) -> str:
+def _bind(
+    service: Service, volume: Value, target: str, allowed: list[str], sharing: Sharing
+) -> str:
     volume["bind"].only("create_host_path", "selinux", "propagation")
     source, read_only = volume["source"].host_path(), volume["read_only"].flag()
     top, is_file = sharing.top_of(source), source.is_file()
     if not is_file and not source.is_dir() and (not top or os.path.lexists(source)):
         raise volume.refuse(f"{source} is missing, or is not a file or a folder")
     if not top:
-        return _mount_staged(_stage(service, "input", source, {"allow": allowed}), target, not is_file, True)
+        return _mount_staged(
+            _stage(service, "input", source, {"allow": allowed}), target, not is_file, True
+        )
     if sharing.trust.refusal and top.is_relative_to(sharing.trust.folder):
         source, keys = sharing.folders.copy_of(top, source), {"unprotect": ["*"]}
     else:
@@ -101,11 +108,14 @@ def _named_volume(service: Service, volume: Value, target: str, sharing: Sharing
         return f"mkdir -p {quote(target)}; {_mount_bind(target, target, read_only)}"
     staged = _share(service, sharing.folders.volume(name), read_only, _UNGUARDED)
     # As in Docker, a volume that is still empty gets what the image has at its target.
-    fill = f'[ ! -d {quote(target)} ] || [ "$(ls -A {staged})" ] || cp -a {quote(target)}/. {staged}; '
+    there = quote(target)
+    fill = f'[ ! -d {there} ] || [ "$(ls -A {staged})" ] || cp -a {there}/. {staged}; '
     return ("" if read_only else fill) + _mount_staged(staged, target, True, read_only)
 
 
-def _volume(service: Service, volume: Value, target: str, allowed: list[str], sharing: Sharing) -> str:
+def _volume(
+    service: Service, volume: Value, target: str, allowed: list[str], sharing: Sharing
+) -> str:
     if volume["type"].raw == "provided":
         read_only = volume["read_only"].flag()
         staged = _share(service, volume["shared"].host_path(), read_only, _UNGUARDED)
@@ -116,14 +126,16 @@ def _volume(service: Service, volume: Value, target: str, allowed: list[str], sh
         return _bind(service, volume, target, allowed, sharing)
     if kind == "volume":
         return _named_volume(service, volume, target, sharing)
-size, mode = volume["tmpfs"].only("size", "mode")["size"], volume["tmpfs"]["mode"]
+    size, mode = volume["tmpfs"].only("size", "mode")["size"], volume["tmpfs"]["mode"]
     options = [f"size={size.size()}"] if size else []
     options += [f"mode={mode.matching('(?:0o)?([0-7]{3,5})', 'an octal mode')[1]}"] if mode else []
     return _mount_tmpfs(target, options + ["ro"] * volume["read_only"].flag())
 
 
 def holds_tasks_files(section: Section) -> bool:
-    return section.kind in ("input", "share") and section.keys.get("allow") is not _UNGUARDED["allow"]
+    return (
+        section.kind in ("input", "share") and section.keys.get("allow") is not _UNGUARDED["allow"]
+    )
 
 
 def add_mounts(service: Service, written: Value, sharing: Sharing) -> None:

@@ -101,7 +101,7 @@ def _merge(task: Definition, trust: Trust) -> Any:
 
 
 def _check_services(merged: Value) -> None:
-    for name, written in merged["services"].items():
+    for _, written in merged["services"].items():
         if written["x-cordon"]["egress"]:
             raise written["x-cordon"]["egress"].refuse(
                 "task.toml decides a Harbor task's network; put the hosts in its `allowed_hosts`"
