@@ -20,6 +20,10 @@ spec:
   completions: 3 # one for each task
   parallelism: 2
   backoffLimitPerIndex: 0 # a task that fails is a result: it is not retried, and the rest go on
+  podFailurePolicy: # but a task that was lost with its node runs again on another
+    rules:
+      - action: Ignore
+        onPodConditions: [{type: DisruptionTarget, status: "True"}]
   template:
     # To give the tasks a network, name one of the nodes' installed policies:
     # metadata:

@@ -79,15 +79,14 @@ def task_image():
     return image_archive(IMAGE, task_layers(), Env=["PATH=/bin", "FROM_IMAGE=yes"], Cmd=["sh"])
 
 
-def containerd(settings=""):
-    """With the project's snippet, and a CNI bridge."""
+def containerd(settings="", with_cordon=True):
+    """With a CNI bridge."""
     ranges = {"type": "host-local", "subnet": "198.51.100.0/24", "routes": [{"dst": "0.0.0.0/0"}]}
     bridge = {"type": "bridge", "bridge": "cni0", "isGateway": True, "ipam": ranges}
     network = {"cniVersion": "1.0.0", "name": "bridge", "plugins": [bridge]}
     install("/etc/cni/net.d/bridge.conflist", network)
-    install(
-        "/etc/containerd/config.toml", (CONFIGS / "engines/containerd.toml").read_text() + settings
-    )
+    snippet = (CONFIGS / "engines/containerd.toml").read_text()
+    install("/etc/containerd/config.toml", (snippet if with_cordon else "version = 2\n") + settings)
     socket = Path("/run/containerd/containerd.sock")
     socket.unlink(missing_ok=True)
     return daemon("containerd", ready=socket.exists)

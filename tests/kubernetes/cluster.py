@@ -1,4 +1,4 @@
-"""A cluster of one node, patient enough for one slow CPU."""
+"""A cluster and its first node, patient enough for one slow CPU."""
 
 import json
 import os
@@ -28,7 +28,8 @@ KUBECONFIG = f"--kubeconfig={FOLDER}/kubeconfig"
 NODE = "node"
 PAUSE = "example.com/pause:1"
 SERVER = f"https://{ADDRESS}:6443"
-TOKEN = secrets.token_hex()
+SECOND, SECOND_ADDRESS = "second", "192.0.2.2"
+CRI = f'[plugins."io.containerd.grpc.v1.cri"]\nsandbox_image = "{PAUSE}"\n'
 DEFAULT = "/api/v1/namespaces/default"
 
 
@@ -40,7 +41,8 @@ def get(path):
     """Nothing if it is not there yet. Polling with kubectl would starve what it waits for."""
     with suppress(OSError):
         trust = ssl.create_default_context(cafile=FOLDER / "apiserver.crt")
-        request = Request(SERVER + path, headers={"Authorization": f"Bearer {TOKEN}"})
+        token = (FOLDER / "tokens").read_text().partition(",")[0]
+        request = Request(SERVER + path, headers={"Authorization": f"Bearer {token}"})
         with urlopen(request, context=trust, timeout=PATIENCE) as answer:
             return json.load(answer)
     return {}
@@ -70,13 +72,13 @@ def etcd():
 
 
 def api_server():
-    key = FOLDER / "accounts.key"
-    install(FOLDER / "tokens", f"{TOKEN},admin,admin,system:masters\n")
+    key, token = FOLDER / "accounts.key", secrets.token_hex()
+    install(FOLDER / "tokens", f"{token},admin,admin,system:masters\n")
     call("openssl", "ecparam", "-name", "prime256v1", "-genkey", "-noout", "-out", key).ok()
     server = {"server": SERVER, "certificate-authority": "apiserver.crt"}
     kubeconfig = {
         "clusters": [{"name": "test", "cluster": server}],
-        "users": [{"name": "test", "user": {"token": TOKEN}}],
+        "users": [{"name": "test", "user": {"token": token}}],
         "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
         "current-context": "test",
     }
@@ -111,7 +113,7 @@ def controllers():
     return daemon(
         "kube-controller-manager",
         *(KUBECONFIG, "--leader-elect=false", "--secure-port=0"),
-        "--controllers=job,serviceaccount,root-ca-cert-publisher",
+        "--controllers=job,daemonset,podgc,serviceaccount,root-ca-cert-publisher",
         f"--root-ca-file={FOLDER}/apiserver.crt",
         ready=lambda: get(f"{DEFAULT}/serviceaccounts/default"),
     )
@@ -121,7 +123,7 @@ def scheduler():
     return daemon("kube-scheduler", KUBECONFIG, "--leader-elect=false", "--secure-port=0")
 
 
-def kubelet():
+def kubelet(name=NODE, address=ADDRESS):
     settings = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -138,28 +140,31 @@ def kubelet():
         "kubelet",
         KUBECONFIG,
         f"--config={install(FOLDER / 'kubelet.json', settings)}",
-        f"--hostname-override={NODE}",
-        f"--node-ip={ADDRESS}",
+        f"--hostname-override={name}",
+        f"--node-ip={address}",
         "--housekeeping-interval=1m",
         f"--volume-plugin-dir={FOLDER}/plugins",
-        ready=lambda: "Ready" in conditions(f"/api/v1/nodes/{NODE}"),
+        ready=lambda: "Ready" in conditions(f"/api/v1/nodes/{name}"),
     )
 
 
-def load_images():
+def load_images(*more):
     program = making.file("pause", (PROGRAMS / "catatonit").read_bytes(), mode=0o755)
     pause = image_archive(PAUSE, [making.tar(program)], Entrypoint=["/pause", "-P"], User="65535")
-    for archive in (pause, task_image()):
+    for archive in (pause, task_image(), *more):
         call("ctr", "--namespace=k8s.io", "images", "import", archive).ok()
+
+
+def install_programs():
+    shutil.copytree(BUILD / "tests/kubernetes", PROGRAMS, dirs_exist_ok=True)
+    os.environ["GOGC"] = "800"
 
 
 @contextmanager
 def cluster():
-    shutil.copytree(BUILD / "tests/kubernetes", PROGRAMS, dirs_exist_ok=True)
-    os.environ["GOGC"] = "800"
-    settings = f'[plugins."io.containerd.grpc.v1.cri"]\nsandbox_image = "{PAUSE}"\n'
+    install_programs()
     with ExitStack() as running:
-        running.enter_context(containerd(settings))
+        running.enter_context(containerd(CRI))
         load_images()
         for start in (etcd, api_server, controllers, scheduler, kubelet):
             running.enter_context(start())

@@ -3,9 +3,22 @@
 import json
 from contextlib import contextmanager
 from urllib.request import urlopen
+from xmlrpc.client import ServerProxy
 
 import pytest
-from cluster import DEFAULT, KUBECONFIG, NODE, cluster, conditions, get, kubectl, listens
+from cluster import (
+    DEFAULT,
+    FOLDER,
+    KUBECONFIG,
+    NODE,
+    SECOND,
+    SECOND_ADDRESS,
+    cluster,
+    conditions,
+    get,
+    kubectl,
+    listens,
+)
 
 from engines.node import (
     CONFIGS,
@@ -157,3 +170,47 @@ def test_a_pod_with_a_sidecar_a_volume_and_a_probe_is_ready_and_can_be_reached(t
         assert urlopen("http://127.0.0.1:18080/sent", timeout=PATIENCE).read() == b"two\n"
     kubectl("delete", "pod", "web").ok()
     assert not processes("cordon-monitor")
+
+
+def test_the_installer_prepares_a_second_node_and_a_job_outlives_that_node():
+    second = ServerProxy(f"http://{SECOND_ADDRESS}:7000", allow_none=True)
+    second.join(
+        {name: (FOLDER / name).read_text() for name in ("kubeconfig", "apiserver.crt", "tokens")}
+    )
+    kubectl("label", "node", NODE, "dev.cordon.runtime-").ok()
+    kubectl("label", "node", SECOND, "dev.cordon.runtime=true").ok()
+    create(CONFIGS / "kubernetes/installer.yaml")
+    installer = "/apis/apps/v1/namespaces/kube-system/daemonsets/cordon-installer"
+    wait_idly(lambda: get(installer).get("status", {}).get("numberReady"))
+    kubectl("--namespace=kube-system", "delete", "daemonset", "cordon-installer").ok()
+    kubectl("label", "node", NODE, "dev.cordon.runtime=true").ok()
+
+    listed = ["--dry-run=client", "--output=jsonpath={.spec}", "--validate=false"]
+    spec = json.loads(
+        kubectl("create", *listed, "-f", CONFIGS / "kubernetes/indexed-job.yaml").ok().out
+    )
+    task = spec["template"]["spec"]["containers"][0]
+    task["env"] = [{"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}]
+    task["command"] = ["sh", "-c", f"ls /sys/class/net; [ $NODE = {NODE} ] || sleep 9999"]
+    spec["template"]["spec"]["volumes"] = [{"name": "tasks", "emptyDir": {}}]
+    spec["template"]["spec"]["topologySpreadConstraints"][0]["labelSelector"] = {
+        "matchLabels": {"batch.kubernetes.io/job-name": "spread"}
+    }
+    manifest = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "spread"}}
+    create("-", input=json.dumps({**manifest, "spec": spec}).encode())
+
+    def pods(node, phase):
+        chosen = f"fieldSelector=spec.nodeName%3D{node},status.phase%3D{phase}"
+        found = get(f"{DEFAULT}/pods?labelSelector=job-name%3Dspread&{chosen}").get("items", [])
+        return [each["metadata"]["name"] for each in found]
+
+    doomed = wait_idly(lambda: pods(SECOND, "Running"))[0]
+    assert wait_idly(lambda: kubectl("logs", doomed).out) == "lo\n"
+    wait_idly(lambda: pods(NODE, "Succeeded"))
+    second.lose_power()
+    kubectl("delete", "node", SECOND).ok()
+    job = "/apis/batch/v1/namespaces/default/jobs/spread"
+    for count in (2, 3):
+        wait_idly(lambda n=count: get(job)["status"].get("succeeded", 0) >= n)
+    assert wait_idly(lambda: conditions(job)) == {"Complete"}
+    assert [kubectl("logs", name).ok().out for name in pods(NODE, "Succeeded")] == ["lo\n"] * 3

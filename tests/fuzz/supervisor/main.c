@@ -1,6 +1,8 @@
 /* A supervisor's loop, between an agent, a monitor, a gateway and clients of the control socket
  * that all follow the input. Each time that the loop would wait, one of them takes a step. */
 #include <fcntl.h>
+#include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -264,7 +266,7 @@ static void set_up(struct service *service)
               audit_log_open(&plan->audit, "audit", &error));
     run->warnings = json_array();
     run->sandbox = sandbox_open(plan, NULL);
-    struct vm_files files = {-1, &plan->kernel, -1, -1, -1, -1, -1, -1};
+    struct vm_files files = {-1, &plan->kernel, -1, -1, -1, -1, -1, -1, -1};
     INVARIANT(
         sandbox_start_vm(run->sandbox, &plan->machine, &files, (struct vm_duties){0}, &error));
     sandbox_enter(run->sandbox, PHASE_RUNNING);

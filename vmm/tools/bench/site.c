@@ -28,7 +28,9 @@ bool site_open(struct site *site, struct error *error)
     AUTO_FREE char *cache = place_of_cache(error);
     if (!cache || !processes_open(error))
         return false;
-    AUTO_FREE char *folder = path_join(cache, "bench-XXXXXX");
+    /* In the emulated host the cache stays the sandboxes' own, and none of it can be shared. */
+    AUTO_FREE char *folder =
+        heap_format(in_emulated_host() ? "%s-bench-XXXXXX" : "%s/bench-XXXXXX", cache);
     if (!make_folders(cache, 0700) || !mkdtemp(folder))
         return fail_errno(error, "cannot make a folder in %s", cache);
     site->folder = heap_string(folder);
