@@ -185,6 +185,8 @@ def test_a_caller_closes_rules_and_opens_only_what_the_policy_had_open(tmp_path)
             out(box, fetch(2))
             box.update_network({})
             out(box, fetch(3))
+            made = server.create(network={"allow_internet_access": False}).json()
+            out(Sandbox.connect(made["sandboxID"], **server.options), fetch(4))
         assert mock.asked() == ["a.test/1", "a.test/3", "b.test/3"]
 
 

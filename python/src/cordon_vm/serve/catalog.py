@@ -13,18 +13,25 @@ DEFAULT_TAG = "default"
 BUILT_IN = ("base", "code-interpreter-v1")
 VERSIONS_MAX = 1000
 
-# Programs that were written for E2B count on this account.
+# Programs that were written for E2B count on this account. Each program that this starts would add
+# to every sandbox's start, so the shell does the searching.
 ADD_USER = """
-grep -qs ^user: /etc/passwd && exit
+taken=:
+for file in /etc/passwd /etc/group; do
+    [ -f $file ] || continue
+    while IFS=: read -r name _ id _ || [ "$name" ]; do
+        [ "$file:$name" = /etc/passwd:user ] && exit
+        taken=$taken$id:
+    done <$file
+done
 set -e
 id=1000
-while grep -qs "^[^:]*:[^:]*:$id:" /etc/passwd /etc/group; do id=$((id + 1)); done
+while [ "${taken#*:$id:}" != "$taken" ]; do id=$((id + 1)); done
 echo "user:x:$id:$id::/home/user:/bin/bash" >>/etc/passwd
 echo "user:x:$id:" >>/etc/group
 [ ! -f /etc/shadow ] || echo 'user:*::0:99999:7:::' >>/etc/shadow
 [ ! -d /etc/sudoers.d ] || echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/user
-mkdir -p /home/user
-chown "$id:$id" /home/user
+exec install -d -o $id -g $id /home/user
 """
 
 

@@ -85,7 +85,8 @@ def _unstarted(fleet: Fleet, catalog: Catalog, origin: Version, asked: NewSandbo
 async def start(fleet: Fleet, catalog: Catalog, asked: NewSandbox) -> Box:
     need_memory(asked.auto_pause_memory)
     origin, explained = await catalog.resolve(asked.template), fleet.settings.explained
-    wish = asked.network.model_copy(update={"allow_internet_access": asked.allow_internet_access})
+    is_open = asked.allow_internet_access and asked.network.allow_internet_access
+    wish = asked.network.model_copy(update={"allow_internet_access": is_open})
     rules = [rule for rule in explained["egress"] if rule["open"]]
     if len(rules_kept(rules, wish)) < len(rules) and origin.snapshot_of:
         raise Refusal(
