@@ -9,5 +9,5 @@ build/cordon-gateway-dial: $(call helper,dial)
 programs: build/cordon-gateway-dial
 
 ALSO_TESTED += $(patsubst %,vmm/jailed/dial/%.c,base64 censor decoder destination hello http_body http_fields \
-	http_head mask plan request response room secrets websocket)
+	http_head mask plan request response room secrets tape warc websocket)
 TEST_LIBRARIES += $(HTTP_LIBRARIES)

@@ -58,7 +58,7 @@ build/fuzz/replay-$(1): $(call objects_in,sanitized,$(call harness,$(1)) tests/f
 build/fuzz/replayed/$(1).a: $(call objects_in,sanitized,$(filter $(TESTED),$(call fuzzed,$(1)))) \
 	$(call objects,$(filter-out $(TESTED),$(call fuzzed,$(1))))
 $(addprefix build/fuzz/,$(1) cover-$(1) replay-$(1)): private LIBRARIES = $($(1)_LIBRARIES) \
-	$(addprefix -Wl$(COMMA)--wrap=,clock_gettime ppoll sigprocmask $($(1)_REPLACES)) -lseccomp -ljansson -lcrypto \
+	$(addprefix -Wl$(COMMA)--wrap=,clock_gettime ppoll sigprocmask $($(1)_REPLACES)) -lseccomp -ljansson -lcrypto -lsodium \
 	$(POLICY_LIBRARIES)
 endef
 COMMA = ,

@@ -68,9 +68,9 @@ POLICY_LIBRARIES = -lpsl -lidn2 -lunistring
 # The shared libarchive would bring libxml2, ICU and C++'s library, and those need glibc 2.36.
 ARCHIVE_LIBRARIES = -l:libarchive.a -lnettle -lacl -lz -lbz2 -llzma -lzstd -llz4
 
-build/cordon build/cordon-verify build/cordon-oci: private LIBRARIES = -ljansson -lcrypto -lm $(POLICY_LIBRARIES)
+build/cordon build/cordon-verify build/cordon-oci: private LIBRARIES = -ljansson -lcrypto -lsodium -lm $(POLICY_LIBRARIES)
 build/cordon-oci: private LIBRARIES += -lseccomp
-build/cordon-supervisor build/cordon-restore: private LIBRARIES = -ljansson -lcrypto
+build/cordon-supervisor build/cordon-restore: private LIBRARIES = -ljansson -lcrypto -lsodium
 build/cordon-emulator: private LIBRARIES = $(POLICY_LIBRARIES)
 build/guest/cordon-init build/emulated-host/cordon-init: private LIBRARIES = -lcrypto -lresolv
 build/cordon-monitor: private LIBRARIES = -lfdt -luring
@@ -145,7 +145,7 @@ TESTED = $(filter-out %main.c vmm/jailed/copyout/helper.c,$(call sources,\
 build/tests/unit: $(patsubst %.c,build/sanitized/%.o,$(TESTED) $(call sources,tests/unit))
 	@mkdir -p $(@D)
 	@echo "  linking $@"
-	@$(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $^ -lcriterion -ljansson -lcrypto -lgit2 -lseccomp -l:liburing.a \
+	@$(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $^ -lcriterion -ljansson -lcrypto -lsodium -lgit2 -lseccomp -l:liburing.a \
 		$(POLICY_LIBRARIES) $(TEST_LIBRARIES)
 
 build/sanitized/%.o: %.c scripts/programs.mk

@@ -16,7 +16,7 @@ JAIL_CALLS = syscall prctl setrlimit
 build/tests/flawed/cordon-verify: $(call flaws,supervisor) $(call program,verify,tools host)
 build/tests/flawed/cordon-verify: private WRAPPED = machine_for_policy reopen_read_only helper_start \
 	helper_start_on_network clone_and_wait
-build/tests/flawed/cordon-verify: private LIBRARIES = -static-pie -ljansson -lcrypto $(POLICY_LIBRARIES)
+build/tests/flawed/cordon-verify: private LIBRARIES = -static-pie -ljansson -lcrypto -lsodium $(POLICY_LIBRARIES)
 
 build/tests/flawed/cordon-monitor: $(call flaws,jail monitor) $(call objects,vmm/jailed/monitor/main.c) \
 	$(call archives,monitor lib)

@@ -134,6 +134,8 @@ static void handle(struct agent *agent, struct frame *frame)
         break;
     case MESSAGE_FREEZE:
         freeze(agent, true);
+        if (cursor_u32(&frame->body))
+            sync();
         job_send_result(&agent->channel, frame->job, &(struct job_result){0});
         break;
     case MESSAGE_THAW:

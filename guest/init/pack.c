@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,8 +14,36 @@
 #include "lib/base/path.h"
 #include "lib/protocol/tree_pack.h"
 
+static bool is_rule_of_gits(const char *path)
+{
+    return fnmatch("?(*/)@(.gitignore|.gitattributes|.git/*index*|.git/info/*)", path,
+                   FNM_EXTMATCH) == 0;
+}
+
+static bool pack_against_image(const char *path, struct error *error)
+{
+    AUTO_CLOSE int original =
+        open_resolved(root_image_layer(), path, O_PATH | O_DIRECTORY, 0, RESOLVE_IN_ROOT);
+    AUTO_CLOSE int live = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct tree_name was = {original, "."}, is = {live, "."}, none = {-1, ""};
+    struct tree_packer before = {
+        .fd = STDOUT_FILENO, .error = error, .is_always_sent = is_rule_of_gits};
+    struct tree_packer now = {.fd = STDOUT_FILENO,
+                              .error = error,
+                              .passes_over = root_is_placed_file,
+                              .salvages = root_is_salvaged()};
+    if (original < 0)
+        return fail(error, "the image has no folder %s; give `changes` one that it has", path);
+    return tree_pack(&before, (struct tree_place){was, is, none}, "") &&
+           tree_write_end(STDOUT_FILENO) &&
+           (live < 0 || tree_pack(&now, (struct tree_place){is, was, none}, "")) &&
+           tree_write_end(STDOUT_FILENO);
+}
+
 bool pack_tree(const struct pack_request *request, struct error *error)
 {
+    if (request->against_input == PACK_AGAINST_IMAGE)
+        return pack_against_image(request->path, error);
     AUTO_CLOSE int layer = request->against_input == PACK_EVERYTHING
                                ? -1
                                : root_open_input_layer(request->against_input);

@@ -175,7 +175,7 @@ static bool place_input(uint32_t index, const char *path, struct error *error)
 }
 
 /* Outer paths go first, so that an input inside another is laid over it. */
-static bool place_inputs(const struct setup_request *request, struct error *error)
+bool root_place_inputs(const struct setup_request *request, struct error *error)
 {
     bool placed[SETUP_INPUTS_MAX] = {0};
     for (uint32_t done = 0; done < request->input_count; done++) {
@@ -239,7 +239,7 @@ bool root_assemble(const struct setup_request *request, struct error *error)
         !modules_offer_tree(error))
         return false;
     own_name_provide(request);
-    if (!place_inputs(request, error))
+    if (!root_place_inputs(request, error))
         return false;
     own_name_yield_to_inputs();
     return make_output_folders(request, error);

@@ -24,3 +24,6 @@ void root_keep_disk_current(void);
 /* In place of root_assemble: makes the root what another guest left, read-only. */
 bool root_salvage(const struct setup_request *request, struct error *error);
 bool root_is_salvaged(void);
+
+/* Moves each input from its hidden name to its path, in the process's root. */
+bool root_place_inputs(const struct setup_request *request, struct error *error);

@@ -1,4 +1,5 @@
-/* cordon-step: takes one step of a build, in the guest. lib/protocol/build.h has its usage. */
+/* cordon-step: takes one step of a build, in the guest. It also compares and applies a sandbox's
+ * changes. build.h and changes.h in lib/protocol have its usage. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,6 +8,8 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/status.h"
 #include "lib/context/selection.h"
+#include "step/applying.h"
+#include "step/comparing.h"
 #include "step/copying.h"
 #include "step/layers.h"
 #include "step/parts.h"
@@ -46,9 +49,14 @@ int main(int count, char **arguments)
 {
     struct error error = {"the request is malformed"};
     int status = STATUS_FAILED;
-    if (count == 4 && layers_open(strcmp(arguments[2], "image") == 0, &error) &&
-        work(arguments[1], &status, &error))
+    if ((count >= 4 && strcmp(arguments[1], "compare") == 0) ||
+        (count == 2 && strcmp(arguments[1], "apply") == 0)) {
+        if (count == 2 ? applying_run(&error) : comparing_run(arguments + 2, &error))
+            return 0;
+    } else if (count == 4 && layers_open(strcmp(arguments[2], "image") == 0, &error) &&
+               work(arguments[1], &status, &error)) {
         return 0;
+    }
     if (*error.message)
         fprintf(stderr, "%s\n", error.message);
     return status;

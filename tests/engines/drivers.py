@@ -74,6 +74,7 @@ class Docker(Engine):
         "privileged": "--privileged",
         "read_only": "--read-only",
         "bind": "--volume={}:/bound",
+        "ports": "--publish={0}:{0}",
         "annotation": "--annotation=dev.cordon.policy={}",
     }
 

@@ -1,9 +1,11 @@
 """What a container costs its host, and leaves there."""
 
+from pathlib import Path
+
 import pytest
 
 from engines.drivers import BINDS
-from engines.node import audit_logs, install, processes
+from engines.node import ADDRESS, audit_logs, call, install, processes
 
 pytestmark = pytest.mark.long
 
@@ -43,3 +45,20 @@ def test_a_bind_from_elsewhere_is_refused(engine):
     assert (done.status != 0, done.out) == (True, "")
     assert "/etc/cordon" in done.err
     assert "[host]" in done.err
+
+
+def test_a_published_port_reaches_only_what_the_policy_exposes(engine):
+    if engine.name == "ctr":
+        pytest.skip("ctr publishes no ports")
+    policy = Path("/etc/cordon/policies/mirror.ini")
+    before = policy.read_text()
+    install(policy, "[expose web]\nport = 8080\n")
+    script = "httpd -p 8080 -h /; httpd -p 8081 -h /; echo up; exec sleep 9999"
+    try:
+        with engine.detached(
+            "cordon", script, network="default", argument="mirror", ports="8080-8081"
+        ):
+            fetched = [call("curl", "-s", f"{ADDRESS}:{port}/motto").out for port in (8080, 8081)]
+    finally:
+        install(policy, before)
+    assert fetched == ["layered\n", ""]

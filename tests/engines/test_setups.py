@@ -31,7 +31,9 @@ def test_a_rootless_container_writes_its_root_as_any_of_its_users(podman):
 
     def rootless(*words):
         user = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
-        return call(*user, "env", "-C", home, f"HOME={home}", f"XDG_RUNTIME_DIR={home}", "podman", *words)
+        return call(
+            *user, "env", "-C", home, f"HOME={home}", f"XDG_RUNTIME_DIR={home}", "podman", *words
+        )
 
     rootless("load", "--input", home / "image.tar").ok()
     script = "ls /sys/class/net; touch /made; chown 7:8 /made; stat -c %u:%g /made; uname -n"
@@ -43,11 +45,15 @@ def test_a_rootless_container_writes_its_root_as_any_of_its_users(podman):
 
 @contextmanager
 def systemd():
-    """With only a bus, as PID 1 of its own namespaces. Yields the words that run a command there."""
+    """With only a bus, as PID 1 of its own namespaces. Yields the words that run a command "
+    "there."""
     plain = "[Unit]\nDefaultDependencies=no\n"
     bus = "/usr/bin/dbus-daemon --system --address=systemd: --nofork --nopidfile"
     install(UNITS / "dbus.socket", f"{plain}[Socket]\nListenStream=/run/dbus/system_bus_socket\n")
-    install(UNITS / "dbus.service", f"{plain}Requires=dbus.socket\nAfter=dbus.socket\n[Service]\nExecStart={bus}\n")
+    install(
+        UNITS / "dbus.service",
+        f"{plain}Requires=dbus.socket\nAfter=dbus.socket\n[Service]\nExecStart={bus}\n",
+    )
     Path("/sys/fs/cgroup/manager").mkdir()
     script = f"""echo $$ >/sys/fs/cgroup/manager/cgroup.procs
         exec unshare --pid --cgroup --mount-proc --kill-child sh -c '
@@ -58,7 +64,10 @@ def systemd():
         return ["nsenter", "--all", f"--target={processes('systemd')[0]}"]
 
     def answers():
-        return processes("systemd") and not call(*inside(), "busctl", "status", "org.freedesktop.systemd1").status
+        return (
+            processes("systemd")
+            and not call(*inside(), "busctl", "status", "org.freedesktop.systemd1").status
+        )
 
     try:
         with daemon("sh", "-c", script, ready=answers):

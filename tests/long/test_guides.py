@@ -58,7 +58,14 @@ def act_as_a_model(handler):
         change = {"type": "input_json_delta", "partial_json": json.dumps({"command": command})}
     reason = "tool_use" if "id" in block else "end_turn"
     usage = {"input_tokens": 1, "output_tokens": 1}
-    message = {"id": f"msg_{len(parts)}", "type": "message", "role": "assistant", "content": [], "usage": usage, "model": asked["model"]}
+    message = {
+        "id": f"msg_{len(parts)}",
+        "type": "message",
+        "role": "assistant",
+        "content": [],
+        "usage": usage,
+        "model": asked["model"],
+    }
     events = [
         {"type": "message_start", "message": message},
         {"type": "content_block_start", "index": 0, "content_block": block},

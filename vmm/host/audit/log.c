@@ -153,6 +153,25 @@ static bool write_whole(const struct audit_log *log, const char *line)
     return false;
 }
 
+/* A signature stands for all records up to its own, so those of at most this long are without one.
+ */
+#define SIGNING_INTERVAL (10 * SECOND)
+
+/* The fields that follow the hash, if it is time for them. */
+static char *sign(struct audit_log *log, const char *event, const struct digest *hash)
+{
+    log->signed_at = log->signed_at ?: clock_now();
+    if (!log->signs ||
+        (strcmp(event, "end") != 0 && clock_now() - log->signed_at < SIGNING_INTERVAL))
+        return heap_string("");
+    AUTO_FREE char *message = heap_format(SIGNED_RECORD_PREFIX "%s", hash->hex);
+    struct signature signature = signature_make(log->seed, message, strlen(message));
+    char hex[2 * SIGNATURE_SIZE + 1];
+    text_hex(hex, signature.bytes, sizeof signature.bytes);
+    log->signed_at = clock_now();
+    return heap_format(",\"key\":\"%s\",\"signature\":\"%s\"", key_text(&signature.key).hex, hex);
+}
+
 static bool append(struct audit_log *log, const char *event, json_t *fields)
 {
     const struct chain_end *end = log->shared_file >= 0 ? catch_up(log) : NULL;
@@ -169,7 +188,8 @@ static bool append(struct audit_log *log, const char *event, json_t *fields)
     AUTO_FREE char *hashed = json_line(record);
     hashed[strlen(hashed) - 1] = '\0';
     struct digest hash = digest_of(hashed, strlen(hashed));
-    AUTO_FREE char *line = heap_format("%s,\"hash\":\"%s\"}\n", hashed, hash.hex);
+    AUTO_FREE char *signature = sign(log, event, &hash);
+    AUTO_FREE char *line = heap_format("%s,\"hash\":\"%s\"%s}\n", hashed, hash.hex, signature);
     if (end) {
         log->shared->ends[end == log->shared->ends] =
             (struct chain_end){end->size + (off_t)strlen(line), log->count + 1, hash};

@@ -6,6 +6,7 @@
 
 #include "lib/base/digest.h"
 #include "lib/base/error.h"
+#include "lib/formats/signature.h"
 
 enum { AUDIT_FORMAT = 1 };
 
@@ -21,7 +22,10 @@ struct audit_log {
     int cause;                   /* its errno */
     int shared_file;             /* -1 unless it is shared */
     struct shared_chain *shared; /* that, mapped at the first write */
-    const char *member;          /* if set, each record has it as `sandbox` */
+    bool signs;
+    uint8_t seed[SIGNING_SEED_SIZE];
+    int64_t signed_at;  /* or when its first record was written */
+    const char *member; /* if set, each record has it as `sandbox` */
 };
 
 /* Gives the run its id. */

@@ -99,6 +99,8 @@ bool stage_box_start(struct build *build, struct stage_box *box, const char *ima
     external_add_flag(&words, "name", box->name);
     external_add_flag(&words, "image", image);
     external_add_flag(&words, "policy", build->sandboxed->policy);
+    external_add_flag(&words, "record", build->sandboxed->record);
+    external_add_flag(&words, "replay", build->sandboxed->replay);
     external_add_flag(&words, "label", built);
     external_add_flag(&words, "label", stage);
     add_flags(&words, "label", &build->sandboxed->labels);

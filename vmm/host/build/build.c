@@ -42,7 +42,7 @@ static bool read_policy(struct build *build)
                     "a build's steps see no [input], [output] or [canary]; remove those from %s, "
                     "and use COPY",
                     path);
-    return secrets_read(policy, NULL, &build->secrets, build->error);
+    return build->sandboxed->replay || secrets_read(policy, NULL, &build->secrets, build->error);
 }
 
 static bool write_beside_layers(const struct build *build, const char *name, const char *text)

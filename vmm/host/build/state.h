@@ -7,6 +7,7 @@
 
 struct sandboxed_build {
     const char *policy; /* NULL for the empty one */
+    const char *record, *replay;
     struct string_list allowed, ceilings, labels;
     bool emulate;
 };

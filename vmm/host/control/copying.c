@@ -66,7 +66,7 @@ json_t *copy_in(struct copy *copy, struct error *error)
         return NULL;
     descriptor_close(&reader);
 
-    struct hashing_packer hashing = {{writer, saw_content, saw_entry, error, NULL, false},
+    struct hashing_packer hashing = {{writer, saw_content, saw_entry, error, NULL, NULL, false},
                                      &copy->report,
                                      hasher_start(),
                                      hasher_start()};

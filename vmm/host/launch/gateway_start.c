@@ -10,6 +10,7 @@
 
 #include "host/launch/lineage.h"
 #include "host/sandbox/gateway.h"
+#include "host/sandbox/scratch_disk.h"
 #include "lib/base/descriptor.h"
 #include "lib/jail/spawn.h"
 
@@ -85,7 +86,9 @@ static bool start_dial(struct sandbox_plan *plan, const struct proxy *proxy,
     for (size_t i = 0; i < network->rule_count; i++) {
         buffer_put_u32(&bytes, plan->gateway.rules[i].closed);
         buffer_put_u64(&bytes, plan->gateway.rules[i].sent);
-        if (!add_ca(plan->policy, &network->rules[i], &bytes, error))
+        if (plan->recording_mode == RECORDING_REPLAYED)
+            buffer_put_string(&bytes, "");
+        else if (!add_ca(plan->policy, &network->rules[i], &bytes, error))
             return false;
     }
     size_t secret_count = network->secret_count;
@@ -101,18 +104,21 @@ static bool start_dial(struct sandbox_plan *plan, const struct proxy *proxy,
         !lineage_derive_key(lineage, key, &plan->gateway.ca_is_new, error))
         return false;
 
-    struct dial_job job = {.is_elsewhere = dialling_network >= 0};
+    struct dial_job job = {plan->recording_mode, .is_elsewhere = dialling_network >= 0};
     AUTO_CLOSE int file = memory_file_of(&bytes);
     explicit_bzero(key, GATEWAY_CA_KEY_SIZE);
     AUTO_CLOSE int addresses = job.is_elsewhere ? list_own_addresses() : -1;
     if (file < 0 || (job.is_elsewhere && addresses < 0))
         return fail_errno(error, "cannot prepare the gateway");
-    const int fds[] = {file, other_half, addresses};
-    return start_on_network(&plan->gateway.halves[HALF_DIAL],
-                            &(struct helper_spec){"cordon-gateway-dial", plan->waivers, &job,
-                                                  sizeof job, fds, COUNT_OF(fds), &plan->cgroup,
-                                                  false},
-                            error);
+    AUTO_CLOSE int spool = job.recording_mode == RECORDING_MADE ? scratch_file_make(error) : -1;
+    if (job.recording_mode == RECORDING_MADE && spool < 0)
+        return false;
+    const int fds[] = {file, other_half, addresses, plan->recording, spool};
+    return (job.recording_mode == RECORDING_REPLAYED ? helper_start : start_on_network)(
+        &plan->gateway.halves[HALF_DIAL],
+        &(struct helper_spec){"cordon-gateway-dial", plan->waivers, &job, sizeof job, fds,
+                              COUNT_OF(fds), &plan->cgroup, false},
+        error);
 }
 
 static void encode_names(const char *hostname, const struct membership *membership,

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "lib/base/descriptor.h"
+#include "lib/base/once.h"
 #include "lib/base/path.h"
 #include "lib/base/places.h"
 #include "lib/base/text.h"
@@ -30,19 +31,12 @@ json_t *lineage_save(const struct lineage *lineage)
     return json_pack("{ss ss}", "id", lineage->id, "trusted", lineage->trusted.hex);
 }
 
-/* Of two that are made at once, the first to be linked is kept. */
-static bool make_seed(const char *folder, const char *path)
+static bool make_seed(const char *path)
 {
     uint8_t seed[SEED_SIZE];
     INVARIANT(getrandom(seed, sizeof seed, 0) == sizeof seed);
-    AUTO_FREE char *draft = path_join(folder, ".ca-seed-XXXXXX");
-    AUTO_CLOSE int file = make_folders(folder, 0700) ? mkostemp(draft, O_CLOEXEC) : -1;
-    bool is_made = file >= 0 && write_all(file, seed, sizeof seed) && fsync(file) == 0 &&
-                   (link(draft, path) == 0 || errno == EEXIST);
-    int cause = errno;
+    bool is_made = make_file_once(path, seed, sizeof seed);
     explicit_bzero(seed, sizeof seed);
-    unlink(draft);
-    errno = cause;
     return is_made;
 }
 
@@ -52,7 +46,7 @@ static bool read_seed(uint8_t seed[SEED_SIZE], struct error *error)
     if (!folder)
         return false;
     AUTO_FREE char *path = path_join(folder, "ca-seed");
-    if (access(path, F_OK) < 0 && !make_seed(folder, path))
+    if (access(path, F_OK) < 0 && !make_seed(path))
         return fail_errno(error, "cannot make %s", path);
     AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file >= 0 && read_exact(file, seed, SEED_SIZE))

@@ -2,11 +2,13 @@
 
 #include <unistd.h>
 
+#include "host/audit/keys.h"
 #include "host/images/image.h"
 #include "host/kernels/users_kernel.h"
 #include "host/launch/caps.h"
 #include "host/launch/gateway_start.h"
 #include "host/launch/inputs.h"
+#include "host/launch/recording.h"
 #include "host/launch/records.h"
 #include "host/launch/secret_values.h"
 #include "host/launch/sharing.h"
@@ -44,6 +46,9 @@ struct sandbox_plan sandbox_plan_new(struct policy *policy, const struct start_o
         .kernel = NO_KERNEL,
         .image = NO_IMAGE,
         .input_disk = -1,
+        .recording = -1,
+        .examined = options->examined,
+        .stays_frozen = options->stays_frozen,
         .origin = {.machine = -1, .scratch = -1},
         .hostname = hostname_of(policy),
         .audit = membership ? *membership->log : audit_log_new(),
@@ -51,6 +56,9 @@ struct sandbox_plan sandbox_plan_new(struct policy *policy, const struct start_o
         .shares = NO_SHARES,
         .began = options->began ?: clock_now(),
     };
+    for (size_t i = 0; i < plan.examined.count; i++)
+        plan.machine.devices[plan.machine.device_count++] = (struct device_description){
+            .kind = DEVICE_BLOCK, .read_only = true, .name = "examined"};
     plan.audit.member = membership ? options->name : NULL;
     return plan;
 }
@@ -92,7 +100,7 @@ static bool check_ceilings(struct sandbox_plan *plan, const struct start_options
     if (!ceiling_read(CEILING_PATH, &plan->waivers, error) ||
         (!options->stands_in_for && !ceiling_proxy(CEILING_PATH, proxy, error)))
         return false;
-    for (size_t i = 0; i <= options->ceilings.count; i++) {
+    for (size_t i = 0; !options->is_cordons_own && i <= options->ceilings.count; i++) {
         const char *path = i ? options->ceilings.items[i - 1] : CEILING_PATH;
         AUTO_FREE char *text = NULL, *resolved = i ? path_resolve(path) : NULL;
         if (!ceiling_check(path, i == 0, options->stands_in_for ?: plan->policy, &text,
@@ -159,7 +167,8 @@ static bool fill(struct sandbox_plan *plan, const struct start_options *options,
     if (!check_ceilings(plan, options, &operators, ceilings, error) ||
         !check_notifies(policy, &policy->tripwires, error) ||
         !check_notifies(policy, &plan->imposed, error) ||
-        !secrets_read(policy, &operators, &plan->secrets, error) ||
+        !(options->replay ? secrets_make_up(policy, &plan->secrets)
+                          : secrets_read(policy, &operators, &plan->secrets, error)) ||
         !secrets_check_absent(plan, &options->labels, error) ||
         !secrets_check_absent(plan, &options->environment, error))
         return false;
@@ -179,10 +188,18 @@ static bool fill(struct sandbox_plan *plan, const struct start_options *options,
     plan->named_address = membership_named_address(options->membership, policy);
     machine_suit_kernel(&plan->machine, &plan->kernel);
     plan->kvm = host_open_kvm(policy->kernel, error);
-    return plan->kvm >= 0 &&
+    if (plan->kvm < 0 || !(plan->audit.signs = signing_key_obtain(plan->audit.seed, error)))
+        return false;
+    json_auto_t *recording = recording_open(plan, options, error);
+    return recording &&
            (plan->audit.path || audit_log_open(&plan->audit, options->audit_path, error)) &&
-           record_start(plan, options, &operators, ceilings, set_caps(plan), error) &&
-           gateway_start(plan, options->membership, proxy_for(policy, &operators), error) &&
+           record_start(plan, options, &operators,
+                        json_pack("{sO so sO}", "ceilings", ceilings, "caps", set_caps(plan),
+                                  "recording", recording),
+                        error) &&
+           gateway_start(plan, options->membership,
+                         options->replay ? &(struct proxy){0} : proxy_for(policy, &operators),
+                         error) &&
            inputs_prepare(plan, &options->reserved, error) && outputs_prepare(policy, error) &&
            sharing_start(plan, options, error);
 }

@@ -114,8 +114,7 @@ static json_t *describe_modules(const struct sandbox_plan *plan)
 }
 
 bool record_start(struct sandbox_plan *plan, const struct start_options *options,
-                  const struct proxy *operators, json_t *ceilings, json_t *caps,
-                  struct error *error)
+                  const struct proxy *operators, json_t *more, struct error *error)
 {
     const struct policy *policy = plan->policy;
     const struct kernel *kernel = &plan->kernel;
@@ -134,7 +133,7 @@ bool record_start(struct sandbox_plan *plan, const struct start_options *options
         {"version", json_string(CORDON_VERSION)},
         {"host", describe_host()},
         {"jail", describe_jail(plan->waivers)},
-        {"caps", caps},
+
         {"name", json_text(options->name)},
         {"labels", labels_json(&options->labels)},
         {"env_names", variable_names_json(&options->environment)},
@@ -146,7 +145,7 @@ bool record_start(struct sandbox_plan *plan, const struct start_options *options
         {"secrets", part_of(listing, "secrets")},
         {"proxy", part_of(listing, "proxy")},
         {"links", links_json(&policy->network, options->membership)},
-        {"ceilings", json_incref(ceilings)},
+
         {"limits", part_of(listing, "limits")},
         {"kernel",
          json_pack("{so so ss ss so}", "path", json_text(policy->kernel), "release",
@@ -164,6 +163,7 @@ bool record_start(struct sandbox_plan *plan, const struct start_options *options
     json_t *record = json_object();
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         INVARIANT(json_object_set_new(record, fields[i].key, fields[i].value) == 0);
+    json_object_update_new(record, more);
     return audit_log_write(&plan->audit, "start", record, error);
 }
 

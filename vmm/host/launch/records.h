@@ -6,6 +6,5 @@
 
 /* Takes `caps`. */
 bool record_start(struct sandbox_plan *plan, const struct start_options *options,
-                  const struct proxy *operators, json_t *ceilings, json_t *caps,
-                  struct error *error);
+                  const struct proxy *operators, json_t *more, struct error *error);
 bool record_input(struct audit_log *audit, const struct packed_input *packed, struct error *error);

@@ -5,8 +5,10 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/random.h>
 
 #include "lib/base/descriptor.h"
+#include "lib/base/text.h"
 #include "lib/policy/ceiling.h"
 #include "lib/protocol/wire.h"
 
@@ -74,4 +76,16 @@ bool secrets_read(const struct policy *policy, const struct proxy *operators,
            fail_within(error, "%s:%u: [proxy]",
                        proxy == operators ? CEILING_PATH : policy->file.path,
                        proxy->credentials.line);
+}
+
+bool secrets_make_up(const struct policy *policy, struct string_list *values)
+{
+    for (size_t i = 0; i < policy->network.secret_count; i++) {
+        uint8_t random[16];
+        char hex[2 * sizeof random + 1];
+        INVARIANT(getrandom(random, sizeof random, 0) == sizeof random);
+        text_hex(hex, random, sizeof random);
+        string_list_add(values, hex);
+    }
+    return true;
 }

@@ -8,3 +8,6 @@ void secrets_forbid_core_files(const struct policy *policy);
 /* That first. Then one for each [secret], in order, and the credentials of its proxy, if any. */
 bool secrets_read(const struct policy *policy, const struct proxy *operators,
                   struct string_list *values, struct error *error);
+
+/* For a sandbox whose requests go nowhere. Returns true. */
+bool secrets_make_up(const struct policy *policy, struct string_list *values);

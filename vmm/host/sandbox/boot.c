@@ -128,6 +128,7 @@ static bool start_vm(struct sandbox *sandbox, const char *from, int frozen, stru
         .awaits_greeting = plan->origin.is_as_is,
         .is_on_trial = frozen >= 0 && !plan->origin.history,
         .rates = plan->policy->rates,
+        .examined = plan->examined,
     };
     /* The log reaches the disk while the guest starts, and before it is given anything to do. */
     return scratch >= 0 &&
@@ -143,7 +144,8 @@ static bool launch(struct sandbox *sandbox, const char *from, int frozen, struct
         *failure = outcome_of_error(&error);
         return false;
     }
-    if (!boot_await(sandbox, NULL, failure) || !set_up(sandbox, failure))
+    if (!boot_await(sandbox, NULL, failure) ||
+        (!sandbox_plan(sandbox)->stays_frozen && !set_up(sandbox, failure)))
         return false;
     sandbox_enter(sandbox, PHASE_RUNNING);
     return true;

@@ -16,16 +16,20 @@
 #include "lib/base/places.h"
 #include "lib/formats/json.h"
 
-static bool save_quietly(struct sandbox *sandbox, int machine, int scratch, struct error *error)
+static bool save_quietly(struct sandbox *sandbox, bool disk_only, int machine, int scratch,
+                         struct error *error)
 {
     struct remote_job job;
-    sandbox_begin_job(sandbox, &job, MESSAGE_FREEZE, NULL, NO_ENDPOINTS);
+    AUTO_BUFFER struct buffer body = {0};
+    buffer_put_u32(&body, disk_only);
+    sandbox_begin_job(sandbox, &job, MESSAGE_FREEZE, &body, NO_ENDPOINTS);
     channel_hold(job.channel);
     bool saved =
         sandbox_await(sandbox, &job.finished, "the guest did not stop its task in time", error) &&
-        sandbox_save(sandbox, MONITOR_SAVE, machine, scratch, error);
+        sandbox_save(sandbox, MONITOR_SAVE, disk_only ? -1 : machine, scratch, error);
     job.channel->holding = false;
-    channel_send_message(job.channel, 0, MESSAGE_THAW, NULL);
+    if (!sandbox_plan(sandbox)->stays_frozen)
+        channel_send_message(job.channel, 0, MESSAGE_THAW, NULL);
     sandbox_end_job(sandbox, &job);
     return saved;
 }
@@ -66,13 +70,13 @@ static struct snapshot describe(struct sandbox *sandbox, struct digest audit_has
     };
 }
 
-bool sandbox_capture(struct sandbox *sandbox, int parts[PART_COUNT], struct buffer *description,
-                     struct error *error)
+bool sandbox_capture(struct sandbox *sandbox, bool disk_only, int parts[PART_COUNT],
+                     struct buffer *description, struct error *error)
 {
     struct digest audit_hash = sandbox_log(sandbox)->head;
     AUTO_CLOSE int machine = scratch_file_make(error);
     AUTO_CLOSE int scratch = machine < 0 ? -1 : scratch_file_make(error);
-    if (scratch < 0 || !save_quietly(sandbox, machine, scratch, error) ||
+    if (scratch < 0 || !save_quietly(sandbox, disk_only, machine, scratch, error) ||
         !learn_spending(sandbox, error))
         return false;
     json_auto_t *history = NULL;

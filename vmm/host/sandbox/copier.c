@@ -30,11 +30,12 @@ int copier_start(struct helper *copier, const struct copier_plan *plan, struct e
     }
     AUTO_CLOSE int tree = ends[0];
     AUTO_CLOSE int writer = ends[1];
-    AUTO_CLOSE int spool = plan->input_disk >= 0 ? scratch_file_make(error) : -1;
-    if (plan->input_disk >= 0 && spool < 0)
+    bool is_patch = plan->input_disk >= 0 || plan->job.is_of_image;
+    AUTO_CLOSE int spool = is_patch ? scratch_file_make(error) : -1;
+    if (is_patch && spool < 0)
         return -1;
     const int fds[] = {tree, plan->target, plan->input_disk, plan->extents, spool};
-    const char *program = plan->input_disk >= 0 ? "cordon-patch" : "cordon-copyout";
+    const char *program = is_patch ? "cordon-patch" : "cordon-copyout";
     struct helper_spec spec = {program,          plan->waivers, &plan->job,
                                sizeof plan->job, fds,           .fd_count = COUNT_OF(fds)};
     return helper_start(copier, &spec, error) ? descriptor_take(&writer) : -1;

@@ -59,13 +59,18 @@ static bool begin(struct copy *copy, int target, struct error *error)
             request = (struct pack_request){input->path, i, false};
         }
     }
+    bool is_of_image = copy->output->changes && !input;
+    if (is_of_image)
+        request = (struct pack_request){copy->output->changes, PACK_AGAINST_IMAGE, false};
     AUTO_CLOSE int extents = input ? extent_file(input) : -1;
     if (input && extents < 0)
         return fail_errno(error, "cannot prepare the copy");
     struct copier_plan plan = {
         sandbox_plan(sandbox)->waivers,
         {.size_limit = copy->output->size,
-         .spool_limit = 2 * sandbox_plan(sandbox)->policy->disk + (input ? input->bytes : 0)},
+         .spool_limit = 2 * sandbox_plan(sandbox)->policy->disk +
+                        (input ? input->bytes : sandbox_plan(sandbox)->policy->disk),
+         .is_of_image = is_of_image},
         target,
         input ? sandbox_plan(sandbox)->input_disk : -1,
         extents};

@@ -23,6 +23,8 @@ void sandbox_plan_close(struct sandbox_plan *plan)
     free(plan->hostname);
     json_decref(plan->lineage);
     descriptor_close(&plan->input_disk);
+    descriptor_close(&plan->recording);
+    free(plan->recording_path);
     image_close(&plan->image);
     kernel_close(&plan->kernel);
     descriptor_close(&plan->kvm);

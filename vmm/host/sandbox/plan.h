@@ -3,6 +3,7 @@
 
 #include "host/sandbox/gateway.h"
 #include "host/sandbox/shares.h"
+#include "host/sandbox/vm.h"
 #include "lib/formats/image.h"
 #include "lib/formats/packed_input.h"
 #include "lib/jail/cgroup.h"
@@ -35,7 +36,12 @@ struct sandbox_plan {
     int input_disk;
     struct packed_input *inputs;
     size_t input_count;
+    struct examined examined;
     struct origin origin;
+    bool stays_frozen; /* it is restored, but its task is not to run */
+    enum recording_mode recording_mode;
+    char *recording_path;
+    int recording;
 
     char *hostname;
     uint32_t address, named_address;

@@ -1,6 +1,7 @@
 #include "host/sandbox/run.h"
 
 #include <signal.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "host/sandbox/boot.h"
@@ -122,12 +123,25 @@ static void tell_of_tripwires(const struct tripwires *tripwires, json_t *warning
         warnings_add(warnings, fired_text(json_array_get(tripwires->fired, i)));
 }
 
+static void record_recording(struct sandbox *sandbox)
+{
+    int file = sandbox_plan(sandbox)->recording;
+    struct digest digest;
+    if (sandbox_plan(sandbox)->recording_mode == RECORDING_MADE &&
+        sandbox_log(sandbox)->count > 0 && flock(file, LOCK_SH) == 0 &&
+        lseek(file, 0, SEEK_SET) == 0 && digest_of_file(file, &digest))
+        sandbox_record(sandbox, "recorded", json_pack("{ss}", "sha256", digest.hex),
+                       &(struct error){0});
+    flock(file, LOCK_UN);
+}
+
 void run_finish(struct run *run)
 {
     struct sandbox *sandbox = run->sandbox;
     struct ending *ending = sandbox_ending(sandbox);
     run->commanded = run->booted ? clock_now() : 0;
     sandbox_end_traffic(sandbox);
+    record_recording(sandbox);
     run->denials = traffic_summarise(&sandbox_gateway(sandbox)->traffic, run->warnings);
     if (run->booted)
         collect(run);

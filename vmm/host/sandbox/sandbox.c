@@ -253,10 +253,10 @@ void sandbox_drop_vm(struct sandbox *sandbox)
 bool sandbox_save(struct sandbox *sandbox, enum monitor_order how, int machine, int scratch,
                   struct error *error)
 {
-    bool saved = vm_save(&sandbox->vm, machine, how, error) &&
+    bool saved = (machine < 0 || vm_save(&sandbox->vm, machine, how, error)) &&
                  (scratch < 0 || sparse_copy(sandbox->life.scratch_disk, scratch) ||
                   fail_errno(error, "cannot copy the writable disk"));
-    if (how == MONITOR_SAVE && sandbox->phase == PHASE_RUNNING) {
+    if (machine >= 0 && how == MONITOR_SAVE && sandbox->phase == PHASE_RUNNING) {
         vm_thaw(&sandbox->vm);
         jobs_grant_time(&sandbox->jobs);
     }

@@ -34,7 +34,7 @@ static const char *const denial_names[DENIAL_COUNT] = {
     [DENIED_ADDRESS] = "address",   [DENIED_NAME] = "name",
     [DENIED_METHOD] = "method",     [DENIED_PATH] = "path",
     [DENIED_PROTOCOL] = "protocol", [DENIED_PACKET] = "packet",
-    [DENIED_TOO_MANY] = "too_many",
+    [DENIED_TOO_MANY] = "too_many", [DENIED_UNRECORDED] = "unrecorded",
 };
 
 struct traffic traffic_open(const struct network_policy *network, struct audit_log *audit)

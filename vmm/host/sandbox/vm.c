@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -72,6 +73,8 @@ bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_file
         if (machine->devices[i].kind != DEVICE_BLOCK)
             fds[DEVICES + i] =
                 machine->devices[i].kind == DEVICE_NET ? files->frames : files->shares;
+    memcpy(fds + DEVICES + machine->device_count - duties.examined.count, duties.examined.disks,
+           duties.examined.count * sizeof *fds);
     vm->machine = machine;
     vm->greeted = job.restoring && !duties.awaits_greeting;
     return helper_start(&vm->monitor,

@@ -7,8 +7,15 @@
 #include "lib/formats/image.h"
 #include "lib/jail/cgroup.h"
 #include "lib/policy/policy.h"
+#include "lib/protocol/changes.h"
 #include "lib/protocol/channel.h"
 #include "lib/protocol/machine.h"
+
+/* Another sandbox's disks, which come after all other devices. */
+struct examined {
+    int disks[EXAMINED_DISKS_MAX];
+    size_t count;
+};
 
 struct vm_files {
     int kvm;
@@ -31,6 +38,7 @@ struct vm_duties {
     bool awaits_greeting; /* although it is restored */
     bool is_on_trial;     /* a device fault may be its template's doing, and fires no tripwire */
     bool salvages;
+    struct examined examined;
     struct policy_rates rates;
     const struct cgroup *cgroup;
 };

@@ -21,7 +21,7 @@ static void carry_plan(struct carrier *carrier, struct sandbox_plan *plan)
     carry_inputs(carrier, plan);
     carry_texts(carrier, &plan->name, &plan->group, &plan->user, &plan->hostname,
                 &plan->cgroup.path, &kernel->release, &image->source, &image->user, &image->folder,
-                &plan->audit.path, &plan->audit.member, NULL);
+                &plan->recording_path, &plan->audit.path, &plan->audit.member, NULL);
     carry_lists(carrier, &plan->labels, &plan->ceilings, &plan->secrets, &image->environment,
                 &image->entrypoint, &image->command, NULL);
     carry_json(carrier, &plan->origin.history);
@@ -33,6 +33,7 @@ static void carry_plan(struct carrier *carrier, struct sandbox_plan *plan)
                        kernel->modules,
                        image->fd,
                        plan->input_disk,
+                       plan->recording,
                        plan->origin.machine,
                        plan->origin.scratch,
                        plan->audit.fd,
@@ -41,6 +42,7 @@ static void carry_plan(struct carrier *carrier, struct sandbox_plan *plan)
                        plan->shares.requests,
                        plan->shares.server.control};
     carry_descriptors(carrier, fds, COUNT_OF(fds));
+    carry_descriptors(carrier, plan->examined.disks, plan->examined.count);
     carry_descriptors(carrier, plan->gateway.links, plan->gateway.link_count);
     for (struct helper *half = plan->gateway.halves; half < plan->gateway.halves + HALF_COUNT;
          half++) {

@@ -120,11 +120,14 @@ static json_t *describe_start(const struct sandbox *sandbox)
         json_array_append_new(
             rules, json_pack("{sb sI}", "closed", sandbox_gateway(sandbox)->parts.rules[i].closed,
                              "sent", (json_int_t)sandbox_gateway(sandbox)->parts.rules[i].sent));
-    return json_pack("{so so so so so so so so}", "shares", shares, "ceilings",
-                     exact_json_list(&sandbox_plan(sandbox)->ceilings), "rules", rules, "path",
-                     exact_json(policy->file.path), "folder", exact_json(policy->file.folder),
-                     "text", exact_json(buffer_text(&policy->file.text)), "outputs", outputs,
-                     "labels", exact_json_list(&sandbox_plan(sandbox)->labels));
+    return json_pack("{so so so so so so so so so}",
+                     sandbox_plan(sandbox)->recording_mode == RECORDING_MADE ? "record" : "replay",
+                     exact_json(sandbox_plan(sandbox)->recording_path), "shares", shares,
+                     "ceilings", exact_json_list(&sandbox_plan(sandbox)->ceilings), "rules", rules,
+                     "path", exact_json(policy->file.path), "folder",
+                     exact_json(policy->file.folder), "text",
+                     exact_json(buffer_text(&policy->file.text)), "outputs", outputs, "labels",
+                     exact_json_list(&sandbox_plan(sandbox)->labels));
 }
 
 static bool begin_snapshot(struct session *session, const json_t *request, struct error *error)
@@ -146,7 +149,8 @@ static bool begin_snapshot(struct session *session, const json_t *request, struc
     AUTO_BUFFER struct buffer description = {0};
     struct descriptor_set *files = &session->connection.unsent;
     *files = (struct descriptor_set){{-1, -1, -1, -1, -1, -1}, 1 + PART_COUNT};
-    if (!sandbox_capture(sandbox, files->fds + 1, &description, error))
+    if (!sandbox_capture(sandbox, json_is_true(json_object_get(request, "disk_only")),
+                         files->fds + 1, &description, error))
         return false;
     files->fds[0] = memory_file_of(&description);
     if (files->fds[0] < 0)
@@ -174,6 +178,13 @@ static bool begin_record(struct session *session, const json_t *request, struct 
         error);
 }
 
+static bool begin_diff(struct session *session, const json_t *request, struct error *error)
+{
+    json_t *summary = json_object_get(request, "summary");
+    return json_is_object(summary) ? record_and_answer(session, "diff", json_incref(summary), error)
+                                   : session_malformed("summary", error);
+}
+
 static bool begin_logs(struct session *session, const json_t *request, struct error *error)
 {
     journal_advance(&session->service->journal);
@@ -185,21 +196,24 @@ const struct request_kind pause_kind = {.name = "pause", .begin = begin_pause_or
 const struct request_kind resume_kind = {.name = "resume", .begin = begin_pause_or_resume};
 const struct request_kind stop_kind = {.name = "stop", .begin = begin_stop};
 const struct request_kind logs_kind = {.name = "logs", .begin = begin_logs};
-const struct request_kind snapshot_kind = {.name = "snapshot",
-                                           .keys = (const char *[]){"host_path", "forks", NULL},
-                                           .needs_guest = true,
-                                           .begin = begin_snapshot};
+const struct request_kind snapshot_kind = {
+    .name = "snapshot",
+    .keys = (const char *[]){"host_path", "forks", "disk_only", NULL},
+    .needs_guest = true,
+    .begin = begin_snapshot};
 const struct request_kind record_kind = {
     .name = "record",
     .keys = (const char *[]){"job", "sha256", "files", "bytes", NULL},
     .begin = begin_record};
+static const struct request_kind diff_kind = {
+    .name = "diff", .keys = (const char *[]){"summary", NULL}, .begin = begin_diff};
 const struct request_kind expire_kind = {
     .name = "expire", .keys = (const char *[]){"after_ms", "pause", NULL}, .begin = begin_expire};
 const struct request_kind egress_kind = {
     .name = "egress", .keys = (const char *[]){"rule", "open", NULL}, .begin = begin_egress};
 
 const struct request_kind *const usual_kinds[] = {
-    &exec_kind,   &copy_in_kind, &copy_out_kind, &forward_kind, &connect_kind,
-    &pause_kind,  &resume_kind,  &egress_kind,   &stop_kind,    &snapshot_kind,
-    &record_kind, &logs_kind,    &job_kind,      &expire_kind,  NULL,
+    &exec_kind,   &copy_in_kind, &copy_out_kind, &forward_kind,  &connect_kind, &pause_kind,
+    &resume_kind, &egress_kind,  &stop_kind,     &snapshot_kind, &record_kind,  &logs_kind,
+    &job_kind,    &expire_kind,  &diff_kind,     NULL,
 };

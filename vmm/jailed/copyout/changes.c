@@ -163,11 +163,11 @@ static bool compare_sides(struct comparison *comparison)
     return is_whole;
 }
 
-static bool compare(const struct changes_job *job, const struct side *received,
-                    struct copyout_report *report)
+static bool compare(const struct changes_job *job, const struct side *originals,
+                    const struct side *received, struct copyout_report *report)
 {
-    const struct side originals = {*job->originals, job->input_disk, -1};
-    AUTO_VIEW struct git_view before = git_view_open(&originals, NULL);
+
+    AUTO_VIEW struct git_view before = git_view_open(originals, NULL);
     AUTO_VIEW struct git_view now = git_view_open(received, &before);
     struct comparison comparison = {job, report, hasher_start(), &before, &now, NULL};
     bool is_whole = compare_sides(&comparison);
@@ -178,10 +178,18 @@ static bool compare(const struct changes_job *job, const struct side *received,
 
 bool changes_write(const struct changes_job *job, struct copyout_report *report)
 {
-    struct side received = {.input_disk = job->input_disk, .spool = job->spool};
-    bool complete =
-        side_receive(&received, job->tree, job->originals, job->spool_limit, &report->error) &&
-        compare(job, &received, report);
+    struct side originals = {job->originals ? *job->originals : (struct extent_map){0},
+                             job->originals ? job->input_disk : job->spool, job->spool, 0};
+    bool complete = job->originals ||
+                    side_receive(&originals, job->tree, NULL, job->spool_limit, &report->error);
+    struct side received = {
+        .input_disk = originals.input_disk, .spool = job->spool, .spool_end = originals.spool_end};
+    complete =
+        complete &&
+        side_receive(&received, job->tree, &originals.map, job->spool_limit, &report->error) &&
+        compare(job, &originals, &received, report);
     extent_map_free(&received.map);
+    if (!job->originals)
+        extent_map_free(&originals.map);
     return complete;
 }

@@ -7,7 +7,7 @@
 struct changes_job {
     int tree;
     int input_disk;
-    const struct extent_map *originals;
+    const struct extent_map *originals; /* NULL if they come first, as a tree of their own */
     int patch;
     uint64_t size_limit;
     int spool; /* an empty file, for the changed files */

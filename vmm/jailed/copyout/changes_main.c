@@ -12,8 +12,10 @@ static bool has_originals;
 
 static bool copy(const struct copyout_job *job, struct copyout_report *report)
 {
-    return (has_originals || fail(&report->error, "cannot read the input's extent map")) &&
-           changes_write(&(struct changes_job){COPYOUT_FD_TREE, COPYOUT_FD_INPUT_DISK, &originals,
+    return (has_originals || job->is_of_image ||
+            fail(&report->error, "cannot read the input's extent map")) &&
+           changes_write(&(struct changes_job){COPYOUT_FD_TREE, COPYOUT_FD_INPUT_DISK,
+                                               job->is_of_image ? NULL : &originals,
                                                COPYOUT_FD_TARGET, job->size_limit, COPYOUT_FD_SPOOL,
                                                job->spool_limit, &withheld},
                          report);

@@ -9,6 +9,9 @@
 #include "lib/base/text.h"
 #include "lib/protocol/tree.h"
 
+/* The offset of an image's file whose content the guest did not send. */
+#define UNSENT (SIDE_SPOOLED - 1)
+
 bool side_path_is_gits(const char *path)
 {
     AUTO_FREE char *parts = heap_format("/%s/", path);
@@ -41,25 +44,27 @@ bool side_receive(struct side *side, int tree, const struct extent_map *original
 {
     struct tree_reader reader = {.fd = tree};
     const struct tree_entry *entry = &reader.entry;
-    for (uint64_t end = 0; tree_read_entry(&reader, error);) {
+    for (uint64_t *end = &side->spool_end; tree_read_entry(&reader, error);) {
         if (reader.ended)
             return true;
         if (S_ISDIR(entry->mode))
             continue;
-        const struct extent *original = extent_map_find(originals, entry->path);
+        const struct extent *original = originals ? extent_map_find(originals, entry->path)
+                                                  : &(struct extent){NULL, entry->mode, UNSENT, 0};
         if (entry->unchanged && !original)
             return fail(error, "the guest calls %s unchanged, but the input has no such file",
                         entry->path);
         struct extent *file = ARRAY_PUSH(side->map.extents, side->map.count);
         *file = entry->unchanged
                     ? *original
-                    : (struct extent){NULL, entry->mode, end | SIDE_SPOOLED, entry->size};
+                    : (struct extent){NULL, entry->mode, *end | (originals ? SIDE_SPOOLED : 0),
+                                      entry->size};
         file->path = heap_string(entry->path);
         bool is_kept = is_ever_read(entry);
-        if (is_kept && entry->size > limit - end)
+        if (is_kept && entry->size > limit - *end)
             return fail(error, "its changed files take more than %s, from %s on",
                         size_text(limit).text, entry->path);
-        if (!take_content(&reader, is_kept ? side->spool : -1, &end, error))
+        if (!take_content(&reader, is_kept ? side->spool : -1, end, error))
             return false;
     }
     return false;
@@ -68,6 +73,11 @@ bool side_receive(struct side *side, int tree, const struct extent_map *original
 bool side_read(const struct side *side, const struct extent *file, struct buffer *content,
                struct error *error)
 {
+    if (file->offset == UNSENT)
+        return fail(
+            error,
+            "the task took %s out of git, but kept it; a patch against the image cannot say that",
+            file->path);
     if (file->size > SIDE_FILE_SIZE_MAX)
         return fail(
             error, "%s is over %s, too large for a patch; bring it back by an output with a `path`",

@@ -12,10 +12,12 @@ enum { SIDE_FILE_SIZE_MAX = 256 * 1024 * 1024 };
 struct side {
     struct extent_map map;
     int input_disk, spool;
+    uint64_t spool_end;
 };
 
 /* Reads the guest's listing to its end. What has changed is kept in the side's spool, up to `limit`
- * bytes. An entry that is no file, link or folder is listed too, with no content. */
+ * bytes. An entry that is no file, link or folder is listed too, with no content. With no
+ * `originals`, this is the earlier side, whose input disk is the spool. */
 bool side_receive(struct side *side, int tree, const struct extent_map *originals, uint64_t limit,
                   struct error *error);
 bool side_read(const struct side *side, const struct extent *file, struct buffer *content,

@@ -4,6 +4,7 @@
 #include "jailed/dial/exchange.h"
 #include "jailed/dial/response.h"
 #include "jailed/dial/scheduler.h"
+#include "jailed/dial/tape.h"
 #include "jailed/dial/tunnel.h"
 #include "lib/base/descriptor.h"
 
@@ -31,6 +32,13 @@ void connection_begin(const struct plan *plan, const struct dial_request *reques
     struct refusal refusal;
     bool is_allowed = destination_decide(&connection->destination, plan, request, &refusal);
     enum rule_protocol protocol = connection->destination.protocol;
+    if (is_allowed && tapes_mode() != RECORDING_NONE && protocol != PROTOCOL_TLS &&
+        protocol != PROTOCOL_HTTP)
+        is_allowed =
+            refuse(&refusal, DENIED_UNRECORDED,
+                   "a recording has only HTTP, which [egress %s] does not read on port %u; give it "
+                   "`protocol = tls` or `http`",
+                   connection->destination.rule->declared->name, connection->destination.port);
     if (!has_room(stream, &refusal) || (!is_allowed && protocol == PROTOCOL_TCP)) {
         connection_refuse(connection, &refusal);
         return;

@@ -6,6 +6,7 @@
  * an idle connection close just as it would without us. */
 #include "jailed/dial/exchange.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "jailed/dial/admission.h"
@@ -19,6 +20,7 @@
 #include "jailed/dial/report.h"
 #include "jailed/dial/response.h"
 #include "jailed/dial/scheduler.h"
+#include "jailed/dial/tape.h"
 
 /* For a client that may be waiting for its server to speak first, as those of mail do. */
 #define SILENCE_LIMIT (15 * SECOND)
@@ -29,6 +31,7 @@ struct exchange {
     struct http_body request_body, response_body;
     enum http_framing framing; /* of the response, toward the guest */
     struct censor censor;
+    struct tape tape;
     bool has_response; /* its final head */
     bool is_last;
     bool is_reused;
@@ -40,6 +43,7 @@ static void exchange_free(struct connection *connection)
 {
     request_free(&connection->exchange->request);
     censor_free(&connection->exchange->censor);
+    tape_free(&connection->exchange->tape);
     free(connection->exchange);
     connection->exchange = NULL;
 }
@@ -77,6 +81,7 @@ static bool pass_request_body(struct connection *connection)
     if (guest->in.length == waiting)
         return guest->has_ended ? connection_cut(connection, "the guest cut its request short")
                                 : side_fill(guest, scheduler_read_size());
+    tape_hear_request(&connection->exchange->tape, &content);
     http_body_put(body->framing, &content, result == READ_WHOLE, &framed);
     struct refusal refusal;
     if (!destination_affords(&connection->destination, framed.length, &refusal))
@@ -84,6 +89,24 @@ static bool pass_request_body(struct connection *connection)
     connection_send(connection, &framed, framed.length);
     side_flush(upstream);
     return true;
+}
+
+/* The guest gets a response's end only once all of it is in the recording. */
+static bool record(struct exchange *exchange, const struct buffer *content)
+{
+    bool is_whole = exchange->response_body.expects == BODY_DONE && !exchange->censor.has_more &&
+                    exchange->request_body.expects == BODY_DONE;
+    return tape_keep_body(&exchange->tape, content) &&
+           (!is_whole || tape_commit(&exchange->tape, exchange->framing != FRAMING_NONE));
+}
+
+static bool fail_to_record(struct connection *connection)
+{
+    struct refusal refusal = {.denial = DENIED_UNRECORDED};
+    error_set(&refusal.why,
+              "cannot write the recording: %s; free some room, or record less than 16G",
+              strerrordesc_np(errno));
+    return connection_refuse(connection, &refusal);
 }
 
 static const char *begin_response(struct connection *connection, struct http_head *head)
@@ -121,6 +144,11 @@ static bool take_response(struct connection *connection, struct http_head *head)
     response_clean(head, &connection->destination.rule->masked);
     if (switches)
         http_head_add_websocket(head);
+    if (!response_is_interim(head)) {
+        tape_keep_head(&connection->exchange->tape, head);
+        if (!record(connection->exchange, &(struct buffer){0}))
+            return fail_to_record(connection);
+    }
     AUTO_BUFFER struct buffer bytes = {0};
     http_head_put(head, &bytes);
     connection_deliver(connection, &bytes, bytes.length);
@@ -167,6 +195,8 @@ static bool pass_response_body(struct connection *connection)
     bool is_last = body->expects == BODY_DONE;
     if ((problem = censor_pass(&exchange->censor, &content, is_last)))
         return fail_response(connection, problem);
+    if (!record(exchange, &content))
+        return fail_to_record(connection);
     http_body_put(exchange->framing, &content, is_last && !exchange->censor.has_more, &framed);
     connection_deliver(connection, &framed, framed.length);
     return true;
@@ -192,6 +222,7 @@ static bool pass_response(struct connection *connection)
         return false;
     request_free(&exchange->request);
     censor_free(&exchange->censor);
+    tape_free(&exchange->tape);
     exchange->has_response = false;
     exchange->is_reused = true;
     connection->answers_head = false;
@@ -200,10 +231,32 @@ static bool pass_response(struct connection *connection)
     return true;
 }
 
+/* The recording stands in for the server, and what it gives is judged as a server's bytes are. */
+static bool play(struct connection *connection)
+{
+    struct exchange *exchange = connection->exchange;
+    struct side *upstream = &connection->upstream;
+    bool has_changed = upstream->out.length > 0;
+    buffer_consume(&upstream->out, upstream->out.length);
+    if (exchange->request_body.expects != BODY_DONE)
+        return has_changed;
+    if (!exchange->tape.is_found && !tape_find(&exchange->tape)) {
+        struct refusal refusal = {.denial = DENIED_UNRECORDED};
+        error_set(&refusal.why,
+                  "the recording has no %.20s of %.300s like this one; record the run again",
+                  exchange->request.head.method, exchange->request.path);
+        return connection_refuse(connection, &refusal);
+    }
+    return (upstream->in.length <= HTTP_HEAD_MAX && tape_play(&exchange->tape, &upstream->in)) ||
+           has_changed;
+}
+
 static bool converse(struct connection *connection)
 {
     struct side *guest = &connection->guest;
     bool has_changed = pass_request_body(connection);
+    if (connection->step == converse && tapes_mode() == RECORDING_REPLAYED)
+        has_changed |= play(connection);
     if (connection->step == converse && guest->out.length == 0)
         has_changed |= pass_response(connection);
     /* A short body goes out with its head. */
@@ -213,6 +266,8 @@ static bool converse(struct connection *connection)
         has_changed |= pass_response_body(connection);
     if (connection->step != converse)
         return true;
+    if (!has_changed && guest->out.length == 0 && connection->exchange->tape.is_found)
+        return fail_response(connection, "the recording has only a part of it");
     has_changed |= side_flush(guest);
     if (guest->is_shut || (guest->has_hung_up && !has_changed))
         return connection_cut(connection, "the guest left before the response was whole");
@@ -241,11 +296,17 @@ static bool take_request(struct connection *connection, const struct http_head *
     connection->answers_head = strcmp(head->method, "HEAD") == 0;
     if (!admission_take(connection, head, &exchange->request, &answer))
         return connection_turn_away(connection, answer.status, answer.why.message);
+    if (tapes_mode() != RECORDING_NONE && exchange->request.is_websocket)
+        return connection_refuse(
+            connection,
+            &(struct refusal){DENIED_UNRECORDED, {"a recording cannot hold a WebSocket"}});
+    tape_begin(&exchange->tape, &connection->destination, head, &exchange->request);
     exchange->request_body = http_body_start(head, head->framing);
     exchange->is_last = head->closes || exchange->request.head.closes;
     scheduler_limit(connection, 0);
     connection->step = send_request;
-    return connection->upstream.fd >= 0 || dialling_begin(connection, send_request);
+    return connection->upstream.fd >= 0 || tapes_mode() == RECORDING_REPLAYED ||
+           dialling_begin(connection, send_request);
 }
 
 static bool may_wait_for_greeting(const struct connection *connection)
@@ -261,7 +322,7 @@ static bool await_request(struct connection *connection)
     /* If a server that was dialled ahead has failed, the first request learns why. */
     if (upstream_has_left(upstream) && !(is_first && upstream->failure))
         return connection_finish(connection);
-    if (is_first && !guest->tls &&
+    if (is_first && !guest->tls && tapes_mode() == RECORDING_NONE &&
         strncmp(buffer_text(&guest->in), HTTP2_FIRST_LINE, strlen(HTTP2_FIRST_LINE)) == 0)
         return dialling_begin_ahead(connection, http2_begin);
     AUTO_HEAD struct http_head head = {0};

@@ -9,6 +9,7 @@
 #include "jailed/dial/http2.h"
 #include "jailed/dial/response.h"
 #include "jailed/dial/scheduler.h"
+#include "jailed/dial/tape.h"
 #include "jailed/dial/tls.h"
 
 static bool await_handshake(struct connection *connection)
@@ -52,6 +53,14 @@ static bool shake_hands(struct connection *connection)
 
 bool interception_begin(struct connection *connection)
 {
+    /* A recording has only HTTP/1. */
+    if (tapes_mode() != RECORDING_NONE && connection->offer.has_http2 &&
+        !connection->offer.has_http1)
+        return connection_refuse(
+            connection,
+            &(struct refusal){DENIED_UNRECORDED,
+                              {"a recording has only HTTP/1, and this client speaks only HTTP/2"}});
+    connection->offer.has_http2 &= tapes_mode() == RECORDING_NONE;
     return connection->offer.has_http2 ? dialling_begin_ahead(connection, shake_hands)
                                        : shake_hands(connection);
 }

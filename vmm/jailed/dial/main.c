@@ -15,6 +15,7 @@
 #include "jailed/dial/report.h"
 #include "jailed/dial/resolver.h"
 #include "jailed/dial/scheduler.h"
+#include "jailed/dial/tape.h"
 #include "jailed/dial/tls.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/status.h"
@@ -147,6 +148,10 @@ static _Noreturn void serve(void)
 int main(void)
 {
     static struct gateway_event first = {.kind = GATEWAY_READY, .rule = GATEWAY_NO_RULE};
+    static const struct sock_fprog *const filters[] = {[RECORDING_NONE] = &dial_filter,
+                                                       [RECORDING_MADE] = &recording_dial_filter,
+                                                       [RECORDING_REPLAYED] =
+                                                           &replaying_dial_filter};
     struct dial_job job;
     struct waivers waivers;
     struct error error;
@@ -155,9 +160,12 @@ int main(void)
     if (helper_receive_job(&job, sizeof job, &waivers, &error) && read_plan(&error) &&
         tls_prepare(&plan, first.text, &error) && host_survey(job.is_elsewhere, &error) &&
         prepare_loop(job.is_elsewhere, &error) &&
-        jail_enter(waivers, (struct rights){.folder = -1, .derived = -1, .connects = true},
+        jail_enter(waivers,
+                   (struct rights){.folder = -1,
+                                   .derived = -1,
+                                   .connects = job.recording_mode != RECORDING_REPLAYED},
                    &error) &&
-        jail_seal(&dial_filter, &error)) {
+        jail_seal(filters[job.recording_mode], &error) && tapes_open(job.recording_mode, &error)) {
         report(&first);
         serve();
     }

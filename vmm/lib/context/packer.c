@@ -130,7 +130,7 @@ static bool add_content(struct packer *packer, int file, const char *path, uint6
     return true;
 }
 
-static bool add_whiteout(struct packer *packer, const char *folder, const char *name)
+bool packer_add_whiteout(struct packer *packer, const char *folder, const char *name)
 {
     __attribute__((cleanup(free_entry))) struct archive_entry *entry = archive_entry_new();
     AUTO_FREE char *path = heap_format("%s/" WHITEOUT "%s", folder, name);
@@ -173,7 +173,7 @@ static bool add_entry(struct packer *packer, int root, const char *path, const c
     bool is_plain = kind == S_IFREG || kind == S_IFDIR, is_layer = packer->kind == PACKER_OF_LAYER;
     AUTO_FREE char *parent = path_parent(name);
     if (is_layer && kind == S_IFCHR && status->st_rdev == 0)
-        return add_whiteout(packer, parent, path_name(name));
+        return packer_add_whiteout(packer, parent, path_name(name));
     if (kind == S_IFSOCK || (packer->kind == PACKER_OF_CONTEXT && !is_plain && kind != S_IFLNK))
         return true;
     AUTO_CLOSE int file = is_plain ? packer_open_path(root, path, O_RDONLY | O_NONBLOCK) : -1;
@@ -189,7 +189,7 @@ static bool add_entry(struct packer *packer, int root, const char *path, const c
     char opaque = 0;
     if (is_layer && kind == S_IFDIR && fgetxattr(file, OPAQUE_ATTRIBUTE, &opaque, 1) == 1 &&
         opaque == 'y')
-        return add_whiteout(packer, name, &OPAQUE_WHITEOUT[strlen(WHITEOUT)]);
+        return packer_add_whiteout(packer, name, &OPAQUE_WHITEOUT[strlen(WHITEOUT)]);
     return add_content(packer, file, path, (uint64_t)archive_entry_size(entry));
 }
 

@@ -48,3 +48,6 @@ bool packer_add_tree(struct packer *packer, int root, const char *path, const ch
 bool packer_list(int root, const char *path, struct string_list *names);
 /* Opens it through no symlink. -1 with errno on failure. */
 int packer_open_path(int root, const char *path, int flags);
+
+/* Says that this name in that folder is removed. */
+bool packer_add_whiteout(struct packer *packer, const char *folder, const char *name);

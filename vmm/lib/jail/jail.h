@@ -23,4 +23,5 @@ extern const struct sock_fprog balloon_filter, savable_balloon_filter;
 extern const struct sock_fprog copyout_filter, patch_filter, land_filter, plain_filter;
 extern const struct sock_fprog import_filter, dockerfile_filter, kernel_filter;
 extern const struct sock_fprog keys_filter, trimming_filter, share_filter;
-extern const struct sock_fprog packets_filter, dial_filter;
+extern const struct sock_fprog packets_filter, recording_dial_filter, replaying_dial_filter,
+    dial_filter;

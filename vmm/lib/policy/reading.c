@@ -65,9 +65,15 @@ static const struct key_spec input_keys[] = {
     {0},
 };
 
+static bool value_changes(const char *value, void *field, const struct ini_file *file,
+                          struct error *error)
+{
+    return (*value == '/' ? value_guest_path : value_text)(value, field, file, error);
+}
+
 static const struct key_spec output_keys[] = {
     KEY(policy_output, "path", path, value_guest_path),
-    KEY(policy_output, "changes", changes, value_text),
+    KEY(policy_output, "changes", changes, value_changes),
     KEY(policy_output, "to", to, value_host_path),
     KEY(policy_output, "size", size, value_size),
     {0},
@@ -147,6 +153,19 @@ static bool check_input(const struct policy *policy, const struct policy_input *
     return true;
 }
 
+static bool check_folder_of_image(const struct policy *policy, const struct policy_output *output,
+                                  struct error *error)
+{
+    for (const struct policy_input *input = policy->inputs;
+         input < policy->inputs + policy->input_count; input++)
+        if (path_within(input->path, output->changes) || path_within(output->changes, input->path))
+            return fail(error,
+                        "[input %s] overlaps %s, whose changes are against the image; write "
+                        "`changes = %s`, or give it a path elsewhere",
+                        input->name, output->changes, input->name);
+    return true;
+}
+
 static bool check_output(const struct policy *policy, const struct policy_output *output,
                          struct error *error)
 {
@@ -155,10 +174,12 @@ static bool check_output(const struct policy *policy, const struct policy_output
                     output->path ? "remove one" : "add one, as in `path = /work/out`");
     const struct policy_input *input =
         output->changes ? policy_find_input(policy, output->changes) : NULL;
+    if (output->changes && *output->changes == '/')
+        return check_folder_of_image(policy, output, error);
     if (output->changes && !input)
         return fail(error,
                     "[output %s] has `changes = %s`, but there is no [input %s]; name an input of "
-                    "this policy",
+                    "this policy, or a folder of the image from /",
                     output->name, output->changes, output->changes);
     for (const struct policy_input *other = policy->inputs;
          input && other < policy->inputs + policy->input_count; other++)

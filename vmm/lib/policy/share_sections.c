@@ -91,12 +91,12 @@ static bool check_share(const struct policy *policy, const struct policy_share *
          is_sound && output < policy->outputs + policy->output_count; output++) {
         const struct policy_input *input =
             output->changes ? policy_find_input(policy, output->changes) : NULL;
-        if (path_within(share->path, input ? input->path : output->path))
+        if (path_within(share->path, input ? input->path : output->path ?: output->changes))
             return fail(
                 error,
                 "[share %s] would come back as a part of [output %s]; give it a path elsewhere",
                 share->name, output->name);
-        is_sound = check_uncovered(share, "output", output->name, output->path, error);
+        is_sound = check_uncovered(share, "output", output->name, input ? NULL : output->path ?: output->changes, error);
     }
     return is_sound;
 }

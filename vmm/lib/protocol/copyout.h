@@ -23,7 +23,8 @@ enum {
 struct copyout_job {
     uint64_t size_limit;
     uint64_t spool_limit;
-    bool is_item; /* the tree is TREE_ITEM, out of which no link may lead */
+    bool is_of_image; /* a patch with no input disk or extents: see PACK_AGAINST_IMAGE */
+    bool is_item;     /* the tree is TREE_ITEM, out of which no link may lead */
 };
 
 enum left_out_reason {

@@ -36,6 +36,11 @@ enum {
 /* Only if the dialling half `is_elsewhere`: a file with the host's addresses, a line for each. */
 enum { DIAL_FD_HOST_ADDRESSES = GATEWAY_FD_OTHER_HALF + 1 };
 
+/* Only with a recording: its file; and if it is being made, an empty one for unfinished responses.
+ */
+enum { DIAL_FD_RECORDING = DIAL_FD_HOST_ADDRESSES + 1, DIAL_FD_SPOOL };
+enum recording_mode { RECORDING_NONE, RECORDING_MADE, RECORDING_REPLAYED };
+
 /* A plan is in the encoding of lib/base/buffer.h, and begins with network_policy_encode.
  *
  * The packet half's goes on with the domain of the guest's host name (a string, perhaps empty), and
@@ -58,6 +63,7 @@ struct packets_job {
 };
 
 struct dial_job {
+    enum recording_mode recording_mode;
     bool is_elsewhere; /* in a container's network namespace */
 };
 
@@ -110,9 +116,10 @@ enum denial {
     DENIED_NAME,    /* the TLS or HTTP name is missing, or is not the one that was dialled */
     DENIED_METHOD,
     DENIED_PATH,
-    DENIED_PROTOCOL, /* not the rule's protocol, ambiguous framing, CONNECT, a WebSocket */
-    DENIED_PACKET,   /* not unfragmented IPv4 TCP; or from an address that is not the guest's */
-    DENIED_TOO_MANY, /* GATEWAY_CONNECTIONS_MAX, or another cap */
+    DENIED_PROTOCOL,   /* not the rule's protocol, ambiguous framing, CONNECT, a WebSocket */
+    DENIED_PACKET,     /* not unfragmented IPv4 TCP; or from an address that is not the guest's */
+    DENIED_TOO_MANY,   /* GATEWAY_CONNECTIONS_MAX, or another cap */
+    DENIED_UNRECORDED, /* the recording lacks it, or could not hold it */
     DENIAL_COUNT,
 };
 

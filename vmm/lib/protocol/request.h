@@ -100,6 +100,9 @@ struct pack_request {
     const char *path;
     /* The index of an input, whose untouched files are then listed without content; or this: */
 #define PACK_EVERYTHING UINT32_MAX
+/* Or this, for two trees: the image's folder, with the content only of what has changed and of
+ * git's rules; and then the guest's against that. */
+#define PACK_AGAINST_IMAGE (UINT32_MAX - 1)
     uint32_t against_input;
     enum pack_form {
         PACK_AS_CONTENT,

@@ -117,7 +117,8 @@ static bool pack_entry(struct tree_packer *packer, struct tree_place place, cons
     if (has_content && (is_unchanged_from(place.image, &status) ||
                         (packer->passes_over && packer->passes_over(&status))))
         return true;
-    bool unchanged = has_content && is_unchanged_from(place.input, &status);
+    bool unchanged = has_content && is_unchanged_from(place.input, &status) &&
+                     !(packer->is_always_sent && packer->is_always_sent(path));
     if ((has_content && !unchanged) || S_ISDIR(status.st_mode))
         is_sound = open_entry(place.live, &status, &opened);
     if (!is_sound && !packer->salvages)

@@ -24,6 +24,7 @@ struct tree_packer {
     void (*saw_entry)(struct tree_packer *, const struct tree_entry *);
     struct error *error;
     bool (*passes_over)(const struct stat *); /* if set: whether to leave a file out */
+    bool (*is_always_sent)(const char *path); /* if set: even though it is unchanged */
     bool salvages; /* what is damaged is sent as TREE_UNREADABLE, and is no failure */
 };
 

@@ -47,7 +47,8 @@ enum message {
     MESSAGE_UNPACK,   /* struct unpack_request; the tree goes to the job's stdin */
     MESSAGE_CONNECT,  /* u32 port; the job's stdin and stdout are the connection */
     MESSAGE_ASK_IDLE, /* exits 0 if no process of any job is left */
-    MESSAGE_FREEZE,   /* stops every command; once it has finished, the agent sends nothing more */
+    MESSAGE_FREEZE, /* u32 whether to flush. It stops every command; once it has finished, the agent
+                       sends nothing more */
 
     /* From the host. */
     MESSAGE_THAW,

@@ -2,12 +2,14 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "host/audit/keys.h"
 #include "host/control/registry.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/formats/json.h"
 #include "lib/formats/printing.h"
+#include "lib/formats/signature.h"
 #include "programs/cli/cli.h"
 #include "tools/report/catalog.h"
 #include "tools/report/needs.h"
@@ -19,7 +21,7 @@ enum { STATUS_UNSOUND = 1 };
 
 static struct {
     bool json, quiet, follow;
-    const char *output;
+    const char *output, *key;
     struct string_list labels, heads;
 } values;
 
@@ -42,6 +44,7 @@ static const struct flag show_flags[] = {
 
 static const struct flag verify_flags[] = {
     {0, "head", "HASH", "Require a result's `audit_hash`; repeatable", FLAG_LIST, &values.heads},
+    {0, "key", "FILE", "Require that this public key signed all of it", FLAG_VALUE, &values.key},
     {0, "json", NULL, "Print a JSON object for each log", FLAG_SWITCH, &values.json},
     {0},
 };
@@ -54,7 +57,7 @@ static const struct flag report_flags[] = {
 };
 
 /* Only the registry knows of a log that --audit put elsewhere. */
-static char *log_in_registry(const char *name)
+char *log_in_registry(const char *name)
 {
     struct error ignored;
     AUTO_CLOSE int registry = registry_check_name(name, &ignored) ? registry_open(&ignored) : -1;
@@ -103,16 +106,34 @@ static bool show_log(struct invocation *invocation, struct error *error)
     return verdict && print_flush(error);
 }
 
+static void require_key(json_t *verdict, const struct public_key *key)
+{
+    if (!verdict || (audit_is(verdict, "key", key_text(key).hex) &&
+                     audit_number(verdict, "signed_records") == audit_number(verdict, "records")))
+        return;
+    const char *text =
+        *record_text(verdict, "key") ? "that key has not signed all of it" : "it has no signature";
+    json_array_append_new(
+        json_object_get(verdict, "faults"),
+        json_pack("{ss sn sn si ss}", "kind", "key", "line", "seq", "count", 1, "text", text));
+    json_object_set_new(verdict, "state", json_string("broken"));
+}
+
 /* One that cannot be read does not hold up the rest. */
 static bool verify_logs(struct invocation *invocation, struct error *error)
 {
     if (!find_logs(invocation, error))
+        return false;
+    struct public_key key;
+    if (values.key && !public_key_read(values.key, &key, error))
         return false;
     if (paths.count == 0 || (values.heads.count > 0 && paths.count > 1))
         return fail(error, paths.count ? "--head is one log's; name only that log"
                                        : "there is no *.jsonl in that folder; name the logs");
     for (size_t i = 0; i < paths.count; i++) {
         json_auto_t *verdict = log_verify(paths.items[i], &values.heads, error);
+        if (values.key)
+            require_key(verdict, &key);
         if (verdict && !values.json)
             verdict_print(verdict, stdout);
         if (!verdict || (values.json && !print_json(json_incref(verdict), error)))
@@ -180,7 +201,7 @@ static const struct command_spec show_spec = {
 
 static const struct command_spec verify_spec = {
     .name = "audit verify",
-    .usage = "[--head HASH] [--json] LOG...",
+    .usage = "[FLAGS] LOG...",
     .summary = "Find a record that was edited, dropped, reordered or cut off",
     .notes = LOG_NOTES,
     .flags = verify_flags,

@@ -12,7 +12,11 @@ extern const struct command_spec run_command, start_command, exec_command, cp_co
     verify_command, audit_command, suggest_command, bench_command, doctor_command, emulate_command,
     serve_command, mcp_command;
 /* Has all of those as its subcommands. */
-extern const struct command_spec cordon_command;
+extern const struct command_spec receipt_command, diff_command, checkpoint_command,
+    rollback_command, df_command, cordon_command;
+
+/* The path of the log of the sandbox that has this name now, or NULL. */
+char *log_in_registry(const char *name);
 
 void complete(const struct invocation *invocation);
 

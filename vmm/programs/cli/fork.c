@@ -30,6 +30,8 @@ static bool read_parents_policy(const json_t *start, struct policy *policy,
     if (!exact_text(json_object_get(start, "path"), &policy->file.path) ||
         !exact_text(json_object_get(start, "folder"), &policy->file.folder) ||
         !exact_text(json_object_get(start, "text"), &text) || !text ||
+        !exact_text(json_object_get(start, "record"), (char **)&options.start.record) ||
+        !exact_text(json_object_get(start, "replay"), (char **)&options.start.replay) ||
         !exact_texts(json_object_get(start, "outputs"), targets) ||
         !exact_texts(json_object_get(start, "labels"), &options.start.labels) ||
         !exact_texts(json_object_get(start, "ceilings"), &options.start.ceilings))

@@ -41,6 +41,10 @@ static const struct flag build_flags[] = {
     {0, "ceiling", "FILE", "Refuse a policy that is above this one too", FLAG_LIST,
      &values.sandboxed.ceilings},
     {0, "label", "KEY=VALUE", "Mark each stage's audit log", FLAG_LIST, &values.sandboxed.labels},
+    {0, "record", "FILE", "Add the responses that the steps get to this recording", FLAG_VALUE,
+     &values.sandboxed.record},
+    {0, "replay", "FILE", "Answer their requests from this recording, with no network", FLAG_VALUE,
+     &values.sandboxed.replay},
     {0, "engine", "NAME", "Build on the host, in no sandbox, with buildah, podman or docker",
      FLAG_VALUE, &values.build.engine},
     JSON_FLAG,
@@ -79,8 +83,12 @@ static bool build_image(struct invocation *invocation, struct error *error)
     char **operands = invocation->operands.items;
     struct sandboxed_build *sandboxed = &values.sandboxed;
     sandboxed->emulate = invocation->emulate;
-    if (values.build.engine && (sandboxed->policy || sandboxed->ceilings.count))
-        return fail(error, "no policy or ceiling holds a build on the host; leave out --engine");
+    /* A cached step would be missing from a recording, or would not be of it. */
+    values.build.no_cache |= sandboxed->record || sandboxed->replay;
+    if (values.build.engine &&
+        (sandboxed->policy || sandboxed->ceilings.count || sandboxed->record || sandboxed->replay))
+        return fail(
+            error, "no policy, ceiling or recording holds a build on the host; leave out --engine");
     IMPORT(import);
     import.quiet = values.quiet;
     return import_begin(&import, operands[1], false, error) &&

@@ -21,19 +21,13 @@ static const struct flag flags[] = {
 };
 
 static const struct command_spec *const commands[] = {
-    &run_command,      &start_command,
-    &exec_command,     &cp_command,
-    &ls_command,       &stop_command,
-    &pause_command,    &resume_command,
-    &logs_command,     &prune_command,
-    &forward_command,  &egress_command,
-    &snapshot_command, &restore_command,
-    &fork_command,     &image_command,
-    &explain_command,  &verify_command,
-    &audit_command,    &suggest_command,
-    &bench_command,    &doctor_command,
-    &emulate_command,  &serve_command,
-    &mcp_command,      NULL,
+    &run_command,      &start_command,   &exec_command,    &cp_command,
+    &ls_command,       &stop_command,    &pause_command,   &resume_command,
+    &logs_command,     &prune_command,   &forward_command, &egress_command,
+    &snapshot_command, &restore_command, &fork_command,    &image_command,
+    &explain_command,  &verify_command,  &audit_command,   &receipt_command,
+    &diff_command,     &suggest_command, &bench_command,   &doctor_command,
+    &emulate_command,  &serve_command,   &mcp_command,     NULL,
 };
 
 const struct command_spec cordon_command = {

@@ -38,6 +38,8 @@ bool options_check(struct error *error)
         if (label[0] == '=' || !strchr(label, '='))
             return fail(error, "--label %s is not a label; write --label KEY=VALUE", label);
     }
+    if (options.start.record && options.start.replay)
+        return fail(error, "--record and --replay exclude each other; give one");
     options.command.size = terminal_size();
     return (!options.start.name || registry_check_name(options.start.name, error)) &&
            take_variables(error);

@@ -28,6 +28,8 @@ extern struct options options;
     {'p', "policy", "FILE", "All that the task is given (default: the empty policy)", FLAG_LIST, &options.policies}, \
     {0, "ceiling", "FILE", "Refuse a policy that is above this one too", FLAG_LIST, &options.start.ceilings}, \
     SHARE_FLAG, \
+    {0, "record", "FILE", "Add the responses that it gets to this recording", FLAG_VALUE, &options.start.record}, \
+    {0, "replay", "FILE", "Answer its requests from this recording, with no network", FLAG_VALUE, &options.start.replay}, \
     {0, "output", "NAME=PATH", "The host path of an [output] that the policy declares", FLAG_LIST, &options.outputs}, \
     {0, "audit", "FILE", "Write the audit log here, not in the state folder", FLAG_VALUE, &options.start.audit_path}, \
     {0, "label", "KEY=VALUE", "Mark the audit log and the result", FLAG_LIST, &options.start.labels}

@@ -57,7 +57,9 @@ static bool reserve_paths(struct error *error)
     AUTO_FREE char *audit =
         options.start.audit_path ? path_resolve(options.start.audit_path) : NULL;
     AUTO_FREE char *result = options.result ? path_resolve(options.result) : NULL;
-    const char *paths[] = {state, cache, audit, result};
+    const char *recorded = options.start.record ?: options.start.replay;
+    AUTO_FREE char *recording = recorded ? path_resolve(recorded) : NULL;
+    const char *paths[] = {state, cache, audit, result, recording};
     string_list_free(&options.start.reserved);
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         if (paths[i])
@@ -80,6 +82,8 @@ static bool check_emulated_paths(const struct policy *policy, struct error *erro
             return false;
     if (!emulated_path_is_visible(policy->file.path, error) ||
         !emulated_path_is_visible(policy->network.proxy.credentials.file, error) ||
+        !emulated_path_is_visible(options.start.replay, error) ||
+        (options.start.record && !emulated_path_lasts(options.start.record, error)) ||
         !emulated_path_is_visible(policy->kernel, error) ||
         !emulated_path_is_visible(policy->modules, error) ||
         !emulated_path_lasts(options.start.audit_path ?: state, error))

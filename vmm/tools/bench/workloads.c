@@ -104,7 +104,7 @@ const struct workload workloads[WORKLOAD_COUNT] = {
      .verb = "cd python && python3 suite.py", .expected = "OK",
      .note = "The same suite as above." SHARE_NOTE},
     {"share-c-build", "share", "C build on a share", SHARE, .sample = sample_task,
-     .verb = "make -sB -C c", .expected = "OK", .note = "The same build as above." SHARE_NOTE},
+     .verb = "make -sB -C c 2>/dev/null", .expected = "OK", .note = "The same build as above." SHARE_NOTE},
 
     {"tls-download", "layers", "Layer: TLS, receiving", THROUGHPUT, TLS, ROUNDS(7, 0), .size = {1, 32, 512},
      .note = "curl fetches one file from an HTTPS server on loopback." TLS_NOTE},

@@ -3,6 +3,8 @@
  * fault, so that one change gives one finding, and a second change is found too. */
 #include "tools/report/chain.h"
 
+#include <sodium.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -33,6 +35,11 @@ static const struct {
     [CHAIN_APPENDED] = {"appended", true, "was added after its sandbox's end",
                         "were added after their sandbox's end"},
     [CHAIN_CUT] = {"cut", true, "is cut off", NULL},
+    [CHAIN_FORGED] = {"forged", true,
+                      "has a signature that is not its own: the log was chained afresh",
+                      "have signatures that are not their own: the log was chained afresh"},
+    [CHAIN_UNSIGNED] = {"forged", true, "is an end with no signature, in a signed log",
+                        "are ends with no signature, in a signed log"},
 };
 
 struct chain chain_new(void)
@@ -124,6 +131,27 @@ static void advance(struct chain *chain, const json_t *record, json_int_t line)
     INVARIANT(digest_parse(record_text(record, "hash"), &chain->head));
 }
 
+static bool read_hex(const char *text, uint8_t *bytes, size_t size)
+{
+    return strlen(text) == 2 * size && strspn(text, "0123456789abcdef") == 2 * size &&
+           sodium_hex2bin(bytes, size, text, 2 * size, NULL, NULL, NULL) == 0;
+}
+
+/* One key signs all of a log. */
+static bool take_signature(struct chain *chain, const json_t *record)
+{
+    struct signature signature;
+    AUTO_FREE char *message = heap_format(SIGNED_RECORD_PREFIX "%s", record_text(record, "hash"));
+    if (!read_hex(record_text(record, "key"), signature.key.bytes, PUBLIC_KEY_SIZE) ||
+        !read_hex(record_text(record, "signature"), signature.bytes, SIGNATURE_SIZE) ||
+        (*chain->key.hex && !audit_is(record, "key", chain->key.hex)) ||
+        !signature_holds(&signature, message, strlen(message)))
+        return false;
+    chain->key = key_text(&signature.key);
+    chain->signed_records = chain->next;
+    return true;
+}
+
 const char *chain_add(struct chain *chain, const struct audit_line *line)
 {
     const json_t *record = line->record;
@@ -145,6 +173,11 @@ const char *chain_add(struct chain *chain, const struct audit_line *line)
         return note(chain, (struct chain_fault){kind, number, seq, 1});
     }
     advance(chain, record, number);
+    if (json_object_get(record, "signature") && !take_signature(chain, record))
+        return note(chain, (struct chain_fault){CHAIN_FORGED, number, seq, 1});
+    if (*chain->key.hex && in_time && audit_is(record, "event", "end") &&
+        chain->signed_records != chain->next)
+        return note(chain, (struct chain_fault){CHAIN_UNSIGNED, number, seq, 1});
     return in_time ? NULL : note(chain, (struct chain_fault){CHAIN_APPENDED, number, seq, 1});
 }
 
@@ -234,10 +267,12 @@ json_t *chain_verdict(struct chain *chain, const struct audit_reader *reader)
                         : ended && !has_rest                              ? "complete"
                         : running                                         ? "running"
                                                                           : "unfinished";
-    return json_pack("{so ss? ss sI ss? so so sI so}", "path", json_text(reader->path), "id",
-                     chain->run[0] ? chain->run : NULL, "state", state, "records", chain->records,
-                     "head", chain->next ? chain->head.hex : NULL, "unended", list_unended(chain),
-                     "faults", faults, "more_faults", chain->more_faults, "heads", heads);
+    return json_pack("{so ss? sI ss? ss sI ss? so so sI so}", "path", json_text(reader->path),
+                     "key", *chain->key.hex ? chain->key.hex : NULL, "signed_records",
+                     chain->signed_records, "id", chain->run[0] ? chain->run : NULL, "state", state,
+                     "records", chain->records, "head", chain->next ? chain->head.hex : NULL,
+                     "unended", list_unended(chain), "faults", faults, "more_faults",
+                     chain->more_faults, "heads", heads);
 }
 
 void chain_free(struct chain *chain)

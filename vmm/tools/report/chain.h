@@ -1,7 +1,10 @@
 /* Checks a log's chain in one pass, and says what was done to one that is broken. */
 #pragma once
 
+#include <limits.h>
+
 #include "lib/base/digest.h"
+#include "lib/formats/signature.h"
 #include "tools/report/reader.h"
 
 enum { CHAIN_FAULTS_MAX = 100 };
@@ -18,6 +21,8 @@ enum chain_fault_kind {
     CHAIN_SPLICED,
     CHAIN_APPENDED,
     CHAIN_CUT,
+    CHAIN_FORGED,
+    CHAIN_UNSIGNED,
 };
 
 /* Of `count` records or lines in a row. */
@@ -31,6 +36,8 @@ struct chain {
     json_int_t records;
     json_int_t next; /* the `seq` that is due */
     struct digest head;
+    struct key_text key; /* that has signed it; or empty */
+    json_int_t signed_records;
     json_int_t strays; /* lines since the head, each of which may stand where a record was */
     json_t *members;   /* whether each has ended, by name; "" is a sandbox that is in no group */
     json_t *anchors;   /* by each hash that was kept elsewhere: its record's place, or null */

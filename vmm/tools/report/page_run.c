@@ -5,6 +5,7 @@
 #include "tools/report/html.h"
 #include "tools/report/reader.h"
 #include "tools/report/terminal.h"
+#include "tools/report/verdict.h"
 #include "tools/report/wording.h"
 
 static const char *const tones[WEIGHT_COUNT] = {
@@ -79,6 +80,9 @@ static void write_verdict(FILE *to, const json_t *run)
                                 : verdict_words(verdict);
     html(to, "<div class=\"verdict %s\">\n<p><b>Log %s:</b> %s.</p>\n", look_of(verdict)->tone,
          look_of(verdict)->words, words);
+    AUTO_FREE char *signature = signature_words(verdict);
+    if (json_array_size(faults) == 0 && json_object_get(verdict, "key"))
+        html(to, "<p>It is %s.</p>\n", signature);
     for (size_t i = 0; i < json_array_size(faults); i++)
         html(to, "<p class=\"fault\">%s</p>\n", record_text(json_array_get(faults, i), "text"));
     if (audit_number(verdict, "more_faults") > 0)

@@ -118,19 +118,17 @@ static bool is_record(const json_t *value)
 }
 
 /* The hash must end the line: a field after it would be covered by nothing. */
-static bool is_intact(const char *text, size_t size)
+static bool is_intact(const char *text, size_t size, const json_t *record)
 {
-    static const char opening[] = ",\"hash\":\"";
-    enum {
-        OPENING = sizeof opening - 1,
-        HEX = sizeof(struct digest) - 1,
-        TAIL = OPENING + HEX + 2
-    };
-    if (size < TAIL)
-        return false;
-    const char *tail = text + size - TAIL;
-    return memcmp(tail, opening, OPENING) == 0 && memcmp(tail + OPENING + HEX, "\"}", 2) == 0 &&
-           memcmp(tail + OPENING, digest_of(text, size - TAIL).hex, HEX) == 0;
+    const char *hash = record_text(record, "hash");
+    AUTO_FREE char *tail =
+        heap_format(json_object_get(record, "signature")
+                        ? ",\"hash\":\"%s\",\"key\":\"%s\",\"signature\":\"%s\"}"
+                        : ",\"hash\":\"%s\"}",
+                    hash, record_text(record, "key"), record_text(record, "signature"));
+    size_t length = strlen(tail);
+    return size >= length && memcmp(text + size - length, tail, length) == 0 &&
+           strcmp(hash, digest_of(text, size - length).hex) == 0;
 }
 
 static void take_line(struct audit_reader *reader, const char *text, size_t size)
@@ -144,7 +142,7 @@ static void take_line(struct audit_reader *reader, const char *text, size_t size
     json_auto_t *value = json_loadb(text, size, JSON_REJECT_DUPLICATES, NULL);
     if (is_record(value)) {
         line->record = json_incref(value);
-        line->intact = is_intact(text, size);
+        line->intact = is_intact(text, size, value);
     }
 }
 
@@ -158,6 +156,8 @@ static bool read_more(struct audit_reader *reader)
         reader->cause = errno;
         return false;
     }
+    if (reader->hasher)
+        hasher_add(reader->hasher, buffer_bytes(&reader->pending) + reader->pending.length, wanted);
     reader->pending.length += wanted;
     reader->offset += wanted;
     return true;

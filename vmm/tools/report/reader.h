@@ -2,8 +2,10 @@
 #pragma once
 
 #include <jansson.h>
+#include <limits.h>
 
 #include "lib/base/buffer.h"
+#include "lib/base/digest.h"
 
 /* Above the largest record, which is the largest command with every byte escaped. */
 enum { AUDIT_LINE_MAX = 64 << 20, AUDIT_VALUES_MAX = 1000000, AUDIT_NAME_MAX = 255 };
@@ -21,9 +23,10 @@ struct audit_reader {
     const char *path;
     int fd;
     uint64_t offset;
-    uint64_t size;   /* at the last look; nothing past it is read */
-    bool has_writer; /* just before that. If not, `size` is final */
-    int cause;       /* errno, if reading failed */
+    uint64_t size;         /* at the last look; nothing past it is read */
+    bool has_writer;       /* just before that. If not, `size` is final */
+    int cause;             /* errno, if reading failed */
+    struct hasher *hasher; /* if set, it gets all that is read */
     struct buffer pending;
     size_t searched; /* how much of `pending` has no newline */
     bool overlong;   /* the start of the pending line was dropped */

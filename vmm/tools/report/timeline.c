@@ -153,7 +153,9 @@ static json_t *describe_row(const struct timeline *timeline, const struct timeli
                             json_int_t skipped)
 {
     json_t *record = json_copy(row->record);
-    for (const char **key = (const char *[]){"format", "run", "prev", "hash", NULL}; *key; key++)
+    for (const char **key =
+             (const char *[]){"format", "run", "prev", "hash", "key", "signature", NULL};
+         *key; key++)
         json_object_del(record, *key);
     json_t *described = json_pack(
         "{sI so}", "at_ms", MAX(audit_time(record) - timeline->began, 0) / 1000, "record", record);

@@ -1,6 +1,9 @@
+#include "tools/report/verdict.h"
+
 #include <stdarg.h>
 #include <string.h>
 
+#include "host/audit/keys.h"
 #include "lib/base/text.h"
 #include "lib/formats/json.h"
 #include "tools/report/chain.h"
@@ -54,6 +57,22 @@ char *verdict_words(const json_t *verdict)
                       verdict);
 }
 
+char *signature_words(const json_t *verdict)
+{
+    struct public_key own;
+    if (!*record_text(verdict, "key"))
+        return heap_string(audit_is(verdict, "state", "running")
+                               ? "not signed yet"
+                               : "UNSIGNED: an older Cordon wrote it, it was killed early, or its "
+                                 "signatures were taken off");
+    bool is_own = signing_key_find_public(&own) && audit_is(verdict, "key", key_text(&own).hex);
+    json_int_t rest = audit_number(verdict, "records") - audit_number(verdict, "signed_records");
+    AUTO_FREE char *part =
+        heap_format(", but for the last %s of its records", count_text(rest).text);
+    return heap_format("signed by %s key %.16s%s", is_own ? "this host's" : "ANOTHER host's",
+                       record_text(verdict, "key"), rest > 0 ? part : "");
+}
+
 void verdict_print(const json_t *verdict, FILE *to)
 {
     AUTO_FREE char *words = verdict_words(verdict);
@@ -61,6 +80,9 @@ void verdict_print(const json_t *verdict, FILE *to)
     const json_t *heads = json_object_get(verdict, "heads");
     print_escaped(to, "%s: %s: %s", record_text(verdict, "path"), record_text(verdict, "state"),
                   words);
+    AUTO_FREE char *signature = signature_words(verdict);
+    if (json_array_size(faults) == 0)
+        print_escaped(to, "  %s", signature);
     for (size_t i = 0; i < json_array_size(faults); i++)
         print_escaped(to, "  %s", record_text(json_array_get(faults, i), "text"));
     if (audit_number(verdict, "more_faults") > 0)

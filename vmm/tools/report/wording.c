@@ -5,7 +5,9 @@
 #include "lib/formats/json.h"
 #include "tools/report/reader.h"
 
-#define USUAL "{format:-}{seq:-}{time:-}{run:-}{event:-}{sandbox:-}{prev:-}{hash:-}{reported_by:-}"
+#define USUAL \
+    "{format:-}{seq:-}{time:-}{run:-}{event:-}{sandbox:-}{prev:-}{hash:-}{key:-}{signature:-}{" \
+    "reported_by:-}"
 #define JOB "[job {job}: ]"
 #define PLACE "{host}[:{port}]"
 #define RULE "[ by rule {rule}]"
@@ -39,7 +41,7 @@ static const struct event {
            "{proxy:-}"
            "{links:-}{ceilings:-}{limits:-}{kernel:-}{inputs:-}{shares:-}{outputs:-}{exposes:-}{"
            "snapshot:-}"
-           "{explain:-}"},
+           "{explain:-}{recording:-}"},
     {"end", WEIGHT_LANDMARK,
      USUAL OUTCOME "[, after {timings.total_ms:d}]" REASON "{kernel_log:-}"},
     {"input", WEIGHT_STEP,
@@ -67,6 +69,11 @@ static const struct event {
      USUAL JOB "[{bytes_in#byte} in][, {bytes_out#byte} out]" REASON},
     {"snapshot", WEIGHT_STEP, USUAL JOB "[to {host_path}][forks {forks}]"},
     {"content", WEIGHT_STEP, USUAL JOB CONTENT},
+    {"recorded", WEIGHT_STEP, USUAL "the recording has sha256 {sha256:h}"},
+    {"diff", WEIGHT_LANDMARK,
+     USUAL "on its disk since {against}{against!its start}[, {counts.added} added][, "
+           "{counts.modified} modified][, {counts.removed} removed][, {counts.unreadable} "
+           "unreadable][, {counts.outside} outside its root]{counts:-}{changes:-}"},
     {"egress", WEIGHT_STEP, USUAL "rule {rule} {open?opened}{open!closed}"},
     {"expiry", WEIGHT_STEP, USUAL "{after_ms!never}[in {after_ms} ms][, {pause?by pausing}]"},
     {"salvage", WEIGHT_STEP, USUAL "a fresh guest with no network reads the disk"},
@@ -102,6 +109,7 @@ static const struct {
     {"host", NULL, "[{host.name} ({host.kind})][, jail without {jail.waived}]"},
     {"caps", NULL,
      "[{caps.memory:m} memory][, {caps.cpus#CPU}][, {caps.threads#thread}][none: {caps.reason:t}]"},
+    {"recording", NULL, "[{recording.mode} {recording.path}][, sha256 {recording.sha256:h}]"},
     {"restored", NULL, "[from run {snapshot.run}][, in {snapshot.path}]"},
     {"input", "inputs", "{name}: [{from} ]at {path}[, without {exclude}]"},
     {"share", "shares", "{name}: {from} at {path}[, {write?writable}][, without {exclude}]"},
@@ -177,6 +185,8 @@ void record_details(const json_t *record, struct string_list *details)
 {
     if (audit_is(record, "event", "end"))
         add_each(details, "guest's kernel", json_object_get(record, "kernel_log"), "");
+    if (audit_is(record, "event", "diff"))
+        add_each(details, "change", json_object_get(record, "changes"), "{path}: {change}");
     if (audit_is(record, "event", "container"))
         add_each(details, "bind", json_object_get(record, "binds"),
                  "{source} at {destination}[, as {as}]");

@@ -9,12 +9,17 @@
     ALLOW_IF_BOTH(socket, HAS(0, UINT32_MAX, family), \
                   HAS(1, ~(uint32_t)(SOCK_NONBLOCK | SOCK_CLOEXEC), type))
 
-static const struct rule dial[] = {
-    SOCKET(AF_INET, SOCK_STREAM), /* upstreams */
-    SOCKET(AF_INET6, SOCK_STREAM),
-    SOCKET(AF_INET, SOCK_DGRAM), /* name servers */
-    SOCKET(AF_INET6, SOCK_DGRAM),
-    ALLOW(connect),
+#define DIALLING \
+    SOCKET(AF_INET, SOCK_STREAM),                                   /* upstreams */ \
+        SOCKET(AF_INET6, SOCK_STREAM), SOCKET(AF_INET, SOCK_DGRAM), /* name servers */ \
+        SOCKET(AF_INET6, SOCK_DGRAM), ALLOW(connect)
+#define READING_A_RECORDING ALLOW(preadv), ALLOW(lseek)
+
+static const struct rule dial[] = {DIALLING, END}, replaying[] = {READING_A_RECORDING, END};
+static const struct rule recording[] = {DIALLING,     READING_A_RECORDING, ALLOW(pwritev),
+                                        ALLOW(flock), ALLOW(ftruncate),    END};
+
+static const struct rule serving[] = {
     ALLOW(setsockopt),  /* no delay; small buffers; a reset on close */
     ALLOW(getsockopt),  /* how a connect ended */
     ALLOW(getsockname), /* newer versions of c-ares note their own address */
@@ -48,6 +53,8 @@ static const struct rule dial[] = {
 };
 
 const struct filter dial_filters[] = {
-    {"dial", dial, NULL},
+    {"dial", dial, serving},
+    {"recording_dial", recording, serving},
+    {"replaying_dial", replaying, serving},
     {0},
 };
