@@ -204,3 +204,26 @@ class TestThroughDefaultRules:
         first, count, second, other_count = run.out.splitlines(keepends=True)
         assert (first, second, run.err) == (f"HTTP_1_1 {HELLO}", first, "")
         assert count == other_count and int(count) > 50
+
+
+def test_what_package_managers_fetched_is_replayed_with_the_servers_gone(space):
+    routes = {
+        "/simple/": package_index(),
+        "/project.git/": git_project(space),
+        "/debian/": apt_repository(space),
+        "/@team": npm_registry(),
+    }
+    cases = [CASES[name] for name in ("pip", "npm", "apt", "git")]
+    installed = (
+        "/pip/greeting.py /app/node_modules/@team /usr/share/greeting /p/README /p/.git/refs"
+    )
+    script = mounting("node") + "".join(f"({commands})\n" for commands, _ in cases)
+    script += f"find {installed} -type f | sort | xargs sha256sum"
+    context = Authority(space.folder / "tls").server_context("one.test", "npm.test")
+    with Web(context, routes) as web:
+        policy = f"{DEBIAN}memory = 1G\n{inputs('node')}"
+        policy += rule("all", "one.test", web, "host = npm.test", "ca = tls/ca.pem")
+        recorded = space.run(script, policy, ["--record", "net.warc"]).ok()
+    assert recorded.out.startswith("".join(printed for _, printed in cases))
+    replayed = space.run(script, policy, ["--replay", "net.warc"]).ok()
+    assert (replayed.out, replayed.result["denials"]) == (recorded.out, [])

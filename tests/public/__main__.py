@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import choice
+import grading
 import host
 import mirror
 import stand_ins
@@ -36,32 +37,34 @@ def choose(options: argparse.Namespace) -> list[Task]:
 
 
 def run_all(
-    work: Path, engine: str, tasks: list[Task], environment: dict[str, Any], **variables: str
+    work: Path, engine: str, tasks: list[Task], environment: dict[str, Any], agents: tuple[str, ...], **variables: str
 ) -> None:
     for task in sorted(tasks, key=lambda task: -len(task.services)):
         start = time.monotonic()
-        trials.run(work, engine, task, environment, **variables)
+        trials.run(work, engine, task, environment, agents, **variables)
         say(
-            f"{engine}: {task.name}: {cells(work, engine, task)} ({time.monotonic() - start:.0f} s)"
+            f"{engine}: {task.name}: {grading.cells(work, engine, task)} ({time.monotonic() - "
+            f"start:.0f} s)"
         )
 
 
-def under_cordon(work: Path, tasks: list[Task], images: dict[str, Path], hosts: list[str]) -> None:
+def under_cordon(work: Path, tasks: list[Task], images: dict[str, Path], hosts: list[str], mode: str | None) -> None:
     for image, layout in images.items():
         host.cordon(work, "image", "import", "-q", layout, image)
     environment = {
         "import_path": "cordon_vm.harbor:CordonEnvironment",
-        "kwargs": {"addresses": dict.fromkeys(hosts, "127.0.0.1")},
+        "kwargs": {"addresses": dict.fromkeys(hosts, "127.0.0.1"), "grading": mode},
     }
     trusted = os.pathsep.join(str(task.folder) for task in tasks)
     with host.emulated(work), host.serving(work, "127.0.0.1"):
         # The gateway verifies the mirror by its host's CAs.
         bundle = "/etc/ssl/certs/ca-certificates.crt"
         host.cordon(work, "emulate", "--", "mount", "--bind", mirror.make_authority(work), bundle)
-        run_all(work, "cordon", tasks, environment, CORDON_TRUST_TASKS=trusted)
+        agents = trials.AGENTS[:1] if mode else trials.AGENTS
+        run_all(work, mode or "cordon", tasks, environment, agents, CORDON_TRUST_TASKS=trusted)
 
 
-def under_podman(work: Path, tasks: list[Task], images: dict[str, Path], hosts: list[str]) -> None:
+def under_podman(work: Path, tasks: list[Task], images: dict[str, Path], hosts: list[str], agents: tuple[str, ...]) -> None:
     wanted = {image for task in tasks for image in task.images}
     pairs = [f"{image}={images[image]}" for image in sorted(wanted)]
     programs = Path(subprocess.check_output([host.HERE / "podman-fetch"], text=True).strip())
@@ -70,7 +73,7 @@ def under_podman(work: Path, tasks: list[Task], images: dict[str, Path], hosts: 
         host.cordon(work, "emulate", "--", *set_up, *pairs)
         path = os.pathsep.join([str(programs / "bin"), os.environ["PATH"]])
         with host.serving(work, OWN_ADDRESS):
-            run_all(work, "podman", tasks, {"type": "podman"}, PATH=path)
+            run_all(work, "podman", tasks, {"type": "podman"}, agents, PATH=path)
 
 
 def passed(work: Path, task: Task) -> bool:
@@ -102,6 +105,8 @@ def main() -> int:
     parser.add_argument("--each", type=int, default=13, help="tasks with one service from each set")
     parser.add_argument("--before", help="leave out Python packages from this date on")
     parser.add_argument("--only", default="*", help="of the chosen, those whose SET/NAME match")
+    parser.add_argument("--grading", help="run only the reference solutions, and grade them this way")
+    parser.add_argument("--cheats", action="store_true", help="with --grading: run cheats instead")
     parser.add_argument("--list", action="store_true", help="choose, and run nothing")
     options = parser.parse_args()
     options.tasks, work = options.tasks.resolve(), options.work.resolve()
@@ -118,9 +123,16 @@ def main() -> int:
     names = sorted({image for task in tasks for image in task.images})
     images = {name: stand_ins.layout(name, work / "stand-ins", authority) for name in names}
     hosts = mirror.fill(work, tasks, options.before)
-    under_cordon(work, tasks, images, hosts)
+    if options.cheats:
+        tasks = [copy for task in tasks for copy in grading.cheating_copies(work, task)]
+    under_cordon(work, tasks, images, hosts, options.grading)
+    if options.cheats:
+        under_podman(work, tasks, images, hosts, trials.AGENTS[:1])
+    if options.grading:
+        grading.print_table(work, options.grading, tasks)
+        return 0
     if failed := [task for task in tasks if not passed(work, task)]:
-        under_podman(work, failed, images, hosts)
+        under_podman(work, failed, images, hosts, trials.AGENTS)
     print_table(work, tasks)
     return 1 if failed else 0
 

@@ -58,19 +58,29 @@ def job_folder(work: Path, engine: str, task: Task) -> Path:
     return work / "jobs" / engine / task.name
 
 
-def verdict(job: Path) -> Verdict | None:
-    """None until both trials have ended by themselves."""
+def outcomes(job: Path) -> dict[str, Outcome]:
+    """By agent, of the trials that have ended by themselves."""
     results = (json.loads(path.read_text()) for path in job.glob("*/result.json"))
     found = {result["config"]["agent"]["name"]: _outcome(result) for result in results}
-    if found.keys() != set(AGENTS) or any(one.error == "CancelledError" for one in found.values()):
-        return None
-    return Verdict(**found)
+    return {agent: one for agent, one in found.items() if one.error != "CancelledError"}
 
 
-def run(work: Path, engine: str, task: Task, environment: dict[str, Any], **variables: str) -> None:
+def verdict(job: Path) -> Verdict | None:
+    found = outcomes(job)
+    return Verdict(**found) if found.keys() == set(AGENTS) else None
+
+
+def run(
+    work: Path,
+    engine: str,
+    task: Task,
+    environment: dict[str, Any],
+    agents: tuple[str, ...],
+    **variables: str,
+) -> None:
     """Does nothing if an earlier run has finished it."""
     job = job_folder(work, engine, task)
-    if verdict(job):
+    if outcomes(job).keys() >= set(agents):
         return
     shutil.rmtree(job, ignore_errors=True)
     job.parent.mkdir(parents=True, exist_ok=True)
@@ -85,7 +95,7 @@ def run(work: Path, engine: str, task: Task, environment: dict[str, Any], **vari
         "job_name": job.name,
         "n_concurrent_trials": 1,
         "timeout_multiplier": TIMEOUT_MULTIPLIER,
-        "agents": [{"name": agent} for agent in AGENTS],
+        "agents": [{"name": agent} for agent in agents],
         "tasks": [{"path": str(task.folder)}],
         "environment": environment,
     }

@@ -165,6 +165,9 @@ class Sandbox(_Wrapper[AsyncSandbox]):
     copy_in = _blocking(AsyncSandbox.copy_in)
     copy_out = _blocking(AsyncSandbox.copy_out)
     snapshot = _blocking(AsyncSandbox.snapshot)
+    checkpoint = _blocking(AsyncSandbox.checkpoint)
+    rollback = _blocking(AsyncSandbox.rollback)
+    diff = _blocking(AsyncSandbox.diff)
     open_egress = _blocking(AsyncSandbox.open_egress)
     close_egress = _blocking(AsyncSandbox.close_egress)
     pause = _blocking(AsyncSandbox.pause)
@@ -204,8 +207,16 @@ class Sandbox(_Wrapper[AsyncSandbox]):
         job._inner = self._inner.job(number)
         return job
 
-    def fork(self, count: int = 1, *, stay: bool = False) -> list[Self]:
-        return [self._around(fork) for fork in _wait(self._inner.fork(count, stay=stay))]
+    def fork(
+        self,
+        count: int = 1,
+        *,
+        tag: str | None = None,
+        same_shares: bool = False,
+        stay: bool = False,
+    ) -> list[Self]:
+        forks = _wait(self._inner.fork(count, tag=tag, same_shares=same_shares, stay=stay))
+        return [self._around(fork) for fork in forks]
 
     def audit_events(self, *, follow: bool = False) -> Iterator[Record]:
         return _iterate(self._inner.audit_events(follow=follow))
@@ -224,6 +235,19 @@ class Group(_Wrapper[AsyncGroup]):
     def __getitem__(self, stem: str) -> Sandbox:
         return self.members[stem]
 
+    def fork(
+        self,
+        count: int = 1,
+        *,
+        tag: str | None = None,
+        same_shares: bool = False,
+        stay: bool = False,
+    ) -> list[Self]:
+        forks = _wait(self._inner.fork(count, tag=tag, same_shares=same_shares, stay=stay))
+        return [self._around(fork) for fork in forks]
+
+    checkpoint = _blocking(AsyncGroup.checkpoint)
+    rollback = _blocking(AsyncGroup.rollback)
     keep = _blocking(AsyncGroup.keep)
     stop = _blocking(AsyncGroup.stop)
     __exit__ = _blocking(AsyncGroup.__aexit__)

@@ -1,5 +1,7 @@
 """Sandboxes that start together, for asynchronous programs."""
 
+import copy
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self, Unpack
@@ -7,7 +9,7 @@ from typing import Self, Unpack
 import anyio
 
 from .errors import Record
-from .launching import StartOptions, flags_of, variables_file
+from .launching import StartOptions, flags_of, fork_words, variables_file
 from .program import Program, StrPath
 from .sandbox import AsyncSandbox
 from .tether import launch
@@ -41,6 +43,38 @@ class AsyncGroup:
             for stem, entry in zip(self._stems, entries, strict=True):
                 self.members[stem] = AsyncSandbox._adopt(self.program, entry, tether, self._stay)
         return self
+
+    @property
+    def name(self) -> str:
+        first = next(iter(self.members.values()))
+        return str(first.entry["group"] or first.name)
+
+    async def checkpoint(self, tag: str | None = None) -> str:
+        """As `AsyncSandbox.checkpoint`, of all members at one moment."""
+        words = ["checkpoint", "--json", "--", self.name, *([] if tag is None else [tag])]
+        return str(json.loads(await self.program.run(*words))["tag"])
+
+    async def rollback(self, tag: str) -> None:
+        await self.program.run("rollback", "--", self.name, tag)
+
+    async def fork(
+        self,
+        count: int = 1,
+        *,
+        tag: str | None = None,
+        same_shares: bool = False,
+        stay: bool = False,
+    ) -> list[Self]:
+        """Copies of the members that still run. Each copy is a group, with links of its own."""
+        stems = [stem for stem, box in self.members.items() if await box.is_running()]
+        words = fork_words(self.name, count, tag, same_shares)
+        tether, entries = await launch(self.program, words, max(count, 1) * len(stems), stay)
+        forks = [copy.copy(self) for _ in range(count)]
+        for number, fork in enumerate(forks):
+            own = entries[number * len(stems) :]
+            boxes = (AsyncSandbox._adopt(self.program, entry, tether, stay) for entry in own)
+            fork.members, fork._stay = dict(zip(stems, boxes, strict=False)), stay
+        return forks
 
     async def keep(self) -> None:
         self._stay = True

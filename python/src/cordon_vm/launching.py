@@ -22,6 +22,8 @@ class StartOptions(TypedDict, total=False):
     labels: Mapping[str, str]
     ceilings: Sequence[StrPath]
     audit: StrPath | None
+    record: StrPath | None
+    replay: StrPath | None
     cold: bool
     stay: bool
     program: Program | None
@@ -41,6 +43,8 @@ def flags_of(policies: Sequence[StrPath], options: StartOptions) -> list[str]:
         ("memory", options.get("memory")),
         ("cpus", options.get("cpus")),
         ("audit", options.get("audit")),
+        ("record", options.get("record")),
+        ("replay", options.get("replay")),
     ]
     for flag, values in (
         ("input", options.get("inputs", {})),
@@ -57,6 +61,11 @@ def flags_of(policies: Sequence[StrPath], options: StartOptions) -> list[str]:
         if value is not None
     ]
     return flags + ["--cold"] * options.get("cold", False)
+
+
+def fork_words(name: str, count: int, tag: str | None, same_shares: bool) -> list[str]:
+    flags = [f"--count={count}", *["--same-shares"] * same_shares]
+    return ["fork", *flags, "--", name if tag is None else f"{name}:{tag}"]
 
 
 def variables_file(options: StartOptions) -> bytes:

@@ -4,8 +4,8 @@ import json
 import math
 import os
 import posixpath
-from collections.abc import AsyncIterator, Sequence
-from contextlib import closing
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, closing
 from pathlib import Path
 from typing import Self, Unpack
 
@@ -15,7 +15,7 @@ from . import files
 from .control import Connection
 from .errors import CordonError, NoSuchUser, Record, SandboxEnded, Tripwire
 from .jobs import AsyncJob
-from .launching import StartOptions, flags_of, variables_file
+from .launching import StartOptions, flags_of, fork_words, variables_file
 from .process import (
     OUTPUT_LIMIT,
     AsyncProcess,
@@ -199,10 +199,31 @@ class AsyncSandbox:
         """Returns the file's `path`, `sha256` and `bytes`."""
         return await self._report("snapshot", "--", self.name, file)
 
-    async def fork(self, count: int = 1, *, stay: bool = False) -> list[Self]:
-        """Running copies of it. Either all of them start, or none is left."""
+    async def checkpoint(self, tag: str | None = None) -> str:
+        """Keeps this moment in the store, and returns its tag."""
+        tags = [] if tag is None else [tag]
+        return str((await self._report("checkpoint", "--", self.name, *tags))["tag"])
+
+    async def rollback(self, tag: str) -> None:
+        """Puts it back at a checkpoint. That undoes no tripwire, closed rule or spent budget."""
+        await self._report("rollback", "--", self.name, tag)
+
+    async def diff(self, against: str | None = None) -> list[Record]:
+        """What it has changed on its disk since its start, or since a checkpoint."""
+        flags = [] if against is None else [f"--against={against}"]
+        return list((await self._report("diff", *flags, "--", self.name))["changes"])
+
+    async def fork(
+        self,
+        count: int = 1,
+        *,
+        tag: str | None = None,
+        same_shares: bool = False,
+        stay: bool = False,
+    ) -> list[Self]:
+        """Running copies of it, or of a checkpoint. Either all of them start, or none is left."""
         await self.check_alive()
-        words = ["fork", f"--count={count}", self.name]
+        words = fork_words(self.name, count, tag, same_shares)
         tether, entries = await launch(self.program, words, max(count, 1), stay)
         return [self._adopt(self.program, entry, tether, stay) for entry in entries]
 
@@ -227,7 +248,7 @@ class AsyncSandbox:
         """What `cordon logs` prints."""
         return await self.program.run("logs", self.name)
 
-    async def audit_events(self, *, follow: bool = False) -> AsyncIterator[Record]:
+    async def audit_events(self, *, follow: bool = False) -> AsyncGenerator[Record, None]:
         """Its audit records so far, or with `follow` until it has ended. Not its group's others."""
         with self.audit_log.open("rb") as log:
             line = b""
@@ -242,6 +263,11 @@ class AsyncSandbox:
                 if not follow:
                     return
                 await anyio.sleep(FOLLOW_INTERVAL)
+
+    async def start_record(self) -> Record:
+        """All that it was given, as its audit log has that."""
+        async with aclosing(self.audit_events()) as records:
+            return await anext(records)
 
     async def is_running(self) -> bool:
         """Whether it has not ended. One that is paused has not."""

@@ -105,9 +105,7 @@ bool tls_prepare(struct plan *plan, char authority[GATEWAY_CA_SIZE], struct erro
 {
     if (!network_has_protocol(&plan->network, PROTOCOL_TLS))
         return true;
-    /* The first look at a certificate's dates would open the time zone's file, and a configuration
-     * may name modules that are loaded on first use. */
-    tzset();
+    /* A configuration may name modules that are loaded on first use. */
     OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
     toward_guest = new_context(TLS_server_method());
     toward_upstream = new_context(TLS_client_method());

@@ -2,8 +2,8 @@
 
 import re
 import tempfile
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -18,6 +18,7 @@ from cordon_vm.group import AsyncGroup
 from cordon_vm.images import Images
 from cordon_vm.launching import StartOptions
 from cordon_vm.program import StrPath, logger
+from cordon_vm.sandbox import AsyncSandbox
 from cordon_vm.trust import SETTING, visible
 
 NO_INTERNET = (
@@ -28,6 +29,8 @@ _ALLOW_HINT = "That is a bind: put the pattern under `allow` in its service's `x
 
 _said: set[str] = set()
 
+Furnisher = Callable[[AsyncSandbox], Awaitable[None]]
+
 
 @dataclass
 class Project:
@@ -35,8 +38,35 @@ class Project:
 
     group: AsyncGroup
     members: dict[str, Member]
+    plan: Plan
     own_folder: Path | None = None
     """Holds its shared volumes, and its copies of the task's files."""
+    spare_folder: Path | None = None
+    """What to remove at its end."""
+
+    async def start_afresh(self, labels: Mapping[str, str], furnish: Furnisher) -> "Project":
+        """The same plan on the same images and volumes. Its outputs are thrown away."""
+        first = next(iter(self.members.values())).sandbox
+        spare = Path(tempfile.mkdtemp(prefix="cordon-outputs-"))
+        services = self.plan.services.values()
+        options: StartOptions = {
+            "labels": first.entry["labels"] | dict(labels),
+            "outputs": {key: spare / key for service in services for key in service.outputs},
+            "program": first.program,
+        }
+        found = {name: member.image for name, member in self.members.items()}
+        return await _bring_up(self.plan, found, self.own_folder, spare, options, furnish)
+
+    async def fork(self) -> "Project":
+        """Its services go on in the copy, which has the same volumes."""
+        [group] = await self.group.fork(same_shares=True)
+        stems = dict(zip(self.members, self.group.members, strict=True))
+        members = {
+            name: replace(member, sandbox=group[stems[name]], job=None)
+            for name, member in self.members.items()
+            if not member.stopped
+        }
+        return Project(group, members, self.plan, self.own_folder)
 
     async def failures(self) -> dict[str, str]:
         """The services whose commands have ended badly, other than by being stopped."""
@@ -62,7 +92,7 @@ class Project:
                     logger.warning("the service %s had %s", name, how)
             finally:
                 await self.group.stop()
-                await anyio.to_thread.run_sync(folders.remove, self.own_folder)
+                await anyio.to_thread.run_sync(folders.remove, self.spare_folder)
 
     async def __aenter__(self) -> Self:
         return self
@@ -128,6 +158,36 @@ async def _start_group(
     return group
 
 
+async def _bring_up(
+    plan: Plan,
+    found: dict[str, Record],
+    own_folder: Path | None,
+    spare_folder: Path | None,
+    options: StartOptions,
+    furnish: Furnisher | None = None,
+    keep: bool = False,
+) -> Project:
+    try:
+        group = await _start_group(plan, found, own_folder, options)
+    except BaseException:
+        folders.remove(spare_folder)
+        raise
+    sandboxes = zip(plan.services.items(), group.members.values(), strict=True)
+    members = {key: Member(service, box, found[key]) for (key, service), box in sandboxes}
+    try:
+        if furnish:
+            for box in group.members.values():
+                await furnish(box)
+        await _start_services(members)
+        if keep:
+            await group.keep()
+    except BaseException as error:
+        await group.__aexit__(type(error))
+        folders.remove(spare_folder)
+        raise
+    return Project(group, members, plan, own_folder, spare_folder)
+
+
 async def up(
     plan: Plan,
     images: Images | None = None,
@@ -152,19 +212,4 @@ async def up(
         "outputs": outputs or {},
         "program": images.program,
     }
-    try:
-        group = await _start_group(plan, found, own_folder, options)
-    except BaseException:
-        folders.remove(own_folder)
-        raise
-    sandboxes = zip(plan.services.items(), group.members.values(), strict=True)
-    members = {key: Member(service, box, found[key]) for (key, service), box in sandboxes}
-    try:
-        await _start_services(members)
-        if keep:
-            await group.keep()
-    except BaseException as error:
-        await group.__aexit__(type(error))
-        folders.remove(own_folder)
-        raise
-    return Project(group, members, own_folder)
+    return await _bring_up(plan, found, own_folder, own_folder, options, keep=keep)

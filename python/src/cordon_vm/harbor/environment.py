@@ -7,6 +7,9 @@ import posixpath
 import re
 import secrets
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +30,10 @@ from pydantic import Field
 
 from cordon_vm import denials
 from cordon_vm.compose import Member, Plan, Project, up
-from cordon_vm.errors import CordonError, CordonNotFound
+from cordon_vm.errors import CordonError, CordonNotFound, Record
 from cordon_vm.files import ENV
+from cordon_vm.grading import Grading, Room, Screen, mode_of, open_room, write_receipt
+from cordon_vm.harbor import grading as verifier
 from cordon_vm.harbor.logs import REMEDY, logging_to
 from cordon_vm.harbor.phases import Phases
 from cordon_vm.harbor.planning import Definition, plan_of, task_folder
@@ -46,6 +51,13 @@ class CordonOptions(EnvironmentOptions):
     keep_sandboxes: bool = Field(
         default=False, description="Leave the sandboxes running after the trial."
     )
+    grading: str | None = Field(
+        default=None,
+        description="Where the tests run: in-place, clean-room, clean-room-strict or fork.",
+    )
+    grading_keep: list[str] = Field(
+        default_factory=list, description="Patterns for changed paths that a clean room lets in."
+    )
 
 
 class CordonEnvironment(BaseEnvironment):
@@ -53,6 +65,8 @@ class CordonEnvironment(BaseEnvironment):
     options: CordonOptions
 
     _project: Project | None = None
+    _room: Room | None = None
+    _is_grading = False
     _shell = "bash"
 
     @staticmethod
@@ -140,6 +154,9 @@ class CordonEnvironment(BaseEnvironment):
             self.logger.error("cordon: %s", refusal)
             raise
         await self.stop(delete=True)
+        self._mode = mode_of(self.options.grading)
+        self._gradings: list[Grading] = []
+        self._rewards: list[Record | None] = []
         stem = re.sub(r"[^A-Za-z0-9_-]", "-", self.session_id)[:40]
         with logging_to(self.logger):
             self._project = await up(
@@ -165,12 +182,14 @@ class CordonEnvironment(BaseEnvironment):
         if not (project := self._project):
             return
         with logging_to(self.logger):
+            await self._close_room()
             if not self.options.keep_sandboxes:
                 try:
                     await project.down()
                 finally:
                     self._write_record()
                     self._project = None
+                await self._write_receipt(project)
             await denials.warn(project, self.session_id, REMEDY)
 
     def _write_record(self) -> None:
@@ -178,15 +197,72 @@ class CordonEnvironment(BaseEnvironment):
         assert self._project
         boxes = {name: member.sandbox for name, member in self._project.members.items()}
         record = {name: box.result or box.entry for name, box in boxes.items()}
-        folder = self.trial_paths.trial_dir / "cordon"
-        folder.mkdir(parents=True, exist_ok=True)
-        name = self.session_id.replace("/", "-")
-        (folder / f"{name}.json").write_text(json.dumps(record, indent=2) + "\n")
+        self._stem.parent.mkdir(parents=True, exist_ok=True)
+        Path(f"{self._stem}.json").write_text(json.dumps(record, indent=2) + "\n")
+
+    @property
+    def _stem(self) -> Path:
+        return self.trial_paths.trial_dir / "cordon" / self.session_id.replace("/", "-")
+
+    async def _write_receipt(self, project: Project) -> None:
+        facts = {
+            "framework": "harbor",
+            "task": self.environment_name,
+            "sample": self.session_id,
+            "scores": self._rewards,
+        }
+        if self._gradings:
+            text = json.dumps([asdict(one) for one in self._gradings], indent=2)
+            Path(f"{self._stem}.grading").write_text(text + "\n")
+        if receipt := await write_receipt(project, self._gradings, facts, self._stem):
+            self.logger.debug("cordon: the receipt is %s", receipt)
+
+    @contextmanager
+    def with_default_user(self, user: str | int | None) -> Iterator[None]:
+        """Harbor puts this around each phase, so its end is the verifier's."""
+        try:
+            with super().with_default_user(user):
+                yield
+        finally:
+            if self._is_grading:
+                self._rewards.append(verifier.read_reward(self.trial_paths))
+            self._is_grading = False
+
+    async def _begin_grading(self) -> None:
+        main = await self._current(None)
+        self._gradings.append(grading := Grading())
+        self._is_grading = True
+        if "__verifier__" in self.session_id:
+            grading.mode = "separate"
+        elif self._mode != "in-place":
+            assert self._project
+            is_live = verifier.needs_live_services(task_folder(self.environment_dir))
+            workdir = self.task_env_config.workdir or main.workdir or main.image["workdir"] or "/"
+            screen = Screen([workdir], verifier.GRADERS, kept=self.options.grading_keep)
+            states = self._phases.states(self._network_policy)
+            rules = [rule for rule, is_open in states.items() if is_open]
+            with logging_to(self.logger):
+                self._room = await open_room(
+                    self._project, self._mode, screen, rules, grading, needs_fork=is_live
+                )
+            await self.ensure_dirs(self._mount_targets(writable_only=True))
+        await verifier.remove_rewards(self._member(None).sandbox, self.trial_paths)
+
+    async def _close_room(self) -> None:
+        room, self._room = self._room, None
+        if room:
+            await room.close()
+
+    async def _current(self, service: str | None) -> Member:
+        """A task's next step goes on in the agent's own sandboxes."""
+        if not self._is_grading:
+            await self._close_room()
+        return self._member(service)
 
     def _member(self, service: str | None) -> Member:
         if not self._project:
             raise CordonError("the environment is not running")
-        members = self._project.members
+        members = (self._room.project if self._room else self._project).members
         if service is not None and service not in members:
             raise CordonError(f"there is no service {service!r}; there are {', '.join(members)}")
         return members[service or MAIN_SERVICE_NAME]
@@ -210,8 +286,10 @@ class CordonEnvironment(BaseEnvironment):
         timeout_sec: int | None = None,
         user: str | int | None = None,
     ) -> ExecResult:
+        if verifier.begins_verifier(command) and not self._is_grading:
+            await self._begin_grading()
         return await self._exec(
-            self._member(None),
+            await self._current(None),
             [self._shell, "-c", command],
             cwd or self.task_env_config.workdir,
             self._merge_env(env),
@@ -232,7 +310,7 @@ class CordonEnvironment(BaseEnvironment):
         if self.is_main_service(service):
             return await self.exec(command, cwd, env, timeout_sec, user)
         words = ["sh", "-c", command]
-        return await self._exec(self._member(service), words, cwd, env, timeout_sec, user)
+        return await self._exec(await self._current(service), words, cwd, env, timeout_sec, user)
 
     async def _exec(
         self,
@@ -255,7 +333,7 @@ class CordonEnvironment(BaseEnvironment):
             result = await process.wait()
         # The command may have failed for want of a service, and that is no reward of 0.
         if self._project and len(self._project.members) > 1:
-            await self._project.check_sandboxes()
+            await (self._room.project if self._room else self._project).check_sandboxes()
         if result.outcome == "timeout":
             raise RuntimeError(f"Command timed out after {timeout} seconds")
         if result.reason:
@@ -280,7 +358,7 @@ class CordonEnvironment(BaseEnvironment):
         trust = Trust(task_folder(self.environment_dir))
         if Path(os.path.abspath(source)).is_relative_to(trust.folder):
             trust.confine(os.path.abspath(source), trust.folder, "an upload")
-        box = self._member(None).sandbox
+        box = (await self._current(None)).sandbox
         made = await box.exec(["mkdir", "-p", "--", folder], user="0", cwd="/", env=ENV)
         made.check()
         await box.copy_in(source, target, owner="0:0")
@@ -301,16 +379,16 @@ class CordonEnvironment(BaseEnvironment):
         self, source_path: str, target_path: Path | str, *, service: str | None = None
     ) -> None:
         Path(target_path).parent.mkdir(parents=True, exist_ok=True)
-        await self._member(service).sandbox.copy_out(str(source_path), target_path)
+        await (await self._current(service)).sandbox.copy_out(str(source_path), target_path)
 
     async def service_download_dir(
         self, source_dir: str, target_dir: Path | str, *, service: str | None = None
     ) -> None:
         Path(target_dir).mkdir(parents=True, exist_ok=True)
-        await self._member(service).sandbox.copy_out(f"{source_dir}/.", target_dir)
+        await (await self._current(service)).sandbox.copy_out(f"{source_dir}/.", target_dir)
 
     async def stop_service(self, service: str) -> None:
-        await self._member(service).stop()
+        await (await self._current(service)).stop()
 
     async def attach(self) -> None:
         """This process stays, as the sandboxes would end with it."""

@@ -24,6 +24,7 @@ from inspect_ai.util import (
 
 from .. import compose, files
 from ..errors import CordonError, NoSuchUser, SandboxEnded
+from ..grading import Tampered
 from ..program import Program
 from ..sandbox import AsyncSandbox
 from .config import Config
@@ -41,11 +42,17 @@ _run = Run()
 
 
 class CordonSandboxEnvironment(SandboxEnvironment):
-    def __init__(self, sample: Sample, member: compose.Member) -> None:
+    def __init__(self, sample: Sample, name: str) -> None:
         super().__init__()
-        self._sample, self._member = sample, member
+        self._sample, self._name = sample, name
+        member = self._member
         self._workdir: str = member.workdir or member.image["workdir"] or "/"
         self._turns = anyio.Semaphore(COMMANDS_AT_ONCE)
+
+    @property
+    def _member(self) -> compose.Member:
+        room = self._sample.room
+        return (room.project if room else self._sample.project).members[self._name]
 
     @property
     def sandbox(self) -> AsyncSandbox:
@@ -86,7 +93,7 @@ class CordonSandboxEnvironment(SandboxEnvironment):
         cls, task_name: str, config: Config, metadata: dict[str, str]
     ) -> dict[str, SandboxEnvironment]:
         sample = await _run.start(task_name, config, metadata)
-        return {name: cls(sample, member) for name, member in sample.project.members.items()}
+        return {name: cls(sample, name) for name in sample.project.members}
 
     @classmethod
     async def sample_cleanup(
@@ -99,7 +106,9 @@ class CordonSandboxEnvironment(SandboxEnvironment):
         for environment in list(environments.values())[:1]:
             sample = environment.as_type(cls)._sample
             await _run.stop(sample)
-            if not interrupted and (error := sample.unnoticed_loss()):
+            error = None if interrupted else sample.unnoticed_loss()
+            await sample.give_receipt()
+            if error:
                 raise error
 
     @classmethod
@@ -114,11 +123,14 @@ class CordonSandboxEnvironment(SandboxEnvironment):
     async def _turn(self, timeout: float | None) -> AsyncIterator[None]:
         """Around each request: it makes Cordon's own failures Inspect's."""
         try:
+            await self._sample.enter_room()
             async with self._turns:
                 with anyio.move_on_after(timeout and timeout + SUPERVISOR_PATIENCE) as patience:
                     yield
         except SandboxEnded as ended:
             raise self._sample.lose(ended) from None
+        except Tampered:
+            raise
         except NoSuchUser as error:
             raise SandboxUserUnsupportedError(str(error)) from None
         except CordonError as error:

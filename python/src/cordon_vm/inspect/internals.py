@@ -12,6 +12,7 @@ from inspect_ai.util._sandbox.environment import sandbox_prebuilt
 __all__ = [
     "fail_sample",
     "sample_labels",
+    "sample_scores",
     "sandbox_prebuilt",
     "scoring_has_begun",
     "task_folder",
@@ -27,6 +28,11 @@ def sample_labels() -> dict[str, str]:
         "inspect_epoch": str(active.epoch),
         "inspect_log": active.log_location,
     }
+
+
+def sample_scores() -> dict[str, object]:
+    state = sample_state()
+    return {name: score.value for name, score in (state.scores or {}).items()} if state else {}
 
 
 def fail_sample(error: Exception) -> bool:

@@ -5,7 +5,7 @@ import os
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import anyio
@@ -13,16 +13,25 @@ from inspect_ai.log import transcript
 
 from .. import compose, denials
 from ..errors import CordonError, Record, SandboxEnded
+from ..grading import Grading, Room, Screen, Tampered, mode_of, open_room, write_receipt
 from ..images import Images
 from ..program import Program, logger
 from ..sandbox import AsyncSandbox
 from ..trust import SETTING
 from . import config as configs
 from .errors import SandboxLost, lost
-from .internals import fail_sample, sample_labels, sandbox_prebuilt, scoring_has_begun, void_scores
+from .internals import (
+    fail_sample,
+    sample_labels,
+    sample_scores,
+    sandbox_prebuilt,
+    scoring_has_begun,
+    void_scores,
+)
 
 TASK_LABEL = "inspect_task"
 LABEL_LENGTH_MAX = 1000
+GRADERS_RULE = "grading"
 REMEDY = (
     "A task asks for a host with `egress` under a service's `x-cordon`, or with [egress] in its "
     f"policy, and you grant that with {SETTING}."
@@ -39,9 +48,59 @@ class Sample:
     project: compose.Project
     labels: dict[str, str]
     outputs: dict[str, Path]
+    stem: Path
+    mode: str
+    grading: Grading = field(default_factory=Grading)
+    room: Room | None = None
+    refusal: Tampered | None = None
+    entering: anyio.Lock = field(default_factory=anyio.Lock)
     accounted_for: set[str] = field(default_factory=set)
     """The sandboxes whose ends have been raised, or were asked for."""
     watchers: list[asyncio.Task[None]] = field(default_factory=list)
+
+    async def enter_room(self) -> None:
+        """At the first call that a scorer makes."""
+        if self.mode == "in-place" or not scoring_has_begun():
+            return
+        async with self.entering:
+            if self.refusal:
+                raise self.refusal
+            if self.room:
+                return
+            main = next(iter(self.project.members.values()))
+            screen = Screen([main.workdir or main.image["workdir"] or "/"])
+            boxes = self.project.group.members.values()
+            rules = [
+                rule["name"]
+                for box in boxes
+                for rule in (await box.start_record())["egress"]
+                if rule["name"].startswith(GRADERS_RULE)
+            ]
+            try:
+                self.room = await open_room(self.project, self.mode, screen, rules, self.grading)
+            except Tampered as refusal:
+                self.refusal = refusal
+                raise
+            finally:
+                note("grading", **asdict(self.grading))
+
+    async def down(self) -> None:
+        try:
+            if self.room:
+                await self.room.close()
+        finally:
+            await self.project.down()
+
+    async def give_receipt(self) -> None:
+        facts = {
+            "framework": "inspect",
+            "task": self.labels[TASK_LABEL],
+            "sample": self.labels.get("inspect_sample"),
+            "epoch": self.labels.get("inspect_epoch"),
+            "scores": [sample_scores()],
+        }
+        if path := await write_receipt(self.project, [self.grading], facts, self.stem):
+            note("receipt", path=str(path))
 
     def watch(self) -> None:
         """A service may die while no call is using it, and the agent then fail for want of it."""
@@ -103,6 +162,7 @@ class Run:
             await compose.prepare(configs.load(config, {}), images)
 
     async def start(self, task: str, config: configs.Config, metadata: Mapping[str, str]) -> Sample:
+        mode = mode_of()
         plan = await anyio.to_thread.run_sync(configs.load, config, metadata)
         name = f"inspect-{secrets.token_hex(6)}"
         labels = {TASK_LABEL: task, **sample_labels()}
@@ -112,7 +172,7 @@ class Run:
             key: folder / key for service in plan.services.values() for key in service.outputs
         }
         project = await compose.up(plan, self.images, name=name, labels=labels, outputs=outputs)
-        self.samples.add(sample := Sample(project, labels, outputs))
+        self.samples.add(sample := Sample(project, labels, outputs, folder, mode))
         sample.watch()
         boxes = {service: member.sandbox for service, member in project.members.items()}
         note(
@@ -128,7 +188,7 @@ class Run:
             return
         self.samples.remove(sample)
         try:
-            await sample.project.down()
+            await sample.down()
         finally:
             sample.stop_watching()
             members = sample.project.members
@@ -155,7 +215,7 @@ def _outputs_folder(labels: Mapping[str, str]) -> Path:
 
 async def _stop_quietly(sample: Sample) -> None:
     try:
-        await sample.project.down()
+        await sample.down()
     except CordonError as error:
         logger.warning("%s", error)
 

@@ -1,6 +1,5 @@
 """A server's sandboxes. Each one's own supervisor keeps its timeout, so none needs the server."""
 
-import json
 import secrets
 import time
 from collections.abc import AsyncIterator, Iterator
@@ -61,10 +60,9 @@ class Box:
             await switch(rule["name"])
 
 
-def open_rules(sandbox: AsyncSandbox) -> list[Record]:
+async def open_rules(sandbox: AsyncSandbox) -> list[Record]:
     """By its own log, since the policy's file may have changed while the server ran."""
-    with sandbox.audit_log.open("rb") as log:
-        rules = json.loads(log.readline())["egress"]
+    rules = (await sandbox.start_record())["egress"]
     kept = ("name", "hosts", "public")
     return [{key: rule[key] for key in kept} for rule in rules if rule["open"]]
 

@@ -109,7 +109,7 @@ async def start(fleet: Fleet, catalog: Catalog, asked: NewSandbox) -> Box:
             auto_resume=asked.auto_resume.enabled,
         )
         async with fleet.admit(record, sandbox) as box:
-            record.rules = open_rules(sandbox)
+            record.rules = await open_rules(sandbox)
             if len(rules_kept(record.rules, wish)) < len(record.rules):
                 await box.narrow(wish)
             await _prepare(box, origin)
