@@ -19,7 +19,12 @@ ALLOWED = {
     "vmm/lib/base": set(),
     "vmm/lib/*": {"lib"},
     "vmm/jailed/*": {"lib"},
-    f"{MONITOR}/virtio": {"lib/base", "lib/protocol", "jailed/monitor/guest_memory.h"},
+    f"{MONITOR}/virtio": {
+        "lib/base",
+        "lib/protocol",
+        "lib/formats/mosaic.h",
+        "jailed/monitor/guest_memory.h",
+    },
     f"{MONITOR}/x86": {"lib", "jailed/monitor"},
     f"{MONITOR}/arm64": {"lib", "jailed/monitor"},
     "vmm/host": {"lib"},

@@ -12,6 +12,9 @@ from harness import PATIENCE, events, read_audit
 DRAW = "head -c 16 /dev/urandom | od -An -tx8 | tr -d ' '"
 SMALL = "[machine]\nmemory = 96M\n"
 SERVE = "mkdir /www; echo $PAGE >/www/index.html; httpd -p 80 -h /www"
+# It keeps a number in memory alone, and adds one to it when it is asked.
+COUNTER = "mkfifo /ask /answer; (n=41; while read x </ask; do echo $((n += 1)) >/answer; done) &"
+ASK = "echo >/ask; cat /answer"
 
 
 class Box:

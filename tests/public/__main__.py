@@ -37,18 +37,23 @@ def choose(options: argparse.Namespace) -> list[Task]:
 
 
 def run_all(
-    work: Path, engine: str, tasks: list[Task], environment: dict[str, Any], agents: tuple[str, ...], **variables: str
+    work: Path,
+    engine: str,
+    tasks: list[Task],
+    environment: dict[str, Any],
+    agents: tuple[str, ...],
+    **variables: str,
 ) -> None:
     for task in sorted(tasks, key=lambda task: -len(task.services)):
         start = time.monotonic()
         trials.run(work, engine, task, environment, agents, **variables)
-        say(
-            f"{engine}: {task.name}: {grading.cells(work, engine, task)} ({time.monotonic() - "
-            f"start:.0f} s)"
-        )
+        seconds = time.monotonic() - start
+        say(f"{engine}: {task.name}: {grading.cells(work, engine, task)} ({seconds:.0f} s)")
 
 
-def under_cordon(work: Path, tasks: list[Task], images: dict[str, Path], hosts: list[str], mode: str | None) -> None:
+def under_cordon(
+    work: Path, tasks: list[Task], images: dict[str, Path], hosts: list[str], mode: str | None
+) -> None:
     for image, layout in images.items():
         host.cordon(work, "image", "import", "-q", layout, image)
     environment = {
@@ -64,7 +69,13 @@ def under_cordon(work: Path, tasks: list[Task], images: dict[str, Path], hosts: 
         run_all(work, mode or "cordon", tasks, environment, agents, CORDON_TRUST_TASKS=trusted)
 
 
-def under_podman(work: Path, tasks: list[Task], images: dict[str, Path], hosts: list[str], agents: tuple[str, ...]) -> None:
+def under_podman(
+    work: Path,
+    tasks: list[Task],
+    images: dict[str, Path],
+    hosts: list[str],
+    agents: tuple[str, ...],
+) -> None:
     wanted = {image for task in tasks for image in task.images}
     pairs = [f"{image}={images[image]}" for image in sorted(wanted)]
     programs = Path(subprocess.check_output([host.HERE / "podman-fetch"], text=True).strip())
@@ -105,7 +116,9 @@ def main() -> int:
     parser.add_argument("--each", type=int, default=13, help="tasks with one service from each set")
     parser.add_argument("--before", help="leave out Python packages from this date on")
     parser.add_argument("--only", default="*", help="of the chosen, those whose SET/NAME match")
-    parser.add_argument("--grading", help="run only the reference solutions, and grade them this way")
+    parser.add_argument(
+        "--grading", help="run only the reference solutions, and grade them this way"
+    )
     parser.add_argument("--cheats", action="store_true", help="with --grading: run cheats instead")
     parser.add_argument("--list", action="store_true", help="choose, and run nothing")
     options = parser.parse_args()

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import boxes
+from boxes import ASK, COUNTER
 from harness import BUILD, MIB, ON_ARM64, children_of, read_audit, read_until, with_mounts
 
 POLICY = """
@@ -27,9 +28,6 @@ to = changes.patch
 port = 8000
 """
 HEAD = struct.Struct("<16sII4Q")
-# It keeps a number in memory alone, and adds one to it when it is asked.
-COUNTER = "mkfifo /ask /answer; (n=41; while read x </ask; do echo $((n += 1)) >/answer; done) &"
-ASK = "echo >/ask; cat /answer"
 
 
 def resealed(content):

@@ -49,8 +49,8 @@ static void *run_device(void *unused)
 
 int main(int argc, char **argv)
 {
-    static const struct guest_memory memory = {{{{0}, sizeof ram, ram, GUEST_READ | GUEST_WRITE}},
-                                               1};
+    static const struct guest_memory memory = {
+        {{{0}, sizeof ram, ram, GUEST_READ | GUEST_WRITE, NULL}}, 1, 4096};
     volatile struct vring_avail *available = (void *)(ram + AVAILABLE_AT);
     volatile struct vring_used *used = (void *)(ram + USED_AT);
     pthread_t device;

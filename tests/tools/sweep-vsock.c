@@ -40,7 +40,7 @@ static void stop(void *context, enum monitor_event event, const char *reason)
 static struct virtio_device *start_device(void)
 {
     static const struct guest_memory memory = {
-        {{{0}, sizeof ram, (uint8_t *)&ram, GUEST_READ | GUEST_WRITE}}, 1};
+        {{{0}, sizeof ram, (uint8_t *)&ram, GUEST_READ | GUEST_WRITE, NULL}}, 1, 4096};
     struct error error;
     struct virtio_device *device =
         virtio_create(&(struct device_description){.kind = DEVICE_VSOCK}, -1,

@@ -19,7 +19,8 @@ static struct error error;
 
 static bool load(const struct image_file *content)
 {
-    struct guest_memory memory = {{{.size = MEMORY_SIZE, .host = ram, .access = GUEST_WRITE}}, 1};
+    struct guest_memory memory = {
+        {{.size = MEMORY_SIZE, .host = ram, .access = GUEST_WRITE}}, 1, 4096};
     AUTO_CLOSE int file = memory_file(content, sizeof *content);
     return load_image(&memory, file, GUEST_ADDRESS(BASE), &kernel, &error);
 }

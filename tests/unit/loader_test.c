@@ -1,7 +1,7 @@
-#include "jailed/monitor/loader.h"
-
 #include <elf.h>
+#include <string.h>
 
+#include "jailed/monitor/loader.h"
 #include "lib/base/descriptor.h"
 #include "support.h"
 
@@ -32,7 +32,8 @@ static struct error error;
 
 static bool load(const struct kernel_file *content, struct loaded_kernel *kernel)
 {
-    struct guest_memory memory = {{{.size = MEMORY_SIZE, .host = ram, .access = GUEST_WRITE}}, 1};
+    struct guest_memory memory = {
+        {{.size = MEMORY_SIZE, .host = ram, .access = GUEST_WRITE}}, 1, 4096};
     AUTO_CLOSE int file = memory_file(content, sizeof *content);
     return load_elf(&memory, file, EM_X86_64, GUEST_ADDRESS(LOWEST), kernel, &error);
 }

@@ -1,3 +1,7 @@
+#include <string.h>
+
+#include "lib/base/error.h"
+#include "lib/base/heap.h"
 #include "rig.h"
 
 enum { SIZE = 8, LOW = 0x1000, HIGH_AT = 0x100000, HIGH = 0x800 };
@@ -19,9 +23,10 @@ static void reset_queue(void)
 static void make_queue(void)
 {
     uint8_t *low = heap_zeroed(LOW);
-    memory = (struct guest_memory){{{{0}, LOW, low, GUEST_READ | GUEST_WRITE},
-                                    {{HIGH_AT}, HIGH, heap_zeroed(HIGH), GUEST_READ}},
-                                   2};
+    memory = (struct guest_memory){{{{0}, LOW, low, GUEST_READ | GUEST_WRITE, NULL},
+                                    {{HIGH_AT}, HIGH, heap_zeroed(HIGH), GUEST_READ, NULL}},
+                                   2,
+                                   4096};
     ring = (struct vring){SIZE, (void *)low, (void *)(low + 0x100), (void *)(low + 0x200)};
     reset_queue();
 }

@@ -1,6 +1,8 @@
 #include <stdio.h>
+#include <string.h>
 
 #include "jailed/monitor/virtio/mmio.h"
+#include "lib/formats/mosaic.h"
 #include "rig.h"
 
 struct rig rig;
@@ -29,7 +31,7 @@ void rig_create(struct device_description description, int backend)
         virtio_destroy(rig.device);
     rig = (struct rig){.ram = rig.ram ?: heap_zeroed(RIG_MEMORY)};
     rig.memory = (struct guest_memory){
-        {{.size = RIG_MEMORY, .host = rig.ram, .access = GUEST_READ | GUEST_WRITE}}, 1};
+        {{.size = RIG_MEMORY, .host = rig.ram, .access = GUEST_READ | GUEST_WRITE}}, 1, 4096};
     rig.device =
         virtio_create(&description, backend,
                       (struct virtio_host){&rig.memory, NULL, interrupt, wake, stop}, &error);
@@ -84,7 +86,7 @@ void rig_start(void)
     rig_set(VIRTIO_MMIO_STATUS, NEGOTIATED | VIRTIO_CONFIG_S_DRIVER_OK);
 }
 
-uint16_t rig_offer(unsigned queue, const struct piece *pieces, size_t count)
+uint16_t rig_offer(unsigned queue, const struct rig_piece *pieces, size_t count)
 {
     struct rig_queue *driver = &rig.queues[queue];
     struct vring *ring = &driver->ring;

@@ -29,7 +29,7 @@ extern struct rig {
     char reason[256];
 } rig;
 
-struct piece {
+struct rig_piece {
     uint64_t address;
     uint32_t size;
     bool writable;
@@ -45,9 +45,10 @@ void rig_enable_queues(void);
 void rig_start(void);
 
 /* Returns the chain's head. */
-uint16_t rig_offer(unsigned queue, const struct piece *pieces, size_t count);
+uint16_t rig_offer(unsigned queue, const struct rig_piece *pieces, size_t count);
 #define RIG_OFFER(queue, ...) \
-    rig_offer(queue, (struct piece[]){__VA_ARGS__}, COUNT_OF(((struct piece[]){__VA_ARGS__})))
+    rig_offer(queue, (struct rig_piece[]){__VA_ARGS__}, \
+              COUNT_OF(((struct rig_piece[]){__VA_ARGS__})))
 /* Serves the device as its thread would, until it has nothing more to do at once. */
 void rig_serve(void);
 /* False if the device awaits nothing, or that never comes. */

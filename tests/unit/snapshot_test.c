@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -62,10 +63,12 @@ Test(sparse, any_file_comes_through_a_stream_or_a_copy_without_its_zeros)
         AUTO_CLOSE int streamed = memory_file("", 0);
         AUTO_CLOSE int copied = memory_file("", 0);
         struct memory_stream stream = {{put}, {0}};
-        cr_assert(sparse_put_file(&stream.stream, from));
+        AUTO_MOSAIC struct mosaic pieces = {0};
+        cr_assert(mosaic_open(&pieces, from) && sparse_put_file(&stream.stream, &pieces));
         cr_assert(round % 10 == 0 || stream.bytes.length <= marks * (4096 + 16) + 16);
         stream.stream.transfer = get;
-        cr_assert(sparse_get_file(&stream.stream, streamed, size) && sparse_copy(from, copied));
+        cr_assert(sparse_get_file(&stream.stream, streamed, size, NULL) &&
+                  sparse_copy(from, copied));
         assert_holds(streamed, content, size);
         assert_holds(copied, content, size);
         buffer_free(&stream.bytes);
@@ -82,7 +85,8 @@ Test(sparse, a_run_that_is_outside_the_file_too_long_or_out_of_order_is_refused)
         const uint64_t words[] = {0, 8, 42, runs[i][0], runs[i][1]};
         AUTO_CLOSE int file = memory_file("", 0);
         buffer_add(&stream.bytes, words, sizeof words);
-        cr_assert(!sparse_get_file(&stream.stream, file, SIZE) && errno == EPROTO, "case %zu", i);
+        cr_assert(!sparse_get_file(&stream.stream, file, SIZE, NULL) && errno == EPROTO, "case %zu",
+                  i);
         buffer_free(&stream.bytes);
     }
 }
@@ -94,7 +98,7 @@ Test(sparse, a_file_that_cannot_be_written_still_takes_the_whole_stream)
     buffer_add(&stream.bytes, words, sizeof words);
     AUTO_CLOSE int file = memfd_create("sealed", MFD_ALLOW_SEALING);
     cr_assert(fcntl(file, F_ADD_SEALS, F_SEAL_WRITE) == 0);
-    cr_assert(!sparse_get_file(&stream.stream, file, 100) && errno == EPERM &&
+    cr_assert(!sparse_get_file(&stream.stream, file, 100, NULL) && errno == EPERM &&
               stream.bytes.length == 0);
     buffer_free(&stream.bytes);
 }

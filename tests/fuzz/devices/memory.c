@@ -1,6 +1,10 @@
 #include "memory.h"
 
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+
+#include "lib/base/error.h"
 
 enum { GUARD = 1 << 20, OFFERS_MAX = 1024, BLOCK = 256 };
 
@@ -21,10 +25,11 @@ static uint8_t *map_guarded(size_t size, int protection)
 void memory_map(void)
 {
     ram = map_guarded(RAM_SIZE, PROT_READ | PROT_WRITE);
-    memory =
-        (struct guest_memory){{{{0}, RAM_SIZE, ram, GUEST_READ | GUEST_WRITE},
-                               {{ROM_AT}, ROM_SIZE, map_guarded(ROM_SIZE, PROT_READ), GUEST_READ}},
-                              2};
+    memory = (struct guest_memory){
+        {{{0}, RAM_SIZE, ram, GUEST_READ | GUEST_WRITE, NULL},
+         {{ROM_AT}, ROM_SIZE, map_guarded(ROM_SIZE, PROT_READ), GUEST_READ, NULL}},
+        2,
+        4096};
 }
 
 static void clear(size_t size)

@@ -67,6 +67,7 @@ static void take_snapshot_parts(struct sandbox_plan *plan, struct snapshot *snap
 {
     plan->origin = (struct origin){!snapshot->path,
                                    snapshot->is_as_is,
+                                   !json_is_true(json_object_get(snapshot->history, "flushes")),
                                    !json_is_true(json_object_get(snapshot->history, "takes_name")),
                                    descriptor_take(&snapshot->parts[PART_MACHINE]),
                                    descriptor_take(&snapshot->parts[PART_SCRATCH]),

@@ -8,6 +8,7 @@
 #include "lib/base/certificates.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/path.h"
+#include "lib/formats/mosaic_making.h"
 #include "lib/protocol/sparse.h"
 
 _Static_assert((int)POLICY_SECTIONS_MAX <= (int)SETUP_INPUTS_MAX, "every input reaches the guest");
@@ -99,18 +100,20 @@ static int make_scratch_disk(const struct sandbox_plan *plan, struct error *erro
     if (!plan->origin.history)
         return scratch_disk_make(plan->policy->disk, error);
     AUTO_CLOSE int disk = scratch_file_make(error);
-    return disk >= 0 && (sparse_copy(plan->origin.scratch, disk) ||
+    return disk >= 0 && (part_flatten(plan->origin.scratch, disk) ||
                          fail_errno(error, "cannot copy the writable disk"))
                ? descriptor_take(&disk)
                : -1;
 }
 
-static bool start_vm(struct sandbox *sandbox, const char *from, int frozen, struct error *error)
+/* With `saved_disk`, the machine is no template, and its next save builds on the two. */
+static bool start_vm(struct sandbox *sandbox, const char *from, int frozen, int saved_disk,
+                     struct error *error)
 {
     const struct sandbox_plan *plan = sandbox_plan(sandbox);
     const struct tripwires *tripwires = sandbox_tripwires(sandbox);
-    int scratch = make_scratch_disk(plan, error);
-    sandbox_begin_life(sandbox, from, scratch);
+    struct layering *layering = sandbox_layering(sandbox);
+    int scratch = sandbox_life(sandbox)->scratch_disk;
     struct vm_files files = {plan->kvm,
                              &plan->kernel,
                              frozen,
@@ -125,22 +128,26 @@ static bool start_vm(struct sandbox *sandbox, const char *from, int frozen, stru
         .holds_faults = tripwires->tally.wire_count > 0,
         .watched = tripwires->watch.fd,
         .watched_count = tripwires->watch.table.count,
-        .awaits_greeting = plan->origin.is_as_is,
-        .is_on_trial = frozen >= 0 && !plan->origin.history,
+        .awaits_greeting = plan->origin.is_as_is && frozen == plan->origin.machine,
+        .is_on_trial = frozen >= 0 && saved_disk < 0,
+        .logs_writes = plan->name && saved_disk >= 0,
+        .written_blocks = plan->name ? &layering->written_blocks : NULL,
         .rates = plan->policy->rates,
         .examined = plan->examined,
     };
     /* The log reaches the disk while the guest starts, and before it is given anything to do. */
-    return scratch >= 0 &&
+    return (!plan->name || layering_begin(layering, saved_disk < 0 ? -1 : frozen, saved_disk,
+                                          plan->policy->disk, error)) &&
            sandbox_record(sandbox, "boot", json_pack("{ss}", "from", from), error) &&
            sandbox_start_vm(sandbox, &plan->machine, &files, duties, error) &&
            sandbox_sync_log(sandbox, error);
 }
 
-static bool launch(struct sandbox *sandbox, const char *from, int frozen, struct outcome *failure)
+static bool run_machine(struct sandbox *sandbox, const char *from, int frozen, int saved_disk,
+                        struct outcome *failure)
 {
     struct error error;
-    if (!start_vm(sandbox, from, frozen, &error)) {
+    if (!start_vm(sandbox, from, frozen, saved_disk, &error)) {
         *failure = outcome_of_error(&error);
         return false;
     }
@@ -149,6 +156,23 @@ static bool launch(struct sandbox *sandbox, const char *from, int frozen, struct
         return false;
     sandbox_enter(sandbox, PHASE_RUNNING);
     return true;
+}
+
+static bool launch(struct sandbox *sandbox, const char *from, int frozen, struct outcome *failure)
+{
+    struct error error;
+    int scratch = make_scratch_disk(sandbox_plan(sandbox), &error);
+    sandbox_begin_life(sandbox, from, scratch);
+    if (scratch < 0)
+        *failure = outcome_of_error(&error);
+    return scratch >= 0 &&
+           run_machine(sandbox, from, frozen, sandbox_plan(sandbox)->origin.scratch, failure);
+}
+
+bool sandbox_boot_checkpoint(struct sandbox *sandbox, int machine, int disk,
+                             struct outcome *failure)
+{
+    return run_machine(sandbox, "checkpoint", machine, disk, failure);
 }
 
 static bool may_be_damage(struct sandbox *sandbox, const struct outcome *failure)

@@ -15,18 +15,19 @@
 #include "lib/base/path.h"
 #include "lib/base/places.h"
 #include "lib/formats/json.h"
+#include "lib/formats/mosaic_making.h"
 
-static bool save_quietly(struct sandbox *sandbox, bool disk_only, int machine, int scratch,
+static bool save_quietly(struct sandbox *sandbox, enum saving how, int parts[PART_COUNT],
                          struct error *error)
 {
     struct remote_job job;
     AUTO_BUFFER struct buffer body = {0};
-    buffer_put_u32(&body, disk_only);
+    buffer_put_u32(&body, how == SAVE_DISK_ONLY);
     sandbox_begin_job(sandbox, &job, MESSAGE_FREEZE, &body, NO_ENDPOINTS);
     channel_hold(job.channel);
     bool saved =
         sandbox_await(sandbox, &job.finished, "the guest did not stop its task in time", error) &&
-        sandbox_save(sandbox, MONITOR_SAVE, disk_only ? -1 : machine, scratch, error);
+        sandbox_save_changes(sandbox, how, &parts[PART_MACHINE], &parts[PART_SCRATCH], error);
     job.channel->holding = false;
     if (!sandbox_plan(sandbox)->stays_frozen)
         channel_send_message(job.channel, 0, MESSAGE_THAW, NULL);
@@ -35,7 +36,7 @@ static bool save_quietly(struct sandbox *sandbox, bool disk_only, int machine, i
 }
 
 /* A restored sandbox gets only what is left of each budget. */
-static bool learn_spending(struct sandbox *sandbox, struct error *error)
+bool sandbox_learn_spending(struct sandbox *sandbox, struct error *error)
 {
     const struct network_policy *network = &sandbox_plan(sandbox)->policy->network;
     for (size_t i = 0; i < network->rule_count; i++)
@@ -70,27 +71,22 @@ static struct snapshot describe(struct sandbox *sandbox, struct digest audit_has
     };
 }
 
-bool sandbox_capture(struct sandbox *sandbox, bool disk_only, int parts[PART_COUNT],
+bool sandbox_capture(struct sandbox *sandbox, enum saving how, int parts[PART_COUNT],
                      struct buffer *description, struct error *error)
 {
     struct digest audit_hash = sandbox_log(sandbox)->head;
-    AUTO_CLOSE int machine = scratch_file_make(error);
-    AUTO_CLOSE int scratch = machine < 0 ? -1 : scratch_file_make(error);
-    if (scratch < 0 || !save_quietly(sandbox, disk_only, machine, scratch, error) ||
-        !learn_spending(sandbox, error))
+    if (!save_quietly(sandbox, how, parts, error) || !sandbox_learn_spending(sandbox, error))
         return false;
     json_auto_t *history = NULL;
     struct snapshot snapshot = describe(sandbox, audit_hash, &history);
     snapshot_encode(&snapshot, description);
     if (description->length > SNAPSHOT_DESCRIPTION_MAX)
         return fail(error, "its inputs have too many files for a snapshot; `exclude` some");
-    const int files[] = {[PART_MACHINE] = machine,
-                         [PART_SCRATCH] = scratch,
-                         [PART_INPUTS] = sandbox_plan(sandbox)->input_disk,
+    const int files[] = {[PART_INPUTS] = sandbox_plan(sandbox)->input_disk,
                          [PART_IMAGE] = sandbox_plan(sandbox)->image.fd,
                          [PART_MODULES] = sandbox_plan(sandbox)->kernel.modules};
-    for (size_t i = 0; i < PART_COUNT; i++)
-        if (files[i] >= 0 && (parts[i] = reopen_read_only(files[i])) < 0)
+    for (size_t i = PART_INPUTS; i < PART_COUNT; i++)
+        if (files[i] >= 0 && (parts[i] = part_copy(files[i])) < 0)
             return fail_errno(error, "cannot hand over the snapshot");
     return true;
 }

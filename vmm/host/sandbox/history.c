@@ -8,7 +8,7 @@
 json_t *history_of(const struct tripwires *tripwires)
 {
     const struct network_policy *network = &tripwires->plan->policy->network;
-    const json_t *history = tripwires->plan->origin.history;
+
     json_t *read = json_object();
     for (uint32_t i = 0; i < tripwires->plan->input_count; i++)
         if (tripwires->watched >> i & 1)
@@ -28,7 +28,7 @@ json_t *history_of(const struct tripwires *tripwires)
                                       (json_int_t)MIN(rule->sent, INT64_MAX)));
     }
     return json_pack("{sb sb so so so so so sb sb so sb}", "flushes",
-                     !history || json_is_true(json_object_get(history, "flushes")), "share_device",
+                     !tripwires->plan->origin.agent_cannot_flush, "share_device",
                      tripwires->plan->policy->has_share_device, "unwatched",
                      json_texts(&tripwires->unwatched), "withheld", withheld, "tally",
                      tally_save(&tripwires->tally), "read", read, "rules", rules, "closed_all",

@@ -62,3 +62,17 @@ void jobs_advance(struct jobs *jobs, struct channel *channel, const struct turn 
             channel_reject(channel, "it did not end a job that it was told to kill");
     }
 }
+
+void jobs_fail_all(struct jobs *jobs, const char *why)
+{
+    for (size_t i = jobs->count; i-- > 0;) {
+        struct remote_job *job = jobs->slots[i].job;
+        if (!job) {
+            jobs->slots[i] = jobs->slots[--jobs->count];
+        } else if (!job->finished) {
+            job->finished = true;
+            job->result = (struct job_result){.end = JOB_FAILED};
+            error_set(&job->result.reason, "%s", why);
+        }
+    }
+}

@@ -30,3 +30,6 @@ void jobs_watch(const struct jobs *jobs, struct turn *turn, bool is_running);
 void jobs_hear(struct jobs *jobs, struct channel *channel, struct frame *frame);
 void jobs_advance(struct jobs *jobs, struct channel *channel, const struct turn *turn,
                   bool is_running);
+
+/* Their agent has gone. Each owner still ends its own. */
+void jobs_fail_all(struct jobs *jobs, const char *why);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/sandbox/gateway.h"
-#include "host/sandbox/shares.h"
+#include "host/sandbox/share_server.h"
 #include "host/sandbox/vm.h"
 #include "lib/formats/image.h"
 #include "lib/formats/packed_input.h"
@@ -12,6 +12,7 @@
 /* What a sandbox that is restored or forked starts from. */
 struct origin {
     bool is_fork, is_as_is;
+    bool agent_cannot_flush;
     bool agent_is_nameless; /* it is that of Cordon 0.1 */
     int machine, scratch;
     json_t *history; /* NULL if it is neither */

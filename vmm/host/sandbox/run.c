@@ -10,6 +10,7 @@
 #include "host/sandbox/firing.h"
 #include "host/sandbox/outputs.h"
 #include "host/sandbox/result.h"
+#include "host/sandbox/shares.h"
 #include "lib/base/text.h"
 #include "lib/formats/json.h"
 #include "lib/protocol/terminal.h"

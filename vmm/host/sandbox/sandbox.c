@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "host/sandbox/shares.h"
 #include "host/sandbox/tripwires.h"
 #include "lib/base/descriptor.h"
 #include "lib/formats/json.h"
@@ -19,6 +20,7 @@ struct sandbox {
     struct shares shares;
     struct tripwires tripwires;
     struct attempts attempts;
+    struct layering layering;
     struct vm vm;
     struct vm lost; /* while another salvages its disk */
     struct jobs jobs;
@@ -29,8 +31,8 @@ struct sandbox {
 #define TO(phase) (1U << PHASE_##phase)
 
 static const unsigned next_phases[] = {
-    [PHASE_PLANNED] = TO(BOOTING) | TO(OVER),
-    [PHASE_BOOTING] = TO(PLANNED) | TO(RUNNING) | TO(OVER),
+    [PHASE_PLANNED] = TO(BOOTING) | TO(SILENT) | TO(OVER),
+    [PHASE_BOOTING] = TO(PLANNED) | TO(RUNNING) | TO(SILENT) | TO(OVER),
     [PHASE_RUNNING] = TO(PAUSED) | TO(COLLECTING) | TO(SILENT) | TO(OVER),
     [PHASE_PAUSED] = TO(RUNNING) | TO(COLLECTING) | TO(SILENT) | TO(OVER),
     [PHASE_COLLECTING] = TO(SILENT) | TO(OVER),
@@ -51,6 +53,7 @@ struct sandbox *sandbox_open(struct sandbox_plan *plan, sandbox_freezer *freezer
         .tripwires = {plan, &sandbox->audit, &sandbox->vm, &sandbox->gateway, &sandbox->ending,
                       .watch = NO_WATCH},
         .vm = NO_VM,
+        .layering = NO_LAYERING,
         .signals = signals_open(forwarded_signals),
         .suspensions = signals_open(suspending_signals),
     };
@@ -71,6 +74,7 @@ struct sandbox *sandbox_open(struct sandbox_plan *plan, sandbox_freezer *freezer
 void sandbox_close(struct sandbox *sandbox)
 {
     vm_close(&sandbox->vm);
+    layering_close(&sandbox->layering);
     gateway_close(&sandbox->gateway);
     shares_close(&sandbox->shares);
     tripwires_close(&sandbox->tripwires);
@@ -253,14 +257,39 @@ void sandbox_drop_vm(struct sandbox *sandbox)
 bool sandbox_save(struct sandbox *sandbox, enum monitor_order how, int machine, int scratch,
                   struct error *error)
 {
-    bool saved = (machine < 0 || vm_save(&sandbox->vm, machine, how, error)) &&
-                 (scratch < 0 || sparse_copy(sandbox->life.scratch_disk, scratch) ||
-                  fail_errno(error, "cannot copy the writable disk"));
-    if (machine >= 0 && how == MONITOR_SAVE && sandbox->phase == PHASE_RUNNING) {
+    return vm_save(&sandbox->vm, machine, how, NULL, error) &&
+           (scratch < 0 || sparse_copy(sandbox->life.scratch_disk, scratch) ||
+            fail_errno(error, "cannot copy the writable disk"));
+}
+
+struct layering *sandbox_layering(struct sandbox *sandbox)
+{
+    return &sandbox->layering;
+}
+
+bool sandbox_save_changes(struct sandbox *sandbox, enum saving how, int *machine, int *scratch,
+                          struct error *error)
+{
+    bool freezes = how != SAVE_DISK_ONLY;
+    *machine = freezes ? layering_save_memory(&sandbox->layering, &sandbox->vm, error)
+                       : memory_file_of(&(struct buffer){0});
+    *scratch = *machine < 0 ? -1
+                            : layering_save_disk(&sandbox->layering, sandbox->life.scratch_disk,
+                                                 freezes, error);
+    if (*scratch >= 0 && how == SAVE_AND_PAUSE)
+        sandbox_enter(sandbox, PHASE_PAUSED);
+    if (freezes)
         vm_thaw(&sandbox->vm);
-        jobs_grant_time(&sandbox->jobs);
-    }
-    return saved;
+    jobs_grant_time(&sandbox->jobs);
+    return *scratch >= 0;
+}
+
+void sandbox_discard_vm(struct sandbox *sandbox, const char *why)
+{
+    vm_close(&sandbox->vm);
+    sandbox->vm = NO_VM;
+    sandbox->phase = PHASE_PLANNED;
+    jobs_fail_all(&sandbox->jobs, why);
 }
 
 static bool needs_log(struct sandbox *sandbox, bool is_written, const struct error *error)

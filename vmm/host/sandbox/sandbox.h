@@ -4,6 +4,7 @@
 #include "host/sandbox/attempts.h"
 #include "host/sandbox/firing.h"
 #include "host/sandbox/jobs.h"
+#include "host/sandbox/layering.h"
 
 enum phase {
     PHASE_PLANNED, /* it has no machine */
@@ -65,6 +66,16 @@ void sandbox_drop_vm(struct sandbox *sandbox);
 /* Writes its machine into an empty file and, unless that is -1, its disk into another. */
 bool sandbox_save(struct sandbox *sandbox, enum monitor_order how, int machine, int scratch,
                   struct error *error);
+
+struct layering *sandbox_layering(struct sandbox *sandbox);
+
+/* The same for a sandbox that lasts, and that then goes on. It sets the two parts to bundles. */
+enum saving { SAVE_ALL, SAVE_AND_PAUSE, SAVE_DISK_ONLY };
+bool sandbox_save_changes(struct sandbox *sandbox, enum saving how, int *machine, int *scratch,
+                          struct error *error);
+
+/* Kills its machine and fails its jobs, so that another machine can take its place. */
+void sandbox_discard_vm(struct sandbox *sandbox, const char *why);
 
 /* Takes ownership of `fields`. If this fails, the sandbox's end is forced. */
 bool sandbox_record(struct sandbox *sandbox, const char *event, json_t *fields,

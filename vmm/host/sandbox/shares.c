@@ -7,7 +7,6 @@
 #include "host/sandbox/accepted.h"
 #include "host/sandbox/firing.h"
 #include "lib/base/descriptor.h"
-#include "lib/base/passing.h"
 #include "lib/formats/json.h"
 
 #define FINISH_TIME_MAX (20 * SECOND)
@@ -30,24 +29,6 @@ static const struct {
     [REFUSED_ENTRIES] = {"entries",
                          "would take the share past its cap on entries; raise `entries`"},
 };
-
-struct served_share *shares_find(const struct shares *shares, const char *key)
-{
-    for (size_t i = 0; i < shares->count; i++)
-        if (strcmp(shares->served[i].key, key) == 0)
-            return &shares->served[i];
-    return NULL;
-}
-
-bool shares_order(const struct shares *shares, unsigned kind, const char *key, int file)
-{
-    struct share_order order = {.kind = kind};
-    snprintf(order.key, sizeof order.key, "%s", key);
-    poll(&(struct pollfd){.fd = shares->server.control, .events = POLLOUT}, 1,
-         FINISH_TIME_MAX / MILLISECOND);
-    return passing_send(shares->server.control, &order, sizeof order, &file, file >= 0) ==
-           sizeof order;
-}
 
 static void lose(struct shares *shares)
 {
@@ -194,13 +175,4 @@ void shares_summarise(const struct shares *shares, json_t *warnings)
     const char *key;
     json_t *line;
     json_object_foreach(shares->refusals, key, line) json_array_append(warnings, line);
-}
-
-void shares_close(struct shares *shares)
-{
-    helper_end(&shares->server);
-    descriptor_close(&shares->requests);
-    free(shares->served);
-    json_decref(shares->refusals);
-    *shares = NO_SHARES;
 }

@@ -48,6 +48,8 @@ bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_file
     job.restoring = files->frozen >= 0;
     job.page_runs = job.restoring ? working_set_runs(files->frozen, machine->memory) : 0;
     job.savable = duties.takes_orders;
+    job.logs_writes = duties.logs_writes;
+    job.marked_device = duties.written_blocks ? SLOT_SCRATCH : 0;
     job.holds_faults = duties.holds_faults;
     job.annexed_device = files->modules >= 0 ? SLOT_IMAGE : 0;
     job.watched_device = SLOT_INPUTS;
@@ -61,6 +63,7 @@ bool vm_start(struct vm *vm, const struct machine *machine, const struct vm_file
         [MONITOR_FD_SAVE - FIRST] = save_writer,
         [MONITOR_FD_WATCHED - FIRST] = duties.watched_count ? duties.watched : -1,
         [MONITOR_FD_ANNEX - FIRST] = files->modules,
+        [MONITOR_FD_WRITTEN - FIRST] = duties.written_blocks ? *duties.written_blocks : -1,
         [DEVICES + SLOT_CONSOLE] = console_backend,
         [DEVICES + SLOT_RNG] = -1,
         [DEVICES + SLOT_VSOCK] = vsock_backend,
@@ -219,7 +222,8 @@ static void give_order(const struct vm *vm, enum monitor_order order)
     send(vm->monitor.control, &(uint8_t){(uint8_t)order}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-bool vm_save(struct vm *vm, int file, enum monitor_order how, struct error *error)
+bool vm_save(struct vm *vm, int file, enum monitor_order how, struct buffer *runs,
+             struct error *error)
 {
     enum { PIPE_SIZE = 1 << 20, LEAST_BYTES_PER_SECOND = 4 << 20, SPARE_SECONDS = 60 };
     int64_t seconds = SPARE_SECONDS + (int64_t)(vm->machine->memory / LEAST_BYTES_PER_SECOND);
@@ -229,7 +233,7 @@ bool vm_save(struct vm *vm, int file, enum monitor_order how, struct error *erro
                                !descriptor_set_nonblocking(vm->save_pipe)};
     fcntl(vm->save_pipe, F_SETPIPE_SZ, PIPE_SIZE);
     give_order(vm, how);
-    if (sparse_get_file(&from.stream, file, vm->machine->memory + FROZEN_STATE_SIZE))
+    if (sparse_get_file(&from.stream, file, vm->machine->memory + FROZEN_STATE_SIZE, runs))
         return true;
     if (errno != EPROTO) {
         error_set_errno(error, "cannot write the machine's memory in the cache");

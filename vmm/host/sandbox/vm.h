@@ -38,6 +38,8 @@ struct vm_duties {
     bool awaits_greeting; /* although it is restored */
     bool is_on_trial;     /* a device fault may be its template's doing, and fires no tripwire */
     bool salvages;
+    bool logs_writes;
+    const int *written_blocks; /* NULL unless the monitor is to mark them there */
     struct examined examined;
     struct policy_rates rates;
     const struct cgroup *cgroup;
@@ -76,7 +78,8 @@ bool vm_receive(struct vm *vm, struct frame *frame);
 bool vm_has_ended(struct vm *vm);
 /* Freezes a savable machine, and writes it into an empty file. It stays frozen, also after a
  * failure, until vm_thaw. */
-bool vm_save(struct vm *vm, int file, enum monitor_order how, struct error *error);
+bool vm_save(struct vm *vm, int file, enum monitor_order how, struct buffer *runs,
+             struct error *error);
 void vm_thaw(struct vm *vm);
 /* Stops the guest's CPUs for good, and leaves the machine to be saved. */
 void vm_hold(struct vm *vm);

@@ -1,6 +1,6 @@
 /* The requests that are about the sandbox as a whole. */
-
 #include "host/sandbox/capture.h"
+#include "host/sandbox/history.h"
 #include "host/sandbox/waiting.h"
 #include "host/service/entry.h"
 #include "host/service/session.h"
@@ -130,6 +130,19 @@ static json_t *describe_start(const struct sandbox *sandbox)
                      exact_json_list(&sandbox_plan(sandbox)->labels));
 }
 
+static bool begin_describe(struct session *session, const json_t *request, struct error *error)
+{
+    struct sandbox *sandbox = session->sandbox;
+    if (!sandbox_learn_spending(sandbox, error))
+        return false;
+    json_t *fields = describe_start(sandbox);
+    json_object_update_new(fields, json_pack("{ss sI so}", "run", sandbox_log(sandbox)->run_id,
+                                             "address", (json_int_t)sandbox_plan(sandbox)->address,
+                                             "history", history_of(sandbox_tripwires(sandbox))));
+    session_answer(session, fields);
+    return true;
+}
+
 static bool begin_snapshot(struct session *session, const json_t *request, struct error *error)
 {
     struct sandbox *sandbox = session->sandbox;
@@ -141,16 +154,21 @@ static bool begin_snapshot(struct session *session, const json_t *request, struc
         return session_malformed("forks", error);
     json_int_t job = sandbox_jobs(sandbox)->last + 1;
     if (!sandbox_record(sandbox, "snapshot",
-                        json_pack("{sI so so}", "job", job, "host_path", json_text(path), "forks",
-                                  json_texts(&forks)),
+                        json_pack("{sI so so sO* sO*}", "job", job, "host_path", json_text(path),
+                                  "forks", json_texts(&forks), "checkpoint",
+                                  json_object_get(request, "checkpoint"), "disk_only",
+                                  json_object_get(request, "disk_only")),
                         error))
         return false;
 
     AUTO_BUFFER struct buffer description = {0};
     struct descriptor_set *files = &session->connection.unsent;
     *files = (struct descriptor_set){{-1, -1, -1, -1, -1, -1}, 1 + PART_COUNT};
-    if (!sandbox_capture(sandbox, json_is_true(json_object_get(request, "disk_only")),
-                         files->fds + 1, &description, error))
+    enum saving how = json_is_true(json_object_get(request, "disk_only")) ? SAVE_DISK_ONLY
+                      : json_is_true(json_object_get(request, "pause"))   ? SAVE_AND_PAUSE
+                                                                          : SAVE_ALL;
+    if (!sandbox_capture(sandbox, how, files->fds + 1, &description, error) ||
+        (how == SAVE_AND_PAUSE && !set_paused(session->service, true, error)))
         return false;
     files->fds[0] = memory_file_of(&description);
     if (files->fds[0] < 0)
@@ -198,13 +216,14 @@ const struct request_kind stop_kind = {.name = "stop", .begin = begin_stop};
 const struct request_kind logs_kind = {.name = "logs", .begin = begin_logs};
 const struct request_kind snapshot_kind = {
     .name = "snapshot",
-    .keys = (const char *[]){"host_path", "forks", "disk_only", NULL},
+    .keys = (const char *[]){"host_path", "forks", "disk_only", "checkpoint", "pause", NULL},
     .needs_guest = true,
     .begin = begin_snapshot};
 const struct request_kind record_kind = {
     .name = "record",
     .keys = (const char *[]){"job", "sha256", "files", "bytes", NULL},
     .begin = begin_record};
+static const struct request_kind describe_kind = {.name = "describe", .begin = begin_describe};
 static const struct request_kind diff_kind = {
     .name = "diff", .keys = (const char *[]){"summary", NULL}, .begin = begin_diff};
 const struct request_kind expire_kind = {
@@ -213,7 +232,7 @@ const struct request_kind egress_kind = {
     .name = "egress", .keys = (const char *[]){"rule", "open", NULL}, .begin = begin_egress};
 
 const struct request_kind *const usual_kinds[] = {
-    &exec_kind,   &copy_in_kind, &copy_out_kind, &forward_kind,  &connect_kind, &pause_kind,
-    &resume_kind, &egress_kind,  &stop_kind,     &snapshot_kind, &record_kind,  &logs_kind,
-    &job_kind,    &expire_kind,  &diff_kind,     NULL,
+    &exec_kind,   &copy_in_kind, &copy_out_kind, &forward_kind,  &connect_kind,  &pause_kind,
+    &resume_kind, &egress_kind,  &stop_kind,     &snapshot_kind, &record_kind,   &logs_kind,
+    &job_kind,    &expire_kind,  &diff_kind,     &rollback_kind, &describe_kind, NULL,
 };

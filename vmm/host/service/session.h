@@ -60,7 +60,7 @@ struct session {
 
 extern const struct request_kind exec_kind, copy_in_kind, copy_out_kind, forward_kind, connect_kind,
     pause_kind, resume_kind, egress_kind, stop_kind, snapshot_kind, record_kind, logs_kind,
-    job_kind, expire_kind;
+    job_kind, expire_kind, rollback_kind;
 
 /* All of those; ends with NULL. */
 extern const struct request_kind *const usual_kinds[];

@@ -8,6 +8,7 @@
 #include "host/sandbox/scratch_disk.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/path.h"
+#include "lib/formats/mosaic_making.h"
 #include "lib/jail/spawn.h"
 
 bool snapshot_read_description(struct snapshot *snapshot, int file)
@@ -49,8 +50,8 @@ static bool unpack(struct snapshot *snapshot, int file, struct waivers waivers, 
     for (enum snapshot_part part = 0; part < PART_COUNT; part++) {
         AUTO_CLOSE int filled = descriptor_take(&snapshot->parts[part]);
         if (snapshot_has_part(snapshot, part) &&
-            (snapshot->parts[part] =
-                 reopen_read_only(part == PART_IMAGE && has_own ? own.fd : filled)) < 0)
+            (snapshot->parts[part] = part_copy(part == PART_IMAGE && has_own ? own.fd : filled)) <
+                0)
             return fail_errno(error, "cannot copy it into the cache");
     }
     return digest_parse(told.hex, &snapshot->digest) ||

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "jailed/monitor/arch.h"
 #include "jailed/monitor/kvm/vcpu.h"
@@ -124,6 +125,14 @@ bool bus_build(struct bus *bus, const struct machine *machine, const struct vm *
     return true;
 }
 
+static bool map_marks(struct virtio_device *disk)
+{
+    AUTO_CLOSE int file = MONITOR_FD_WRITTEN;
+    size_t count = (size_t)lseek(disk->backend, 0, SEEK_END) / WRITTEN_BLOCK;
+    disk->written_blocks = mmap(NULL, count, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    return disk->written_blocks != MAP_FAILED;
+}
+
 bool bus_arm(struct bus *bus, const struct monitor_job *job, struct error *error)
 {
     struct virtio_pace pace = {.now = clock_now};
@@ -139,6 +148,8 @@ bool bus_arm(struct bus *bus, const struct monitor_job *job, struct error *error
     if (job->annexed_device &&
         !virtio_block_annex(bus->slots[job->annexed_device].device, MONITOR_FD_ANNEX))
         return fail_errno(error, "cannot measure a disk");
+    if (job->marked_device && !map_marks(bus->slots[job->marked_device].device))
+        return fail_errno(error, "cannot map the marks of the disk");
     if (job->watched_count == 0)
         return true;
     AUTO_CLOSE int file = MONITOR_FD_WATCHED;

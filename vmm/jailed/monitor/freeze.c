@@ -10,6 +10,7 @@
 #include "jailed/monitor/arch.h"
 #include "jailed/monitor/kvm/vcpu.h"
 #include "jailed/monitor/virtio/state.h"
+#include "jailed/monitor/written.h"
 #include "lib/base/descriptor.h"
 #include "lib/protocol/sparse.h"
 
@@ -30,18 +31,23 @@ static bool write_pipe(struct byte_stream *stream, void *bytes, size_t size)
     return write_all(((struct pipe_stream *)stream)->fd, bytes, size);
 }
 
-static bool write_machine(const struct guest_memory *memory, int pipe)
+static bool write_machine(struct vm *vm, int pipe, bool only_written)
 {
+    const struct guest_memory *memory = &vm->memory;
     struct pipe_stream to = {{write_pipe}, pipe};
     uint64_t offset = 0;
+    if (only_written && !written_put(vm, &to.stream))
+        return false;
     for (size_t i = 0; i < memory->region_count; offset += memory->regions[i++].size)
-        if (!sparse_put_bytes(&to.stream, offset, memory->regions[i].host, memory->regions[i].size))
+        if (!only_written &&
+            !sparse_put_bytes(&to.stream, offset, memory->regions[i].host, memory->regions[i].size))
             return false;
-    return sparse_put_bytes(&to.stream, offset, buffer_bytes(&state), state.length) &&
+    return sparse_put_run(&to.stream, offset, buffer_bytes(&state), state.length) &&
            sparse_put_end(&to.stream);
 }
 
-bool freeze_save(const struct vm *vm, struct bus *bus, int pipe, bool as_is, struct error *error)
+bool freeze_save(struct vm *vm, struct bus *bus, int pipe, enum monitor_order how,
+                 struct error *error)
 {
     vcpus_hold();
     vcpus_await_stop();
@@ -51,12 +57,15 @@ bool freeze_save(const struct vm *vm, struct bus *bus, int pipe, bool as_is, str
         return false;
     for (struct bus_slot *slot = bus->slots; slot < bus->slots + bus->count; slot++) {
         pthread_mutex_lock(&slot->lock);
-        slot->device->is_cut_off = as_is;
+        slot->device->is_cut_off = how == MONITOR_SAVE_AS_IS;
         virtio_save(slot->device, &state);
     }
     uint32_t length = htole32((uint32_t)(state.length - sizeof length));
     memcpy(buffer_bytes(&state), &length, sizeof length);
-    return write_machine(&vm->memory, pipe) || fail_errno(error, "cannot write out the machine");
+    if (how == MONITOR_SAVE_AND_LOG && !written_forget(vm, error))
+        return false;
+    return write_machine(vm, pipe, how == MONITOR_SAVE_WRITTEN) ||
+           fail_errno(error, "cannot write out the machine");
 }
 
 void freeze_thaw(struct bus *bus)
@@ -66,45 +75,47 @@ void freeze_thaw(struct bus *bus)
     bus_go_on(bus);
 }
 
-/* Only the stretches that hold something are mapped from the file. The rest stays anonymous memory,
- * which can have huge pages and leaves no zeros in the host's page cache. */
-static bool map_region(const struct memory_region *region, int file, uint64_t offset)
+/* Only the pieces are mapped. The rest stays anonymous memory, which can have huge pages and leaves
+ * no zeros in the host's page cache. A process may have only so many mappings. */
+static bool map_region(const struct memory_region *region, const struct mosaic *file,
+                       uint64_t offset, size_t page)
 {
-    enum { STRETCH = 2 * 1024 * 1024 };
-    for (uint64_t start = 0, end = 0;;) {
-        off_t data = lseek(file, (off_t)(offset + end), SEEK_DATA);
-        if (data < 0 && errno != ENXIO)
+    enum { MAPPINGS_MAX = 25000, WORTH_MAPPING = 16 * 1024 * 1024 };
+    static size_t mapped;
+    const struct piece *piece = mosaic_find(file, offset);
+    for (; piece && piece < file->pieces + file->count && piece->offset < offset + region->size;
+         piece++) {
+        uint64_t start = MAX(piece->offset, offset),
+                 size = MIN(piece->offset + piece->size, offset + region->size) - start;
+        uint64_t source = piece->source + start - piece->offset;
+        uint8_t *bytes = region->host + (start - offset);
+        bool maps = (start | size | source) % page == 0 &&
+                    (mapped++ < MAPPINGS_MAX || size >= WORTH_MAPPING);
+        if (maps
+                ? mmap(bytes, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE,
+                       file->files[piece->file], (off_t)source) == MAP_FAILED
+                : !mosaic_read(file, bytes, size, start))
             return false;
-        uint64_t next = data < 0 ? region->size : ((uint64_t)data - offset) / STRETCH * STRETCH;
-        bool last = data < 0 || (uint64_t)data - offset >= region->size;
-        if (last || next != end) {
-            if (end > start && mmap(region->host + start, end - start, PROT_READ | PROT_WRITE,
-                                    MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file,
-                                    (off_t)(offset + start)) == MAP_FAILED)
-                return false;
-            start = next;
-        }
-        if (last)
-            return true;
-        end = MIN(next + STRETCH, region->size);
     }
+    return true;
 }
 
-static bool read_state(int file, uint64_t offset, struct cursor *cursor)
+static bool read_state(const struct mosaic *file, uint64_t offset, struct cursor *cursor)
 {
     uint32_t length;
-    if (!read_exact_at(file, &length, sizeof length, offset))
+    if (!mosaic_read(file, &length, sizeof length, offset))
         return false;
     *cursor =
         cursor_over(buffer_bytes(&state), MIN(le32toh(length), FROZEN_STATE_SIZE - sizeof length));
-    return read_exact_at(file, buffer_bytes(&state), cursor->left, offset + sizeof length);
+    return mosaic_read(file, buffer_bytes(&state), cursor->left, offset + sizeof length);
 }
 
-bool freeze_restore(const struct vm *vm, struct bus *bus, int file, struct error *error)
+bool freeze_restore(const struct vm *vm, struct bus *bus, const struct mosaic *file,
+                    struct error *error)
 {
     uint64_t offset = 0;
     for (size_t i = 0; i < vm->memory.region_count; offset += vm->memory.regions[i++].size)
-        if (!map_region(&vm->memory.regions[i], file, offset))
+        if (!map_region(&vm->memory.regions[i], file, offset, vm->memory.page))
             return fail_errno(error, "cannot map the saved memory");
 
     struct cursor cursor;

@@ -9,6 +9,7 @@
 #include "jailed/monitor/kvm/vcpu.h"
 #include "jailed/monitor/report.h"
 #include "jailed/monitor/thread.h"
+#include "jailed/monitor/written.h"
 #include "lib/base/descriptor.h"
 #include "lib/jail/jail.h"
 
@@ -28,6 +29,8 @@ static bool build(struct error *error)
                  vcpus_create(&vm, machine->cpus, bus_access, &bus, error) &&
                  bus_build(&bus, machine, &vm, error) && bus_arm(&bus, &job, error);
     descriptor_close(&vm.kvm);
+    if (built && job.savable)
+        written_prepare(&vm);
     return built;
 }
 
@@ -48,8 +51,14 @@ static bool boot(struct error *error)
 static bool restore(struct error *error)
 {
     AUTO_CLOSE int frozen = MONITOR_FD_FROZEN;
-    if (!jail_seal(&restoring_monitor_filter, error) || !freeze_restore(&vm, &bus, frozen, error))
+    static struct mosaic saved;
+    if (!mosaic_open(&saved, frozen))
+        return fail_errno(error, "cannot open the saved machine");
+    if ((job.logs_writes && !written_forget(&vm, error)) ||
+        !jail_seal(&restoring_monitor_filter, error) || !freeze_restore(&vm, &bus, &saved, error))
         return false;
+    while (saved.file_count > 0)
+        close(saved.files[--saved.file_count]);
     prefault(&vm, frozen, job.machine.memory + FROZEN_STATE_SIZE, job.page_runs);
     return seal(error);
 }
@@ -59,7 +68,9 @@ static bool obey(enum monitor_order order, struct error *error)
     switch (order) {
     case MONITOR_SAVE:
     case MONITOR_SAVE_AS_IS:
-        return freeze_save(&vm, &bus, MONITOR_FD_SAVE, order == MONITOR_SAVE_AS_IS, error);
+    case MONITOR_SAVE_AND_LOG:
+    case MONITOR_SAVE_WRITTEN:
+        return freeze_save(&vm, &bus, MONITOR_FD_SAVE, order, error);
     case MONITOR_THAW:
         freeze_thaw(&bus);
         break;

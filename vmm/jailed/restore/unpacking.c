@@ -96,7 +96,7 @@ bool unpacking_read_parts(struct unpacking *unpacking, const int files[PART_COUN
     struct snapshot *snapshot = &unpacking->snapshot;
     const uint64_t *sizes = unpacking->sizes;
     for (size_t i = 0; i < PART_IMAGE; i++)
-        if (sizes[i] && !sparse_get_file(from, files[i], sizes[i]))
+        if (sizes[i] && !sparse_get_file(from, files[i], sizes[i], NULL))
             return explain_errno(error);
     if (!get_whole(from, files[PART_IMAGE], sizes[PART_IMAGE], &snapshot->image.digest,
                    "its image is not the one that it names", error) ||

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdio.h>
 
-enum { PASSED_MAX = 8 };
+enum { PASSED_MAX = 253 };
 
 /* Returns what sendmsg does. It never waits. */
 ssize_t passing_send(int socket, const void *bytes, size_t size, const int *fds, size_t count);

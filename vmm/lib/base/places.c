@@ -60,3 +60,9 @@ char *place_of_cache(struct error *error)
         return heap_format(EMULATED_HOST_FOLDER "/cache-%u", geteuid());
     return place("cache", "XDG_CACHE_HOME", ".cache", error);
 }
+
+char *place_of_checkpoints(struct error *error)
+{
+    AUTO_FREE char *above = in_emulated_host() ? place_of_cache(error) : place_of_state(error);
+    return above ? path_join(above, "checkpoints") : NULL;
+}

@@ -17,3 +17,6 @@ char *place_of_state(struct error *error);
 /* Throwaway disks and whatever can be made again: $CORDON_HOME/cache, else $XDG_CACHE_HOME/cordon.
  */
 char *place_of_cache(struct error *error);
+
+/* In the state folder; but in the emulated host, whose guests map them, on that host's own disk. */
+char *place_of_checkpoints(struct error *error);

@@ -8,6 +8,7 @@
 enum {
     MACHINE_CPUS_MAX = 64,
     MACHINE_DEVICES_MAX = 16,
+    WRITTEN_BLOCK = 4096,
     DEVICE_NAME_SIZE = 20, /* a virtio disk's serial number */
 };
 
@@ -56,6 +57,8 @@ struct monitor_job {
     bool restoring;
     uint32_t page_runs;
     bool savable;            /* it takes orders */
+    bool logs_writes;        /* from its restore on */
+    uint32_t marked_device;  /* the disk that MONITOR_FD_WRITTEN is for; 0 for none */
     bool holds_faults;       /* a device fault is an alarm, and not the monitor's end */
     uint32_t annexed_device; /* the disk that MONITOR_FD_ANNEX continues; 0 for none */
     uint32_t watched_device;
@@ -69,6 +72,8 @@ enum monitor_order {
     MONITOR_SAVE_AS_IS, /* the agent has not fallen silent, so it is to connect anew if restored */
     MONITOR_HOLD,       /* stops the vCPUs, for good */
     MONITOR_GO_ON,      /* the answer to an alarm */
+    MONITOR_SAVE_AND_LOG, /* from here on, it knows which pages are written */
+    MONITOR_SAVE_WRITTEN, /* only those */
 };
 
 /* A frozen machine's file is its RAM, and then this much room for the rest of its state. */
@@ -92,6 +97,7 @@ enum {
     MONITOR_FD_SAVE,   /* a pipe, so that no monitor can ever write to what another has mapped */
     MONITOR_FD_WATCHED,
     MONITOR_FD_ANNEX,
+    MONITOR_FD_WRITTEN, /* a byte for each WRITTEN_BLOCK of the disk, to set when that is written */
     MONITOR_FD_FIRST_DEVICE, /* one for each device, in order; closed for one that needs none */
 };
 

@@ -47,11 +47,27 @@ static bool put_header(struct byte_stream *stream, uint64_t offset, uint64_t len
     return stream->transfer(stream, &header, sizeof header);
 }
 
+bool sparse_put_run(struct byte_stream *stream, uint64_t offset, const void *bytes, size_t size)
+{
+    for (size_t at = 0, length; (length = MIN(size - at, SPARSE_RUN_MAX)); at += length)
+        if (!put_header(stream, offset + at, length) ||
+            !stream->transfer(stream, (uint8_t *)bytes + at, length))
+            return false;
+    return true;
+}
+
+bool sparse_write_at(int file, const void *bytes, size_t size, uint64_t offset)
+{
+    for (size_t at = 0, length; (length = next_run(bytes, size, &at)); at += length)
+        if (!write_all_at(file, (const uint8_t *)bytes + at, length, offset + at))
+            return false;
+    return true;
+}
+
 bool sparse_put_bytes(struct byte_stream *stream, uint64_t offset, const void *bytes, size_t size)
 {
     for (size_t at = 0, length; (length = next_run(bytes, size, &at)); at += length)
-        if (!put_header(stream, offset + at, length) ||
-            !stream->transfer(stream, (uint8_t *)bytes + at, length))
+        if (!sparse_put_run(stream, offset + at, (const uint8_t *)bytes + at, length))
             return false;
     return true;
 }
@@ -74,19 +90,18 @@ static bool read_data(int file, uint64_t *offset, size_t *size)
     return read_exact_at(file, block, *size, *offset);
 }
 
-bool sparse_put_file(struct byte_stream *stream, int file)
+bool sparse_put_file(struct byte_stream *stream, const struct mosaic *file)
 {
-    size_t size;
-    for (uint64_t offset = 0; read_data(file, &offset, &size); offset += size) {
-        if (size == 0)
-            return sparse_put_end(stream);
-        if (!sparse_put_bytes(stream, offset, block, size))
-            break;
+    for (const struct piece *piece = file->pieces; piece < file->pieces + file->count; piece++) {
+        for (uint64_t at = piece->offset, size;
+             (size = MIN(piece->offset + piece->size - at, sizeof block)); at += size)
+            if (!mosaic_read(file, block, size, at) || !sparse_put_bytes(stream, at, block, size))
+                return false;
     }
-    return false;
+    return sparse_put_end(stream);
 }
 
-bool sparse_get_file(struct byte_stream *stream, int file, uint64_t size)
+bool sparse_get_file(struct byte_stream *stream, int file, uint64_t size, struct buffer *runs)
 {
     int failure = ftruncate(file, (off_t)size) < 0 ? errno : 0;
     for (uint64_t done = 0;;) {
@@ -103,7 +118,10 @@ bool sparse_get_file(struct byte_stream *stream, int file, uint64_t size)
         }
         if (!stream->transfer(stream, block, length))
             return false;
-        if (!failure && !write_all_at(file, block, length, offset))
+        if (runs)
+            buffer_add(runs, &(struct piece){.offset = offset, .size = length},
+                       sizeof(struct piece));
+        if (!failure && !sparse_write_at(file, block, length, offset))
             failure = errno;
         done = offset + length;
     }
@@ -120,9 +138,8 @@ bool sparse_copy(int from, int to)
     for (uint64_t offset = 0; read_data(from, &offset, &size); offset += size) {
         if (size == 0)
             return true;
-        for (size_t at = 0, length; (length = next_run(block, size, &at)); at += length)
-            if (!write_all_at(to, block + at, length, offset + at))
-                return false;
+        if (!sparse_write_at(to, block, size, offset))
+            return false;
     }
     return false;
 }

@@ -1,8 +1,7 @@
-#include "programs/cli/cli.h"
-#include "programs/cli/options.h"
 #include <string.h>
 #include <unistd.h>
 
+#include "host/checkpoints/checkpoint.h"
 #include "host/control/client.h"
 #include "host/control/connection.h"
 #include "host/control/registry.h"
@@ -42,11 +41,65 @@ static const struct flag flags[] = {
     {0},
 };
 
+struct revival {
+    char *name;
+    bool runs;
+    struct snapshot flushed;
+};
+
+static void revival_end(struct revival *revival)
+{
+    AUTO_CONNECTION struct connection connection = NO_CONNECTION;
+    if (revival->runs) {
+        json_decref(control_ask(&connection, revival->name, "stop", NULL, &(struct error){0}));
+        json_decref(connection_await(&connection));
+    }
+    free(revival->name);
+    snapshot_free(&revival->flushed);
+}
+#define REVIVAL(name) \
+    __attribute__((cleanup(revival_end))) struct revival name = {.flushed = NO_SNAPSHOT}
+
+/* A saved machine's last writes are only in its memory. So its kernel runs once more to write them
+ * out, with its task frozen, and with at most a link that leads nowhere. Returns what to examine.
+ */
+static const struct snapshot *revive(struct revival *revival, struct snapshot *saved)
+{
+    AUTO_POLICY struct policy policy = policy_default();
+    revival->name = registry_invent_name("diff");
+    struct start_options start = {.name = revival->name, .snapshot = saved, .stays_frozen = true};
+    struct launch launch;
+    struct error error;
+    string_list_add(&start.labels, "purpose=diff");
+    buffer_add_text(&policy.file.text,
+                    saved->has_network ? "[link nowhere]\nname = examined\n" : "");
+    revival->runs =
+        policy_parse(&policy, &error) && launch_adopt_snapshot(&policy, saved, &error) &&
+        service_launch(&launch, &policy, &start, true, &error) && service_await(&launch) == 0;
+    json_auto_t *answer =
+        revival->runs ? launch_take_snapshot(revival->name, json_pack("{sb}", "disk_only", true),
+                                             &revival->flushed, &error)
+                      : NULL;
+    if (!answer || !json_is_true(json_object_get(saved->history, "flushes")))
+        say("its machine did not write out what it had in memory, so its last changes may be "
+            "missing");
+    return answer ? &revival->flushed : saved;
+}
+
 static bool print_changes(const struct snapshot *subject, const char *logged_by,
                           struct error *error)
 {
     const char *form = values.tar ? "tar" : values.patch ? "patch" : "list";
-    json_auto_t *changes = examine(&(struct examination){subject, -1, form}, error);
+    AUTO_SNAPSHOT struct snapshot earlier = NO_SNAPSHOT;
+    REVIVAL(revival);
+    if (values.against && !checkpoint_read(&earlier, logged_by, values.against, NULL, error))
+        return false;
+    if (values.against && strcmp(earlier.run_id, subject->run_id) != 0)
+        return fail(error,
+                    "the checkpoint %s is of an earlier sandbox named %s; name one of this one's",
+                    values.against, logged_by);
+    int earlier_disk = values.against ? revive(&revival, &earlier)->parts[PART_SCRATCH] : -1;
+    json_auto_t *changes = examine(&(struct examination){subject, earlier_disk, form}, error);
     if (!changes)
         return false;
     json_t *summary = changes_summarise(changes);
@@ -69,38 +122,17 @@ static bool diff_sandbox(const char *name, struct error *error)
     return answer && print_changes(&subject, name, error);
 }
 
-/* Its last writes are only in its memory. So its kernel runs once more to write them out, with its
- * task frozen, and with at most a link that leads nowhere. */
 static bool diff_snapshot(const char *path, struct error *error)
 {
-    AUTO_SNAPSHOT struct snapshot saved = NO_SNAPSHOT, flushed = NO_SNAPSHOT;
-    AUTO_POLICY struct policy policy = policy_default();
-    AUTO_CONNECTION struct connection connection = NO_CONNECTION;
-    AUTO_FREE char *name = registry_invent_name("diff");
-    struct start_options start = {.name = name, .snapshot = &saved, .stays_frozen = true};
+    AUTO_SNAPSHOT struct snapshot saved = NO_SNAPSHOT;
+    REVIVAL(revival);
     struct waivers waivers;
-    struct launch launch;
-    if (!ceiling_read(CEILING_PATH, &waivers, error) ||
-        !snapshot_read(&saved, path, waivers, error))
-        return false;
-    string_list_add(&start.labels, "purpose=diff");
-    buffer_add_text(&policy.file.text,
-                    saved.has_network ? "[link nowhere]\nname = examined\n" : "");
-    bool runs = policy_parse(&policy, error) && launch_adopt_snapshot(&policy, &saved, error) &&
-                service_launch(&launch, &policy, &start, true, error) &&
-                service_await(&launch) == 0;
-    json_auto_t *answer =
-        runs ? launch_take_snapshot(name, json_pack("{sb}", "disk_only", true), &flushed, error)
-             : NULL;
-    if (!answer || !json_is_true(json_object_get(saved.history, "flushes")))
-        say("its machine did not write out what it had in memory, so its last changes may be "
-            "missing");
-    bool is_printed = print_changes(answer ? &flushed : &saved, runs ? name : NULL, error);
-    if (runs) {
-        json_decref(control_ask(&connection, name, "stop", NULL, &(struct error){0}));
-        json_decref(connection_await(&connection));
-    }
-    return is_printed;
+    if (values.against)
+        return fail(error,
+                    "--against is for a sandbox that runs; restore the snapshot, or leave it out");
+    return ceiling_read(CEILING_PATH, &waivers, error) &&
+           snapshot_read(&saved, path, waivers, error) &&
+           print_changes(revive(&revival, &saved), revival.runs ? revival.name : NULL, error);
 }
 
 static bool diff_main(struct invocation *invocation, struct error *error)

@@ -1,4 +1,7 @@
+#include <unistd.h>
+
 #include "host/build/cache.h"
+#include "host/checkpoints/checkpoint.h"
 #include "host/control/registry.h"
 #include "host/images/store_writer.h"
 #include "host/inputs/keys_helper.h"
@@ -13,17 +16,30 @@
 #include "programs/cli/cli.h"
 
 static struct {
-    bool templates, builds, json;
+    bool checkpoints, templates, builds, json;
 } values;
 
 static const struct flag flags[] = {
     {0, "templates", NULL,
      "Also drop the templates and the other caches, which are made again when needed", FLAG_SWITCH,
      &values.templates},
+    {0, "checkpoints", NULL, "Also drop the checkpoints of sandboxes that have ended", FLAG_SWITCH,
+     &values.checkpoints},
     {0, "builds", NULL, "Also drop the cached steps of builds", FLAG_SWITCH, &values.builds},
     {0, "json", NULL, "Print one JSON object", FLAG_SWITCH, &values.json},
     {0},
 };
+
+static bool prune_checkpoints(int registry, struct error *error)
+{
+    AUTO_STRINGS struct string_list names = {0};
+    checkpoints_list(NULL, &names);
+    for (size_t i = 0; values.checkpoints && i < names.count; i++)
+        if (faccessat(registry, names.items[i], F_OK, 0) < 0 &&
+            !checkpoint_remove(names.items[i], NULL, error))
+            return false;
+    return checkpoints_sweep(error);
+}
 
 static bool prune(struct error *error)
 {
@@ -41,7 +57,8 @@ static bool prune(struct error *error)
     for (size_t i = 0; i < removed.count && !values.json; i++)
         if (!print_line(removed.items[i], error))
             return false;
-    return (!values.templates || (templates_remove_all(error) && kernel_entries_remove_all(error) &&
+    return prune_checkpoints(registry, error) &&
+           (!values.templates || (templates_remove_all(error) && kernel_entries_remove_all(error) &&
                                   keys_cache_remove_all(error))) &&
            (!values.json || print_json(json_pack("{so}", "removed", json_texts(&removed)), error));
 }
@@ -56,7 +73,7 @@ static bool prune_main(struct invocation *invocation, struct error *error)
 
 const struct command_spec prune_command = {
     .name = "prune",
-    .usage = "[--templates] [--builds] [--json]",
+    .usage = "[FLAGS]",
     .summary = "Remove what is left of sandboxes that have ended; audit logs are kept",
     .flags = flags,
     .no_operands = "`cordon prune` takes no arguments; `cordon stop NAME` removes one sandbox",

@@ -6,6 +6,7 @@
 #include "programs/cli/attach.h"
 #include "programs/cli/cli.h"
 #include "programs/cli/launch.h"
+#include "programs/cli/members.h"
 #include "programs/cli/options.h"
 #include "programs/cli/policies.h"
 
@@ -26,41 +27,15 @@ static bool read_group(struct group *group, bool emulate, struct error *error)
     return is_sound;
 }
 
-/* Either all of them start, or none is left. */
 static int launch_group(struct group *group)
 {
     struct launch launches[GROUP_MEMBERS_MAX];
-    bool running[GROUP_MEMBERS_MAX] = {0};
-    struct error error;
-    size_t launched = 0;
-    for (bool open = group_open(group, options.start.audit_path, &error);
-         open && launched < group->count; launched++) {
-        struct member *member = &group->members[launched];
-        struct start_options start = options.start;
-        start.name = member->name;
-        start.membership = &member->membership;
-        if (!service_launch(&launches[launched], &member->policy, &start, options.attach, &error))
-            break;
-    }
-    int status = launched < group->count ? STATUS_FAILED : 0;
-    if (status)
-        say("%s", error.message);
-    group_close_links(group);
-    for (size_t i = 0; i < launched; i++) {
-        int own_status = service_await(&launches[i]);
-        running[i] = own_status == 0;
-        status = status ?: own_status;
-    }
-    for (size_t i = 0; i < launched; i++) {
-        AUTO_CONNECTION struct connection connection = NO_CONNECTION;
-        if (status == 0) {
-            status = launch_print(group->members[i].name);
-        } else if (running[i]) {
-            json_decref(control_ask(&connection, group->members[i].name, "stop", NULL, &error));
-            json_decref(connection_await(&connection));
-        }
-    }
-    return options.attach ? attach(launches, launched, NULL, status) : status;
+    struct start_options starts[GROUP_MEMBERS_MAX];
+    size_t count = 0;
+    for (size_t i = 0; i < group->count; i++)
+        starts[i] = options.start;
+    int status = launch_members(group, starts, launches, &count);
+    return options.attach ? attach(launches, count, NULL, status) : status;
 }
 
 static bool start_group(struct invocation *invocation, struct error *error)

@@ -67,7 +67,10 @@ static const struct event {
     {"connect", WEIGHT_TRAFFIC, USUAL JOB "{expose}[, port {port}]"},
     {"transferred", WEIGHT_TRAFFIC,
      USUAL JOB "[{bytes_in#byte} in][, {bytes_out#byte} out]" REASON},
-    {"snapshot", WEIGHT_STEP, USUAL JOB "[to {host_path}][forks {forks}]"},
+    {"snapshot", WEIGHT_STEP,
+     USUAL JOB
+     "[to {host_path}][forks {forks}][checkpoint {checkpoint}][{disk_only?its disk alone}]"},
+    {"rollback", WEIGHT_LANDMARK, USUAL "to the checkpoint {tag}{audit_hash:-}"},
     {"content", WEIGHT_STEP, USUAL JOB CONTENT},
     {"recorded", WEIGHT_STEP, USUAL "the recording has sha256 {sha256:h}"},
     {"diff", WEIGHT_LANDMARK,

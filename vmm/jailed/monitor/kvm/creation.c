@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "jailed/monitor/arch.h"
 
@@ -27,6 +28,7 @@ static bool map_region(struct memory_region *region, struct error *error)
 bool vm_create(struct vm *vm, int kvm, uint64_t memory_size, struct error *error)
 {
     vm->kvm = kvm;
+    vm->memory.page = (size_t)sysconf(_SC_PAGESIZE);
     do
         vm->fd = ioctl(kvm, KVM_CREATE_VM, arch_vm_type(kvm, memory_size));
     while (vm->fd < 0 && errno == EINTR);

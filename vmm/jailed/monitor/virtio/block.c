@@ -13,6 +13,7 @@
 #include "jailed/monitor/virtio/device.h"
 #include "jailed/monitor/virtio/disk_ring.h"
 #include "lib/base/descriptor.h"
+#include "lib/formats/mosaic.h"
 
 enum { SECTOR_SIZE = 512, REQUESTS_MAX = 16 };
 
@@ -33,8 +34,9 @@ struct block {
     struct virtio_blk_config config;
     char serial[VIRTIO_BLK_ID_BYTES];
     bool read_only;
-    uint64_t size; /* of the backend */
-    int annex;     /* what follows that; -1 if nothing does */
+    uint64_t size;        /* of the backend */
+    int annex;            /* what follows that; -1 if nothing does */
+    struct mosaic pieces; /* if the backend is a bundle */
     bool has_ring;
     struct io_uring ring;
     unsigned in_flight;
@@ -72,9 +74,13 @@ static void transfer_now(struct block *block, struct request *request)
     ssize_t result;
     do {
         bool in_annex = request->offset >= block->size;
-        result = (request->writing ? pwritev : preadv)(
-            in_annex ? block->annex : block->device.backend, request->data->parts,
-            request->data->count, (off_t)(request->offset - (in_annex ? block->size : 0)));
+        result = block->pieces.size && !in_annex
+                     ? mosaic_read_some(&block->pieces, request->data->parts, request->data->count,
+                                        request->offset)
+                     : (request->writing ? pwritev : preadv)(
+                           in_annex ? block->annex : block->device.backend, request->data->parts,
+                           request->data->count,
+                           (off_t)(request->offset - (in_annex ? block->size : 0)));
     } while (transferred(block, request, result < 0 ? -errno : result));
 }
 
@@ -94,6 +100,10 @@ static void transfer_later(struct block *block, struct request *request)
  * other call. */
 static void transfer(struct block *block, struct request *request)
 {
+    if (request->writing && block->device.written_blocks)
+        for (uint64_t at = request->offset / WRITTEN_BLOCK;
+             at * WRITTEN_BLOCK < request->offset + request->data->size; at++)
+            block->device.written_blocks[at] = 1;
     bool by_ring = block->has_ring && request->offset + request->data->size <= block->size;
     (by_ring ? transfer_later : transfer_now)(block, request);
 }
@@ -245,7 +255,12 @@ static bool open_block(struct virtio_device *device, const struct device_descrip
 {
     struct block *block = (struct block *)device;
     block->annex = -1;
-    off_t size = lseek(device->backend, 0, SEEK_END);
+    bool is_pieced = description->read_only && is_bundle_of_pieces(device->backend);
+    off_t size = !is_pieced ? lseek(device->backend, 0, SEEK_END)
+                 : mosaic_open(&block->pieces, device->backend) ? (off_t)block->pieces.size
+                                                                : -1;
+    if (is_pieced)
+        descriptor_close(&device->backend);
     if (size < 0)
         return fail_errno(error, "cannot measure a disk");
     _Static_assert(sizeof block->serial == sizeof description->name, "a name is a serial number");
@@ -257,8 +272,8 @@ static bool open_block(struct virtio_device *device, const struct device_descrip
     device->config = &block->config;
     device->config_size = sizeof block->config;
     device->features |= 1U << VIRTIO_BLK_F_SEG_MAX | (block->read_only ? 1U << VIRTIO_BLK_F_RO : 0);
-    block->has_ring =
-        disk_ring_open(&block->ring, REQUESTS_MAX, device->backend, !block->read_only);
+    block->has_ring = !is_pieced && disk_ring_open(&block->ring, REQUESTS_MAX, device->backend,
+                                                   !block->read_only);
     return true;
 }
 
@@ -276,6 +291,7 @@ static void close_block(struct virtio_device *device)
 {
     struct block *block = (struct block *)device;
     descriptor_close(&block->annex);
+    mosaic_close(&block->pieces);
     if (block->has_ring)
         io_uring_queue_exit(&block->ring);
 }

@@ -64,6 +64,7 @@ struct virtio_device {
     const struct virtio_operations *operations;
     struct virtio_host host;
     struct virtio_watch watch;
+    uint8_t *written_blocks; /* for a disk: see MONITOR_FD_WRITTEN; or NULL */
     struct virtio_pace pace;
     int backend;
     uint64_t features;

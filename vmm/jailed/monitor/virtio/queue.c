@@ -94,10 +94,28 @@ const char *queue_pop(struct queue *queue, struct chain *chain, bool *popped)
     return NULL;
 }
 
+/* The chain's spans have been used up, so it is walked again. A driver that has changed it since
+ * spoils only its own checkpoints. */
+static void note_written(const struct queue *queue, uint16_t head, uint32_t written)
+{
+    struct chain again;
+    again.head = head;
+    guest_memory_note_written(queue->memory, queue->used,
+                              sizeof(struct vring_used) +
+                                  queue->size * sizeof(struct vring_used_elem));
+    if (written == 0 || walk(queue, &again))
+        return;
+    for (int i = 0; i < again.writable.count; i++)
+        guest_memory_note_written(queue->memory, again.writable.parts[i].iov_base,
+                                  again.writable.parts[i].iov_len);
+}
+
 void queue_push(struct queue *queue, const struct chain *chain, uint32_t written)
 {
     INVARIANT(queue->in_flight[chain->head]);
     queue->in_flight[chain->head] = false;
+    if (queue->memory->regions[0].written)
+        note_written(queue, chain->head, written);
     queue->used->ring[queue->next_used % queue->size] =
         (struct vring_used_elem){chain->head, written};
     atomic_thread_fence(memory_order_release);

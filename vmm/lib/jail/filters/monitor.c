@@ -53,7 +53,9 @@ static const struct rule loading[] = {LOADING, END};
         KVM(SET_IRQCHIP), KVM(SET_CLOCK)
 #endif
 
-#define SAVING LOADING, AWAITING_DISKS, GETTING_STATE
+/* A checkpoint has only the pages that were written since the last. */
+#define LOGGING_WRITES KVM(SET_USER_MEMORY_REGION), KVM(GET_DIRTY_LOG)
+#define SAVING LOADING, AWAITING_DISKS, GETTING_STATE, LOGGING_WRITES
 static const struct rule saving[] = {SAVING, END};
 
 /* Filters only ever narrow, so this one allows all that the next may. The guest never runs under
@@ -63,8 +65,8 @@ static const struct rule restoring[] = {
     SETTING_STATE,
     KVM(PRE_FAULT_MEMORY),
     ALLOW_IF(madvise, 2, UINT32_MAX, MADV_POPULATE_WRITE), /* a template's first pages */
-    ALLOW(lseek),                                          /* where the saved memory has data */
-    ALLOW_IF(mmap, 2, PROT_EXEC, 0),                       /* that memory */
+
+    ALLOW_IF(mmap, 2, PROT_EXEC, 0), /* the saved memory */
     ALLOW_IF(seccomp, 0, UINT32_MAX, SECCOMP_SET_MODE_FILTER),
     END,
 };
