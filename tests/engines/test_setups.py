@@ -58,7 +58,8 @@ def systemd():
     script = f"""echo $$ >/sys/fs/cgroup/manager/cgroup.procs
         exec unshare --pid --cgroup --mount-proc --kill-child sh -c '
             umount -l /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup
-            exec env container=test SYSTEMD_UNIT_PATH={UNITS} /lib/systemd/systemd --unit=dbus.service'"""
+            export container=test SYSTEMD_UNIT_PATH={UNITS}
+            exec /lib/systemd/systemd --unit=dbus.service'"""
 
     def inside():
         return ["nsenter", "--all", f"--target={processes('systemd')[0]}"]

@@ -39,10 +39,10 @@ def test_a_rollback_is_in_the_same_log_ends_commands_and_repeats_no_random_bytes
     space.cordon("checkpoint", box.name, "a").ok()
     drawn = set()
     for _ in range(2):
-        waiting = box.spawn("echo; sleep 999")
-        waiting.stdout.readline()
-        space.cordon("rollback", box.name, "a").ok()
-        assert waiting.wait() == 125
+        with box.spawn("echo; sleep 999") as waiting:
+            waiting.stdout.readline()
+            space.cordon("rollback", box.name, "a").ok()
+            assert waiting.wait() == 125
         drawn.add(box.out(boxes.DRAW))
     assert len(drawn) == 2
     assert [record["tag"] for record in box.records("rollback")] == ["a", "a"]
@@ -76,7 +76,7 @@ def test_a_share_is_not_rolled_back_and_goes_on_working(space):
     box.out("rm /live/file; echo new >/live/file")
     space.cordon("rollback", box.name, "a").ok()
     assert box.out("cat /live/file; echo more >/live/other") == "new\n"
-    assert (space.path / "live/other").read_text() == "more\n"
+    assert (space.folder / "live/other").read_text() == "more\n"
 
 
 def test_a_group_is_rolled_back_and_forked_whole(space):
@@ -94,7 +94,10 @@ def test_a_group_is_rolled_back_and_forked_whole(space):
 def test_what_is_no_checkpoint_of_this_sandbox_is_refused_and_costs_nothing(space):
     earlier = boxes.start(space, SMALL, "--name", "box")
     space.cordon("checkpoint", "box", "a").ok()
+    space.cordon("checkpoint", "box", "_passing").ok()
     earlier.stop().ok()
+    space.cordon("prune").ok()
+    assert space.cordon("checkpoint", "--list", "box").ok().out == "a\n"
     box = boxes.start(space, SMALL, "--name", "box")
     box.out("touch /mine")
     for *words, message in [
@@ -110,17 +113,16 @@ def test_what_is_no_checkpoint_of_this_sandbox_is_refused_and_costs_nothing(spac
 
 
 def test_a_kill_at_any_moment_damages_no_checkpoint(space):
-    box = boxes.start(space, SMALL, "--name", "box")
+    box = boxes.start(space, SMALL, "--name", "killed")
     box.out("echo 0 >/file")
     began = time.monotonic()
-    space.cordon("checkpoint", "box", "a").ok()
+    space.cordon("checkpoint", "killed", "a").ok()
     whole = time.monotonic() - began
     for step in range(1, 7):
         box.out(f"echo {step} >/file")
-        taking = space.spawn([space.program, "checkpoint", "box", "a"])
-        time.sleep(whole * step / 20)
-        taking.kill()
-        taking.wait()
+        with space.spawn([space.program, "checkpoint", "killed", "a"]) as taking:
+            time.sleep(whole * step / 20)
+            taking.kill()
         space.cordon("prune").ok()
-        space.cordon("rollback", "box", "a").ok()
+        space.cordon("rollback", "killed", "a").ok()
         assert int(box.out("cat /file")) <= step

@@ -1,5 +1,6 @@
 """Whole runs of `harbor run`, as its users type them."""
 
+import base64
 import json
 import os
 import subprocess
@@ -12,6 +13,7 @@ from harness import PATIENCE, read_audit
 pytest_plugins = ["compose_tasks"]
 
 DOCKERFILE = "FROM scratch\nCOPY root /\nWORKDIR /app\n"
+LIVE = '[metadata]\ncordon_grading = "fork"'
 LIMITS = "[agent]\ntimeout_sec = 1000\n{agent}\n[verifier]\ntimeout_sec = 1000\n{verifier}\n"
 
 
@@ -136,3 +138,25 @@ def test_kept_sandboxes_outlive_harbor(task):
         assert subprocess.check_output(["cordon", "exec", name, "--", "cat", "answer"]) == b"kept\n"
     finally:
         subprocess.run(["cordon", "stop", name], check=True)
+
+
+def test_a_reward_that_the_agent_wrote_never_counts(task):
+    cheat = "echo 1 >/logs/verifier/reward.txt; mv /bin/rm /tmp; echo >/bin/rm; chmod +x /bin/rm"
+    write_task(task, cheat, "true", 'network_mode = "no-network"')
+    task.write("tests/test.sh", "#!/bin/sh\n")
+    assert Trial(task, "oracle").result["verifier_result"] is None
+
+
+@pytest.mark.parametrize(("top", "mode"), [("", "clean-room"), (LIVE, "fork")])
+def test_the_verifier_runs_elsewhere_and_the_receipt_says_how(task, top, mode):
+    solution = "echo 42 >answer; touch /bin/hook; sleep 9999 >/dev/null 2>&1 &"
+    left = "test -e /bin/hook && pidof sleep" if top else "! test -e /bin/hook && ! pidof sleep"
+    check = f"grep -qx 42 /app/answer && {left} >/dev/null"
+    write_task(task, solution, check, 'network_mode = "no-network"', top=top)
+    trial = Trial(task, "oracle", "--ek", "grading=clean-room")
+    assert trial.reward == 1
+    [receipt] = trial.folder.glob("cordon/*.intoto.jsonl")
+    claims = json.loads(base64.b64decode(json.loads(receipt.read_text())["payload"]))["predicate"]
+    [grading] = claims["eval"]["gradings"]
+    assert (grading["mode"], [one["path"] for one in grading["flagged"]]) == (mode, ["/bin/hook"])
+    assert claims["eval"]["scores"] == [{"reward": 1}]

@@ -269,3 +269,20 @@ bool checkpoints_sweep(struct error *error)
     }
     return store >= 0;
 }
+
+bool checkpoints_prune(bool all, struct error *error)
+{
+    AUTO_CLOSE int registry = registry_open(error);
+    AUTO_STRINGS struct string_list names = {0};
+    checkpoints_list(NULL, &names);
+    for (size_t i = 0; registry >= 0 && i < names.count; i++) {
+        AUTO_STRINGS struct string_list tags = {0};
+        if (faccessat(registry, names.items[i], F_OK, 0) < 0)
+            checkpoints_list(names.items[i], &tags);
+        for (size_t j = 0; j < tags.count; j++)
+            if ((all || tags.items[j][0] == PASSING_TAG_MARK) &&
+                !checkpoint_remove(names.items[i], tags.items[j], error) && errno != ENOENT)
+                return false;
+    }
+    return registry >= 0 && checkpoints_sweep(error);
+}

@@ -6,6 +6,9 @@
 #include "lib/base/heap.h"
 #include "lib/formats/snapshot.h"
 
+/* A checkpoint whose tag begins with this is not kept for long once its sandbox has ended. */
+enum { PASSING_TAG_MARK = '_' };
+
 bool checkpoint_check_tag(const char *tag, struct error *error);
 
 /* The members of a group that were saved together have the same `moment`. */
@@ -25,6 +28,9 @@ void checkpoints_list(const char *name, struct string_list *tags);
 /* With no tag, all of that name's. */
 bool checkpoint_remove(const char *name, const char *tag, struct error *error);
 
+/* Of the sandboxes that have ended, removes all checkpoints, or only those that were to last as
+ * long as they did. Then it sweeps. */
+bool checkpoints_prune(bool all, struct error *error);
 /* Removes the layers that no checkpoint has. */
 bool checkpoints_sweep(struct error *error);
 

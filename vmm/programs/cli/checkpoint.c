@@ -49,7 +49,8 @@ static bool take(const char *name, const char *given, struct error *error)
     GATHERING(gathering);
     AUTO_FREE char *moment = registry_invent_name("at");
     const char *tag = given ?: moment;
-    if (!checkpoint_check_tag(tag, error) || !gathering_open(&gathering, name, error))
+    if (!checkpoint_check_tag(tag, error) || !gathering_open(&gathering, name, error) ||
+        (tag[0] == PASSING_TAG_MARK && !checkpoints_prune(false, error)))
         return false;
     const struct gathered *end = gathering.members + gathering.count;
     for (const struct gathered *member = gathering.members; member < end; member++)

@@ -30,17 +30,6 @@ static const struct flag flags[] = {
     {0},
 };
 
-static bool prune_checkpoints(int registry, struct error *error)
-{
-    AUTO_STRINGS struct string_list names = {0};
-    checkpoints_list(NULL, &names);
-    for (size_t i = 0; values.checkpoints && i < names.count; i++)
-        if (faccessat(registry, names.items[i], F_OK, 0) < 0 &&
-            !checkpoint_remove(names.items[i], NULL, error))
-            return false;
-    return checkpoints_sweep(error);
-}
-
 static bool prune(struct error *error)
 {
     AUTO_CLOSE int registry = registry_open(error);
@@ -57,7 +46,7 @@ static bool prune(struct error *error)
     for (size_t i = 0; i < removed.count && !values.json; i++)
         if (!print_line(removed.items[i], error))
             return false;
-    return prune_checkpoints(registry, error) &&
+    return checkpoints_prune(values.checkpoints, error) &&
            (!values.templates || (templates_remove_all(error) && kernel_entries_remove_all(error) &&
                                   keys_cache_remove_all(error))) &&
            (!values.json || print_json(json_pack("{so}", "removed", json_texts(&removed)), error));

@@ -146,7 +146,7 @@ class Tools:
         return f"Saved the checkpoint {name}."
 
     async def rollback(self, name: Name) -> str:
-        """Put the whole sandbox back as it was at a checkpoint. All later changes are lost."""
+        """Put the sandbox back as it was at a checkpoint. Shared folders are not put back."""
         await self._session.roll_back(name)
         return f"The sandbox is back at the checkpoint {name}."
 
