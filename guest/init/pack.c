@@ -40,6 +40,16 @@ static bool pack_against_image(const char *path, struct error *error)
            tree_write_end(STDOUT_FILENO);
 }
 
+/* The list of mounts escapes some characters, so a path that has any of those is not looked for. */
+static bool may_have_mounts(const char *folder)
+{
+    AUTO_BUFFER struct buffer mounts = {0};
+    AUTO_FREE char *start = heap_format(" %s/", folder);
+    return strpbrk(folder, " \t\n\\#") ||
+           !read_file(AT_FDCWD, "/proc/self/mounts", 1 << 20, &mounts) ||
+           strstr(buffer_text(&mounts), start);
+}
+
 bool pack_tree(const struct pack_request *request, struct error *error)
 {
     if (request->against_input == PACK_AGAINST_IMAGE)
@@ -58,8 +68,11 @@ bool pack_tree(const struct pack_request *request, struct error *error)
                                {layer < 0 ? -1 : root_image_layer(), resolved ? resolved + 1 : ""}};
     struct stat status;
     if (resolved && stat(resolved, &status) == 0) {
-        if (layer >= 0 && S_ISDIR(status.st_mode))
+        if (layer >= 0 && S_ISDIR(status.st_mode)) {
             packer.passes_over = root_is_placed_file;
+            /* The overlay copies up every folder above a change. */
+            packer.trusts_folders = !packer.salvages && !may_have_mounts(resolved);
+        }
         const char *name = S_ISDIR(status.st_mode) ? "" : path_name(request->path);
         if (!tree_pack(&packer, place, request->form == PACK_AS_ITEM ? TREE_ITEM : name))
             return false;

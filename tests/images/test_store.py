@@ -26,7 +26,7 @@ LOCKS = Path("/proc/locks")
 
 
 def blobs(store):
-    return sorted((store.path / "blobs").iterdir())
+    return sorted(path for path in (store.path / "blobs").iterdir() if path.suffix != ".anchors")
 
 
 def work_folders(store):

@@ -224,6 +224,6 @@ def test_what_package_managers_fetched_is_replayed_with_the_servers_gone(space):
         policy = f"{DEBIAN}memory = 1G\n{inputs('node')}"
         policy += rule("all", "one.test", web, "host = npm.test", "ca = tls/ca.pem")
         recorded = space.run(script, policy, ["--record", "net.warc"]).ok()
-    assert recorded.out.startswith("".join(printed for _, printed in cases))
+    assert recorded.out.startswith("".join(printed for _, printed in cases)), recorded.err
     replayed = space.run(script, policy, ["--replay", "net.warc"]).ok()
     assert (replayed.out, replayed.result["denials"]) == (recorded.out, [])

@@ -1,5 +1,6 @@
 """Imported images, on real guests. tests/images has all that needs no guest."""
 
+import hashlib
 import json
 import os
 import subprocess
@@ -8,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, TOOLS, helper_of, read_until
+import boxes
+from harness import BUILD, MIB, TOOLS, helper_of, read_until
 from images.making import NET_RAW, file, layout, tar
 from images.samples import make_sample
 from images.store import Store, needs_root
@@ -99,3 +101,23 @@ def test_a_sandbox_reads_the_stored_file_itself_and_outlives_its_removal(space):
     run = space.run("true", flags=AS_ROOT)
     assert run.status == 125
     assert "there is no image named test; get it with `cordon image pull test`" in run.err
+
+
+def test_an_image_that_shares_its_bytes_runs_is_built_on_and_is_saved_whole(space):
+    store, common, gone = Store(space), os.urandom(3 * MIB), b"removed-by-a-later-layer" * 9
+    base = tar(shell(), file("a/common", common), file("b/gone", gone + os.urandom(99_000)))
+    store.add(layout(base).archive(), "first")
+    image = store.add(layout(base, tar(file("b/.wh.gone"))).archive())
+    assert image["format"] == 2
+    box = boxes.start(space, "[machine]\nimage = test\nmemory = 96M\n")
+    disk = box.exec(["sh", "-c", "cat /dev/vda"]).ok().stdout
+    assert (hashlib.sha256(disk).hexdigest(), gone[:24] in disk) == (image["sha256"], False)
+    space.cordon("verify", space.write("p.ini", "[machine]\nimage = test\n")).ok()
+    space.write("context/Dockerfile", "FROM test\nRUN echo >/b/new\n")
+    store.call("build", "context", "built").ok()
+    assert space.run("cat /a/common", flags=["--image", "built"]).ok().stdout == common
+    space.cordon("snapshot", box.name, "saved").ok()
+    space.cordon("checkpoint", box.name, "a").ok()
+    store.call("rm", "first", "test", "built").ok()
+    for saved in ("saved", f"{box.name}:a"):
+        assert boxes.restore(space, saved).exec("cat /a/common").ok().stdout == common

@@ -150,8 +150,9 @@ def test_a_reward_that_the_agent_wrote_never_counts(task):
 @pytest.mark.parametrize(("top", "mode"), [("", "clean-room"), (LIVE, "fork")])
 def test_the_verifier_runs_elsewhere_and_the_receipt_says_how(task, top, mode):
     solution = "echo 42 >answer; touch /bin/hook; sleep 9999 >/dev/null 2>&1 &"
-    left = "test -e /bin/hook && pidof sleep" if top else "! test -e /bin/hook && ! pidof sleep"
-    check = f"grep -qx 42 /app/answer && {left} >/dev/null"
+    no = "" if top else "!"
+    left = f"{no} test -e /bin/hook && {no} ps | grep -q '[s]leep 9999'"
+    check = f"grep -qx 42 /app/answer && {left}"
     write_task(task, solution, check, 'network_mode = "no-network"', top=top)
     trial = Trial(task, "oracle", "--ek", "grading=clean-room")
     assert trial.reward == 1

@@ -66,10 +66,11 @@ json_t *copy_in(struct copy *copy, struct error *error)
         return NULL;
     descriptor_close(&reader);
 
-    struct hashing_packer hashing = {{writer, saw_content, saw_entry, error, NULL, NULL, false},
-                                     &copy->report,
-                                     hasher_start(),
-                                     hasher_start()};
+    struct hashing_packer hashing = {
+        {writer, saw_content, saw_entry, error, NULL, NULL, false, false},
+        &copy->report,
+        hasher_start(),
+        hasher_start()};
     bool sent = tree_pack(&hashing.packer, TREE_PLACE(source), TREE_ITEM) && tree_write_end(writer);
     /* If the guest stopped reading, it is the one that knows why. */
     bool own_failure = !sent && errno != EPIPE;

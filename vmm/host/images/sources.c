@@ -30,7 +30,7 @@ bool import_identify(struct import *import, const char *source, const char *iden
 {
     /* Another version may convert the same source better, and this counts such changes within one.
      */
-    enum { CONVERSION = 2 };
+    enum { CONVERSION = 3 };
     AUTO_FREE char *origin = heap_format(CORDON_VERSION " %d %s", CONVERSION, identity);
     char now[32];
     struct tm calendar = calendar_of(clock_read(CLOCK_REALTIME));

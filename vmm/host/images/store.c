@@ -6,12 +6,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/base/cursor.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/digest.h"
 #include "lib/base/path.h"
 #include "lib/base/places.h"
 #include "lib/formats/image_name.h"
 #include "lib/formats/json.h"
+#include "lib/formats/mosaic.h"
+#include "lib/formats/mosaic_making.h"
 
 enum { RECORD_SIZE_MAX = 4 * 1024 * 1024, OPEN_ATTEMPTS = 8 };
 
@@ -29,7 +32,7 @@ char *store_record_path(const char *store, const char *name)
 
 char *store_blob_path(const char *store, const json_t *record)
 {
-    return heap_format("%s/blobs/%s.squashfs", store, record_text(record, "sha256"));
+    return heap_format("%s/blobs/%s" WHOLE_SUFFIX, store, record_text(record, "sha256"));
 }
 
 /* On failure, errno is ENOENT only if there is no such file. */
@@ -43,10 +46,10 @@ static json_t *read_record(const char *path, struct error *error)
     json_auto_t *record = json_loads(buffer_text(&text), JSON_REJECT_DUPLICATES, NULL);
     json_int_t format = json_integer_value(json_object_get(record, "format"));
     struct digest digest;
-    if (format == STORE_FORMAT && *record_text(record, "name") &&
-        digest_parse(record_text(record, "sha256"), &digest))
+    if ((format == STORE_FORMAT || format == STORE_FORMAT_IN_PIECES) &&
+        *record_text(record, "name") && digest_parse(record_text(record, "sha256"), &digest))
         return json_incref(record);
-    if (format > STORE_FORMAT)
+    if (format > STORE_FORMAT_IN_PIECES)
         error_set(error, "%s is in a newer format (%lld); use a newer Cordon", path, format);
     else
         error_set(error, "%s is damaged; delete it, and import or pull its image again", path);
@@ -54,12 +57,57 @@ static json_t *read_record(const char *path, struct error *error)
     return NULL;
 }
 
+bool store_read_pieces(const char *store, const json_t *record, struct string_list *files,
+                       struct buffer *pieces)
+{
+    AUTO_FREE char *path =
+        heap_format("%s/blobs/%s" PIECES_SUFFIX, store, record_text(record, "sha256"));
+    if (!read_file(AT_FDCWD, path, INT32_MAX, pieces))
+        return false;
+    struct cursor rest = cursor_over(buffer_bytes(pieces), pieces->length);
+    cursor_strings(&rest, files);
+    buffer_consume(pieces, pieces->length - rest.left);
+    errno = EPROTO;
+    return !rest.failed && files->count <= MOSAIC_FILES_MAX;
+}
+
+/* The pieces must cover it, and be whole. */
+static int open_pieces(const char *store, const json_t *record)
+{
+    AUTO_STRINGS struct string_list files = {0};
+    AUTO_BUFFER struct buffer table = {0};
+    AUTO_MOSAIC struct mosaic mosaic = {
+        .size = (uint64_t)json_integer_value(json_object_get(record, "size"))};
+    uint64_t sizes[MOSAIC_FILES_MAX], covered = 0;
+    if (!store_read_pieces(store, record, &files, &table))
+        return -1;
+    for (size_t i = 0; i < files.count; i++, mosaic.file_count++) {
+        AUTO_FREE char *path = heap_format("%s/blobs/%s", store, path_name(files.items[i]));
+        if ((mosaic.files[i] = open(path, O_RDONLY | O_CLOEXEC)) < 0)
+            return -1;
+        sizes[i] = (uint64_t)lseek(mosaic.files[i], 0, SEEK_END);
+    }
+    mosaic.count = table.length / sizeof *mosaic.pieces;
+    mosaic.pieces = memcpy(heap_zeroed(table.length + 1), buffer_text(&table), table.length);
+    if (!mosaic_is_sound(&mosaic))
+        return -1;
+    for (const struct piece *piece = mosaic.pieces; piece < mosaic.pieces + mosaic.count; piece++)
+        covered += piece->source + piece->size <= sizes[piece->file] ? piece->size : 0;
+    errno = ENODATA;
+    return covered == mosaic.size ? mosaic_bundle(&mosaic) : -1;
+}
+
 bool store_open_blob(const char *store, const json_t *record, int *blob, struct error *error)
 {
     AUTO_FREE char *path = store_blob_path(store, record);
     AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
-    if (file < 0 || fstat(file, &status) < 0) {
+    if (file < 0 &&
+        json_integer_value(json_object_get(record, "format")) == STORE_FORMAT_IN_PIECES) {
+        if ((*blob = open_pieces(store, record)) >= 0)
+            return true;
+        error_set_errno(error, "cannot read the pieces of %s", path);
+    } else if (file < 0 || fstat(file, &status) < 0) {
         error_set_errno(error, "cannot read %s", path);
     } else if (status.st_size != json_integer_value(json_object_get(record, "size"))) {
         error_set(error, "%s is damaged", path);

@@ -5,14 +5,17 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "host/images/likeness.h"
 #include "host/images/store.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/path.h"
 #include "lib/formats/image_name.h"
 #include "lib/formats/json.h"
+#include "lib/formats/mosaic.h"
 #include "lib/protocol/import.h"
 
 #define NEW_BLOB "root.squashfs"
@@ -37,7 +40,9 @@ static uint64_t reclaim(int parent, const char *name)
     if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return 0;
     if (!S_ISDIR(status.st_mode))
-        return unlinkat(parent, name, 0) == 0 ? (uint64_t)status.st_size : 0;
+        return unlinkat(parent, name, 0) == 0
+                   ? MIN((uint64_t)status.st_size, (uint64_t)status.st_blocks * S_BLKSIZE)
+                   : 0;
     AUTO_CLOSE int folder = open_folder(parent, name);
     AUTO_STRINGS struct string_list names = {0};
     uint64_t freed = 0;
@@ -72,12 +77,18 @@ static uint64_t sweep_blobs(const char *store, int lock)
     if (!store_list(store, records, &(struct error){0}) || !list_folder(folder, &names))
         return 0;
     for (size_t i = 0; i < json_array_size(records); i++) {
-        AUTO_FREE char *path = store_blob_path(store, json_array_get(records, i));
-        json_object_set_new(named, path_name(path), json_true());
+        const json_t *record = json_array_get(records, i);
+        AUTO_STRINGS struct string_list files = {0};
+        AUTO_BUFFER struct buffer pieces = {0};
+        if (!store_read_pieces(store, record, &files, &pieces) && errno != ENOENT)
+            return 0;
+        string_list_add(&files, record_text(record, "sha256"));
+        for (size_t j = 0; j < files.count; j++)
+            json_object_setn_new(named, files.items[j], strcspn(files.items[j], "."), json_true());
     }
     uint64_t freed = 0;
     for (size_t i = 0; i < names.count; i++)
-        if (!json_object_get(named, names.items[i]))
+        if (!json_object_getn(named, names.items[i], strcspn(names.items[i], ".")))
             freed += reclaim(folder, names.items[i]);
     return freed;
 }
@@ -113,7 +124,7 @@ void store_work_end(struct store_work *work)
 
 static int create_file(const struct store_work *work, const char *name)
 {
-    return openat(work->folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
+    return openat(work->folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
 int store_create_blob(const struct store_work *work, struct error *error)
@@ -162,16 +173,55 @@ static bool publish_record(const struct store_work *work, const json_t *record)
            remove_longer_spellings(work->store, record_text(record, "name"));
 }
 
-bool store_commit(const struct store_work *work, const json_t *record, struct error *error)
+static bool put_beside_blobs(const struct store_work *work, const char *stem, const char *suffix,
+                             const struct buffer *content)
 {
-    if (!sync_file(work->folder, NEW_BLOB))
-        return store_cannot_write(error);
+    AUTO_CLOSE int file = create_file(work, suffix);
+    return file >= 0 && write_all(file, buffer_bytes(content), content->length) &&
+           fsync(file) == 0 &&
+           move_into_place(work, suffix, heap_format("%s/blobs/%s%s", work->store, stem, suffix));
+}
+
+/* A file that others have pieces of must keep its bytes. So a blob that is there already, perhaps
+ * damaged, is stored again whole. */
+static bool put_blob(const struct store_work *work, int lock, json_t *record)
+{
+    LIKENESS(likeness);
+    AUTO_BUFFER struct buffer table = {0};
+    AUTO_CLOSE int blobs = open_folder(lock, "blobs"),
+                   blob = openat(work->folder, NEW_BLOB, O_RDWR | O_CLOEXEC);
+    const char *hash = record_text(record, "sha256");
+    AUTO_FREE char *whole = heap_format("%s" WHOLE_SUFFIX, hash),
+                   *partial = heap_format("%s" PARTIAL_SUFFIX, hash);
+    bool is_new = faccessat(blobs, whole, F_OK, 0) < 0 && faccessat(blobs, partial, F_OK, 0) < 0;
+    if (!likeness_find(&likeness, blobs, blob, is_new))
+        return false;
+    bool shares = likeness.files.count > 1;
+    const struct piece *pieces = (const void *)buffer_bytes(&likeness.pieces);
+    for (size_t i = 0; i < likeness.pieces.length / sizeof *pieces; i++)
+        if (pieces[i].file > 0)
+            fallocate(blob, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)pieces[i].offset,
+                      (off_t)pieces[i].size);
+    free(likeness.files.items[0]);
+    const char *name = likeness.files.items[0] = heap_string(shares ? partial : whole);
+    buffer_put_strings(&table, &likeness.files);
+    buffer_add(&table, pieces, likeness.pieces.length);
+    json_object_set_new(record, "format",
+                        json_integer(shares ? STORE_FORMAT_IN_PIECES : STORE_FORMAT));
+    return fchmod(blob, 0400) == 0 && fsync(blob) == 0 &&
+           move_into_place(work, NEW_BLOB, heap_format("%s/blobs/%s", work->store, name)) &&
+           (!shares || put_beside_blobs(work, hash, PIECES_SUFFIX, &table)) &&
+           (likeness.anchors.length == 0 ||
+            put_beside_blobs(work, name, ANCHORS_SUFFIX, &likeness.anchors));
+}
+
+bool store_commit(const struct store_work *work, json_t *record, struct error *error)
+{
     AUTO_CLOSE int lock = lock_folder(AT_FDCWD, work->store, LOCK_EX);
     if (lock < 0)
         return store_cannot_write(error);
-    bool stored = (move_into_place(work, NEW_BLOB, store_blob_path(work->store, record)) &&
-                   publish_record(work, record)) ||
-                  store_cannot_write(error);
+    bool stored =
+        (put_blob(work, lock, record) && publish_record(work, record)) || store_cannot_write(error);
     sweep_blobs(work->store, lock);
     return stored;
 }
@@ -190,7 +240,8 @@ bool store_reuse(const struct store_work *work, json_t *record, bool *found, str
         json_t *stored = json_array_get(records, i);
         *found = strcmp(record_text(stored, "origin"), record_text(record, "origin")) == 0 &&
                  store_open_blob(work->store, stored, &blob, &ignored) &&
-                 json_object_update_missing(record, stored) == 0;
+                 json_object_update_missing(record, stored) == 0 &&
+                 json_object_set(record, "format", json_object_get(stored, "format")) == 0;
     }
     if (!*found)
         return true;

@@ -23,8 +23,8 @@ void store_work_end(struct store_work *work);
 
 /* Makes the file that store_commit takes for the blob. -1 on failure. */
 int store_create_blob(const struct store_work *work, struct error *error);
-/* Puts the blob into the store, under the record's `sha256` and `name`. */
-bool store_commit(const struct store_work *work, const json_t *record, struct error *error);
+/* Puts the blob into the store, under the record's `sha256` and `name`, and sets its `format`. */
+bool store_commit(const struct store_work *work, json_t *record, struct error *error);
 /* Looks for a stored image with the `origin` of `record`. If there is one, it completes `record`
  * from it, stores that, and sets `*found`. */
 bool store_reuse(const struct store_work *work, json_t *record, bool *found, struct error *error);

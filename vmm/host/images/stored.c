@@ -13,6 +13,7 @@
 #include "lib/formats/image_config.h"
 #include "lib/formats/image_name.h"
 #include "lib/formats/json.h"
+#include "lib/formats/mosaic_making.h"
 #include "lib/protocol/import.h"
 
 /* A stored image is known again by its origin. A built-in one has none, and is copied. */
@@ -34,9 +35,10 @@ bool import_from_image(struct import *import, const char *name, struct error *er
         found)
         return found;
     AUTO_CLOSE int copy = store_create_blob(&import->work, error);
-    json_object_set_new(record, "size", json_integer(lseek(blob, 0, SEEK_END)));
+    if (!is_stored)
+        json_object_set_new(record, "size", json_integer(lseek(blob, 0, SEEK_END)));
     json_object_update_missing(import->record, record);
-    return copy >= 0 && (copy_file_content(blob, copy) || store_cannot_write(error)) &&
+    return copy >= 0 && (part_flatten(blob, copy) || store_cannot_write(error)) &&
            store_commit(&import->work, import->record, error);
 }
 

@@ -4,6 +4,7 @@
 
 #include "host/inputs/canary.h"
 #include "host/inputs/input_disk.h"
+#include "host/inputs/packed_cache.h"
 #include "host/launch/records.h"
 #include "host/sandbox/scratch_disk.h"
 #include "lib/base/descriptor.h"
@@ -12,17 +13,12 @@
 #include "lib/policy/tripwire_sections.h"
 #include "lib/protocol/staging.h"
 
-static bool pack_input(struct sandbox_plan *plan, const struct string_list *reserved,
-                       struct erofs_writer *disk, uint32_t index, struct error *error)
+static bool report_input(struct sandbox_plan *plan, uint32_t index, struct error *error)
 {
     const struct policy_input *input = &plan->policy->inputs[index];
-    struct packed_input *packed = ARRAY_PUSH(plan->inputs, plan->input_count);
-    *packed =
-        (struct packed_input){.name = heap_string(input->name), .path = heap_string(input->path)};
-    struct input_source source = input_source_of(input, input->from, reserved, plan->waivers);
-    source.secrets = &plan->secrets;
-    if (!input_disk_add(disk, index, &source, packed, error))
-        return fail_within(error, "[input %s]", input->name);
+    struct packed_input *packed = &plan->inputs[index];
+    packed->name = heap_string(input->name);
+    packed->path = heap_string(input->path);
     for (size_t i = 0; i < packed->idle_patterns.count; i++)
         say("[input %s]: `exclude = %s` matches nothing", input->name,
             packed->idle_patterns.items[i]);
@@ -53,15 +49,10 @@ static bool pack_canary(struct sandbox_plan *plan, struct erofs_writer *disk,
            fail_errno(error, "cannot write the input disk");
 }
 
-static bool pack_all(struct sandbox_plan *plan, const struct string_list *reserved,
-                     struct error *error)
+static bool pack_anew(struct sandbox_plan *plan, const struct input_source *sources,
+                      const char *entry, struct error *error)
 {
     const struct policy *policy = plan->policy;
-    if (policy->input_count + policy->tripwires.canary_count == 0)
-        return true;
-
-    if (!canaries_have_room(policy, error))
-        return false;
     AUTO_CLOSE int file = scratch_file_make(error);
     if (file < 0)
         return false;
@@ -71,16 +62,50 @@ static bool pack_all(struct sandbox_plan *plan, const struct string_list *reserv
     enum { PROBED_SIZE = 64 << 10 };
     if (plan->kernel.is_users)
         disk.next_block = PROBED_SIZE / EROFS_BLOCK;
-    for (uint32_t i = 0; i < plan->policy->input_count; i++)
-        if (!pack_input(plan, reserved, &disk, i, error))
+    for (uint32_t i = 0; i < policy->input_count; i++) {
+        if (!input_disk_add(&disk, i, &sources[i], &plan->inputs[i], error))
+            return fail_within(error, "[input %s]", policy->inputs[i].name);
+        if (!report_input(plan, i, error))
             return false;
+    }
     for (size_t i = 0; i < policy->tripwires.canary_count; i++)
         if (!pack_canary(plan, &disk, &policy->tripwires.canaries[i], error))
             return false;
-
     /* The monitor gets a descriptor that cannot write. */
     plan->input_disk = erofs_finish(&disk) ? reopen_read_only(file) : -1;
-    return plan->input_disk >= 0 || fail_errno(error, "cannot write the input disk");
+    if (plan->input_disk < 0)
+        return fail_errno(error, "cannot write the input disk");
+    if (entry)
+        packed_cache_keep(entry, file, plan->inputs, plan->input_count);
+    return true;
+}
+
+static bool pack_all(struct sandbox_plan *plan, const struct string_list *reserved,
+                     struct error *error)
+{
+    const struct policy *policy = plan->policy;
+    struct input_source sources[POLICY_SECTIONS_MAX];
+    AUTO_FREE char *entry = NULL;
+    if (policy->input_count + policy->tripwires.canary_count == 0)
+        return true;
+    if (!canaries_have_room(policy, error))
+        return false;
+    for (size_t i = 0; i < policy->input_count; i++) {
+        sources[i] =
+            input_source_of(&policy->inputs[i], policy->inputs[i].from, reserved, plan->waivers);
+        sources[i].secrets = &plan->secrets;
+        *ARRAY_PUSH(plan->inputs, plan->input_count) = (struct packed_input){0};
+    }
+    /* A canary is made anew for each run. */
+    if (policy->tripwires.canary_count == 0 && policy->shares_templates)
+        plan->input_disk = packed_cache_find(sources, policy->input_count, plan->kernel.is_users,
+                                             plan->inputs, &entry);
+    if (plan->input_disk < 0)
+        return pack_anew(plan, sources, entry, error);
+    for (uint32_t i = 0; i < policy->input_count; i++)
+        if (!report_input(plan, i, error))
+            return false;
+    return true;
 }
 
 static bool holds_canary(const struct sandbox_plan *plan, const struct policy_canary *canary)

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "lib/base/descriptor.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/protocol/tree.h"
 
@@ -39,14 +40,35 @@ static bool take_content(struct tree_reader *reader, int spool, uint64_t *end, s
     return true;
 }
 
+/* `next` is the first of the originals that may be in it. */
+static void take_folder(struct side *side, const char *folder, const struct extent_map *originals,
+                        size_t *next)
+{
+    while (*next < originals->count && path_compare(originals->extents[*next].path, folder) <= 0)
+        ++*next;
+    for (; *next < originals->count && path_within(originals->extents[*next].path, folder);
+         ++*next) {
+        struct extent *file = ARRAY_PUSH(side->map.extents, side->map.count);
+        *file = originals->extents[*next];
+        file->path = heap_string(file->path);
+    }
+}
+
 bool side_receive(struct side *side, int tree, const struct extent_map *originals, uint64_t limit,
                   struct error *error)
 {
     struct tree_reader reader = {.fd = tree};
     const struct tree_entry *entry = &reader.entry;
+    size_t next = 0;
     for (uint64_t *end = &side->spool_end; tree_read_entry(&reader, error);) {
         if (reader.ended)
             return true;
+        if (side->map.count > 0 &&
+            path_compare(entry->path, side->map.extents[side->map.count - 1].path) <= 0)
+            return fail(error, "the guest lists %s in a folder that it calls unchanged",
+                        entry->path);
+        if (S_ISDIR(entry->mode) && entry->unchanged && originals)
+            take_folder(side, entry->path, originals, &next);
         if (S_ISDIR(entry->mode))
             continue;
         const struct extent *original = originals ? extent_map_find(originals, entry->path)

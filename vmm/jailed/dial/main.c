@@ -157,6 +157,7 @@ int main(void)
     struct error error;
     prctl(PR_SET_DUMPABLE,
           0); /* the plan has the secrets, and is read before the jail is entered */
+    tzset();  /* or the first date in a recording would open a file */
     if (helper_receive_job(&job, sizeof job, &waivers, &error) && read_plan(&error) &&
         tls_prepare(&plan, first.text, &error) && host_survey(job.is_elsewhere, &error) &&
         prepare_loop(job.is_elsewhere, &error) &&

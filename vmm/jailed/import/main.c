@@ -14,6 +14,7 @@
 #include "jailed/import/layer.h"
 #include "jailed/import/squash.h"
 #include "jailed/import/supervisor.h"
+#include "jailed/import/unsquash.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -179,8 +180,9 @@ int main(void)
     struct error error;
     prepare_libraries();
     limit_memory();
-    bool converted = helper_receive_job(&job, sizeof job, &waivers, &error) &&
-                     jail_enter(waivers, NO_RIGHTS, &error) && jail_seal(&import_filter, &error) &&
-                     (job.is_export ? export_write : convert)(&job, &error);
+    bool converted =
+        helper_receive_job(&job, sizeof job, &waivers, &error) &&
+        jail_enter(waivers, NO_RIGHTS, &error) && (!job.has_base || unsquash_open(&error)) &&
+        jail_seal(&import_filter, &error) && (job.is_export ? export_write : convert)(&job, &error);
     supervisor_finish(converted ? NULL : &error);
 }

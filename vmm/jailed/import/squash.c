@@ -102,10 +102,12 @@ static bool write_node(struct writer *writer, struct node *node);
 static sqfs_inode_generic_t *write_folder(struct writer *writer, const struct node *folder)
 {
     struct names names = kept_names(folder);
-    bool written = true;
+    /* Small files share blocks only within a folder, so that other images have the same blocks. */
+    bool written = squash_data_finish(&writer->data);
     for (size_t i = 0; written && i < names.count; i++)
         written = write_node(writer, names.items[i]->node);
-    written = written && CHECK(sqfs_dir_writer_begin(writer->folders, 0));
+    written = written && squash_data_finish(&writer->data) &&
+              CHECK(sqfs_dir_writer_begin(writer->folders, 0));
     for (size_t i = 0; written && i < names.count; i++) {
         const struct node *node = names.items[i]->node;
         written =

@@ -17,6 +17,7 @@
 #include "jailed/import/supervisor.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/path.h"
+#include "lib/formats/mosaic.h"
 #include "lib/protocol/import.h"
 
 #define NO_ATTRIBUTES UINT32_MAX
@@ -40,10 +41,18 @@ struct first_name {
     char *path;
 };
 
+static struct mosaic stored;
+
+bool unsquash_open(struct error *error)
+{
+    return mosaic_open(&stored, IMPORT_FD_BASE) ||
+           fail_errno(error, "cannot read the stored image");
+}
+
 static int read_at(sqfs_file_t *file, sqfs_u64 offset, void *bytes, size_t size)
 {
     supervisor_advance(size);
-    return read_exact_at(IMPORT_FD_BASE, bytes, size, offset) ? 0 : SQFS_ERROR_IO;
+    return mosaic_read(&stored, bytes, size, offset) ? 0 : SQFS_ERROR_IO;
 }
 
 static bool check(const struct unsquasher *reader, int result)

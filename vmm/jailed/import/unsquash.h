@@ -12,3 +12,5 @@ bool unsquash(unsquash_visitor *visit, void *context, struct error *error);
 /* The next bytes of the plain file at hand, valid until the next call. 0 at its end; -1 on failure.
  */
 ssize_t unsquash_read(struct unsquasher *unsquasher, const void **bytes);
+/* Before the jail is sealed, if the job has a stored image. */
+bool unsquash_open(struct error *error);

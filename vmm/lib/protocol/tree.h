@@ -28,7 +28,7 @@ enum { TREE_UNREADABLE = 0 };
 
 struct tree_entry {
     uint32_t mode;  /* as in stat */
-    bool unchanged; /* as the input had it; there is no content */
+    bool unchanged; /* as the input had it; there is no content, nor any entry beneath it */
     uint64_t size;
     int64_t modified;    /* seconds */
     char path[PATH_MAX]; /* relative */

@@ -117,9 +117,10 @@ static bool pack_entry(struct tree_packer *packer, struct tree_place place, cons
     if (has_content && (is_unchanged_from(place.image, &status) ||
                         (packer->passes_over && packer->passes_over(&status))))
         return true;
-    bool unchanged = has_content && is_unchanged_from(place.input, &status) &&
+    bool unchanged = (has_content || packer->trusts_folders) &&
+                     is_unchanged_from(place.input, &status) &&
                      !(packer->is_always_sent && packer->is_always_sent(path));
-    if ((has_content && !unchanged) || S_ISDIR(status.st_mode))
+    if ((has_content || S_ISDIR(status.st_mode)) && !unchanged)
         is_sound = open_entry(place.live, &status, &opened);
     if (!is_sound && !packer->salvages)
         return fail_errno(packer->error, "cannot read %s", place.live.text);
@@ -138,7 +139,7 @@ static bool pack_entry(struct tree_packer *packer, struct tree_place place, cons
         return fail_errno(packer->error, "cannot copy %s", place.live.text);
     if (packer->saw_entry)
         packer->saw_entry(packer, &entry);
-    return !S_ISDIR(entry.mode) || pack_names(packer, place, &opened, path, depth);
+    return !S_ISDIR(entry.mode) || unchanged || pack_names(packer, place, &opened, path, depth);
 }
 
 bool tree_pack(struct tree_packer *packer, struct tree_place place, const char *name)

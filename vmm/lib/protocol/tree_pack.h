@@ -25,7 +25,8 @@ struct tree_packer {
     struct error *error;
     bool (*passes_over)(const struct stat *); /* if set: whether to leave a file out */
     bool (*is_always_sent)(const char *path); /* if set: even though it is unchanged */
-    bool salvages; /* what is damaged is sent as TREE_UNREADABLE, and is no failure */
+    bool trusts_folders; /* one that is unchanged has nothing changed beneath it, nor mounted */
+    bool salvages;       /* what is damaged is sent as TREE_UNREADABLE, and is no failure */
 };
 
 /* With a name, what is at the place is the tree's one top entry. With "", it is a folder, and its

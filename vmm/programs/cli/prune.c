@@ -5,6 +5,7 @@
 #include "host/control/registry.h"
 #include "host/images/store_writer.h"
 #include "host/inputs/keys_helper.h"
+#include "host/inputs/packed_cache.h"
 #include "host/kernels/cache.h"
 #include "host/snapshot/template.h"
 #include "lib/base/descriptor.h"
@@ -47,8 +48,9 @@ static bool prune(struct error *error)
         if (!print_line(removed.items[i], error))
             return false;
     return checkpoints_prune(values.checkpoints, error) &&
-           (!values.templates || (templates_remove_all(error) && kernel_entries_remove_all(error) &&
-                                  keys_cache_remove_all(error))) &&
+           (!values.templates ||
+            (templates_remove_all(error) && kernel_entries_remove_all(error) &&
+             keys_cache_remove_all(error) && packed_cache_remove_all(error))) &&
            (!values.json || print_json(json_pack("{so}", "removed", json_texts(&removed)), error));
 }
 

@@ -18,6 +18,7 @@ enum backend_id {
     CORDON_CROWDED,
     CORDON_TLS_NAMED,
     CORDON_TLS_ENDED,
+    CORDON_BASELINE,
     BACKEND_COUNT
 };
 
@@ -37,8 +38,9 @@ struct box {
     struct site *site;
     enum root root;
     enum network network;
-    bool serving; /* it runs the driver; else `echo hello` */
-    bool shares;  /* its work folder is the host's, live */
+    bool serving;    /* it runs the driver; else `echo hello` */
+    uint64_t memory; /* of a sandbox of Cordon's, if not the usual */
+    bool shares;     /* its work folder is the host's, live */
     struct process file_server;
     char *name, *folder, *work;
     bool made; /* the backend may have something to remove */
@@ -69,7 +71,7 @@ struct backend {
 
 extern const struct backend native_backend, bubblewrap_backend, crun_backend, runsc_backend,
     qemu_backend, firecracker_backend, cordon_cold_backend, cordon_backend, cordon_crowded_backend,
-    cordon_named_backend, cordon_ended_backend;
+    cordon_named_backend, cordon_ended_backend, cordon_baseline_backend;
 extern const struct backend *const backends[BACKEND_COUNT];
 
 /* Its entry in the results, whose `state` is "ready" if it can be tried here. */

@@ -1,4 +1,5 @@
 /* Cordon, by its command line alone, with every layer on. */
+#include <inttypes.h>
 
 #include "bench/contract.h"
 #include "lib/base/path.h"
@@ -30,7 +31,8 @@ bool cordon_start(struct box *box, struct error *error)
     AUTO_FREE char *path = path_join(box->folder, "policy.ini");
     AUTO_FREE char *rule = rule_for(box);
     AUTO_FREE char *policy =
-        heap_format("[machine]\nimage = %s\n[limits]\ntime = 6h\n%s", root_name(box->root), rule);
+        heap_format("[machine]\nimage = %s\nmemory = %" PRIu64 "M\n[limits]\ntime = 6h\n%s",
+                    root_name(box->root), (box->memory ?: VM_MEMORY) >> 20, rule);
     LAUNCH(launch);
     launch_add(&launch, box->site->cordon, "start", "--name", box->name, "-p", path,
                cold_flag(box));
@@ -112,5 +114,12 @@ const struct backend cordon_ended_backend = {
     .setup = "As Cordon, by a default rule: the gateway ends TLS, and checks and logs each "
              "request.",
     .rule = "protocol = tls\nca = ../certificate.pem\n",
+    CORDON_BACKEND,
+};
+
+const struct backend cordon_baseline_backend = {
+    .name = "cordon-baseline",
+    .title = "Cordon, baseline",
+    .setup = "As Cordon, in the smaller case that each workload's note names.",
     CORDON_BACKEND,
 };

@@ -19,6 +19,7 @@ const struct backend *const backends[BACKEND_COUNT] = {
     [CORDON_CROWDED] = &cordon_crowded_backend,
     [CORDON_TLS_NAMED] = &cordon_named_backend,
     [CORDON_TLS_ENDED] = &cordon_ended_backend,
+    [CORDON_BASELINE] = &cordon_baseline_backend,
 };
 
 static json_t *version_of(const char *program)

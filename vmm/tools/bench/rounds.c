@@ -137,6 +137,8 @@ static const struct stage_plan {
     [STAGE_TASKS] = {true, ROOT_DEBIAN, NETWORK_NONE, measure_rounds},
     [STAGE_SHARE] = {true, ROOT_DEBIAN, NETWORK_NONE, measure_rounds},
     [STAGE_TLS] = {true, ROOT_DEBIAN, NETWORK_TLS, measure_rounds},
+    [STAGE_STORAGE] = {.measure = measure_rounds},
+    [STAGE_BRANCHING] = {true, ROOT_BASE, NETWORK_NONE, measure_rounds},
     [STAGE_LAYERS] = {.measure = measure_rounds},
     [STAGE_IDLE] = {.measure = measure_idle},
     [STAGE_CROWD] = {.measure = measure_crowd},
@@ -165,6 +167,7 @@ static void provide_box(struct run *run, struct trial *trial, struct berth *bert
     if (!berth->box && !berth->refused) {
         progress(run, "%s: setting up %s", trial->workload->name, trial->backend->name);
         berth->box = box_new(&run->site, trial->backend, stage->root, stage->network);
+        berth->box->memory = trial->workload->stage == STAGE_BRANCHING ? BRANCHING_MEMORY : 0;
         berth->box->shares = trial->workload->stage == STAGE_SHARE;
         berth->refused = !start_server(run, stage->network, &berth->reason) ||
                          !box_serve(berth->box, &berth->reason);

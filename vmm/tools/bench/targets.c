@@ -12,15 +12,16 @@ static const struct target {
     enum backend_id backend, against;
     double must, aim;
 } targets[] = {
-    {"Start to exit, from a template", "start", CORDON, CRUN, 1.5, 0},
+    {"Start to exit, from a template", "start", CORDON, CRUN, 1, 0},
     {"Start to exit, from a template", "start", CORDON, BUBBLEWRAP, 0, 1},
     {"Start to exit, cold", "start", CORDON_COLD, QEMU, 0.6, 0.4},
+    {"Start to exit, cold", "start", CORDON_COLD, FIRECRACKER, 1.1, 0.9},
     {"Exec round trip", "exec", CORDON, CRUN, 0.5, 0.25},
     {"Python test suite", "python", CORDON, RUNSC, 1, 0},
-    {"Python test suite", "python", CORDON, QEMU, 1, 0},
+    {"Python test suite", "python", CORDON, QEMU, 1.02, 0.95},
     {"Python test suite", "python", CORDON, NATIVE, 0, 1.1},
     {"C build", "c-build", CORDON, RUNSC, 1, 0},
-    {"C build", "c-build", CORDON, QEMU, 1, 0},
+    {"C build", "c-build", CORDON, QEMU, 1.02, 0.95},
     {"C build", "c-build", CORDON, NATIVE, 0, 1.1},
     {"git status on a share", "share-git", CORDON, QEMU, 1.25, 1},
     {"Python test suite on a share", "share-python", CORDON, QEMU, 1.25, 1},
@@ -33,7 +34,14 @@ static const struct target {
      0.9},
     {"TLS by a default rule, a warm request", "tls-warm", CORDON_TLS_ENDED, CORDON_TLS_NAMED, 1.1,
      0},
-    {"An idle sandbox's PSS", "idle", CORDON, ITSELF, 8, 4},
+    {"A second start with a large input", "input", CORDON, CORDON_BASELINE, 1.5, 1.1},
+    {"A one-line patch from a large input", "patch", CORDON, CORDON_BASELINE, 2, 1.2},
+    {"The space of 20 images on one base", "image-space", CORDON, CORDON_BASELINE, 1.2, 1.05},
+    {"A checkpoint of a large guest", "checkpoint", CORDON, CORDON_BASELINE, 1.5, 1.1},
+    {"A rollback of a large guest", "rollback", CORDON, CORDON_BASELINE, 1.5, 1.1},
+    {"A fork of a large guest", "branch", CORDON, CORDON_BASELINE, 1.5, 1.1},
+    {"Each of many forks", "forks", CORDON, CORDON_BASELINE, 1, 0.5},
+    {"An idle sandbox's PSS", "idle", CORDON, ITSELF, 5, 4},
     {"Start to exit", "crowd", CORDON_CROWDED, CORDON, 1.2, 1},
 };
 

@@ -11,6 +11,8 @@ enum stage {
     STAGE_TASKS,
     STAGE_SHARE,
     STAGE_TLS,
+    STAGE_STORAGE,
+    STAGE_BRANCHING,
     STAGE_LAYERS,
     STAGE_IDLE,
     STAGE_CROWD,
@@ -48,7 +50,9 @@ struct workload {
     double per; /* the unit's nanoseconds, if it is a time */
 };
 
-enum { WORKLOAD_COUNT = 27 };
+#define BRANCHING_MEMORY (UINT64_C(1280) << 20)
+
+enum { WORKLOAD_COUNT = 34 };
 extern const struct workload workloads[WORKLOAD_COUNT];
 const struct workload *workload_named(const char *name);
 
@@ -58,4 +62,5 @@ double trial_figure(const struct trial *trial, int64_t time);
 typedef bool sampler(struct trial *trial, double *value, struct error *error);
 sampler sample_start, sample_start_rate, sample_exec, sample_count, sample_compute, sample_disk,
     sample_copy_in, sample_copy_out, sample_stream, sample_task, sample_git_status, sample_tls,
-    sample_jail, sample_audit_records, sample_audit_log;
+    sample_jail, sample_audit_records, sample_audit_log, sample_input, sample_patch,
+    sample_image_space, sample_branching, sample_forks;

@@ -38,6 +38,13 @@
     "start, and curl verifies no certificate."
 
 /* clang-format off */
+#define AGAINST_BASELINE (ONLY(CORDON) | ONLY(CORDON_BASELINE))
+#define STORAGE MILLISECONDS, ROUNDS(7, 0), .stage = STAGE_STORAGE, .backends = AGAINST_BASELINE
+#define BRANCHING MILLISECONDS, ROUNDS(9, 0), .stage = STAGE_BRANCHING, .size = {80, 1024, 1024}, \
+    .backends = AGAINST_BASELINE, .sample = sample_branching
+#define BRANCHING_NOTE " The guest has so many MiB in use, and has just written 8 MiB. In the " \
+    "baseline it has 64 MiB in use."
+
 const struct workload workloads[WORKLOAD_COUNT] = {
     {"start", NULL, "Start to exit", MILLISECONDS, ROUNDS(15, 3), .size = {1, 1, 1},
      .stage = STAGE_STARTS, .backends = ALL_BACKENDS, .sample = sample_start,
@@ -112,6 +119,28 @@ const struct workload workloads[WORKLOAD_COUNT] = {
      .verb = "-H 'Connection: close'", .note = "curl fetches one byte, over a new connection each time." TLS_NOTE},
     {"tls-warm", "layers", "Layer: TLS, a warm request", MILLISECONDS, TLS, ROUNDS(7, 0), .size = {2, 500, 10000},
      .note = "curl fetches one byte many times, over one connection." TLS_NOTE},
+    {"input", "rollouts", "A second start with a large input", STORAGE, .size = {600, 50000, 50000},
+     .sample = sample_input,
+     .note = "A run that reads one of so many files, which an earlier run has packed. The baseline "
+             "is a run with no input, and a `find` of those files."},
+    {"patch", "rollouts", "A one-line patch", STORAGE, .size = {1000, 20000, 20000},
+     .sample = sample_patch,
+     .note = "A whole run that changes one of so many files, and gives a patch. The baseline has a "
+             "tenth as many files."},
+    {"image-space", "rollouts", "The space of 20 images on one base", .unit = "MiB", ROUNDS(1, 0),
+     .stage = STAGE_STORAGE, .backends = AGAINST_BASELINE, .size = {16, 100, 1024},
+     .sample = sample_image_space,
+     .note = "The base has so many MiB, and each image adds a fiftieth of that. The baseline is the "
+             "store with the base and with those additions alone."},
+    {"checkpoint", "rollouts", "A checkpoint", BRANCHING, .verb = "checkpoint",
+     .note = "A checkpoint, after an earlier one." BRANCHING_NOTE},
+    {"rollback", "rollouts", "A rollback", BRANCHING, .verb = "rollback",
+     .note = "A rollback, and then `true` in the guest." BRANCHING_NOTE},
+    {"branch", "rollouts", "A fork", BRANCHING, .verb = "fork",
+     .note = "One fork, after a checkpoint." BRANCHING_NOTE},
+    {"forks", "rollouts", "Each of many forks", STORAGE, .size = {2, 32, 32}, .sample = sample_forks,
+     .note = "Making so many forks of an idle sandbox, divided by their number. The baseline is one "
+             "`cordon start` from a template."},
     {"jail", "layers", "Layer: the jail", MILLISECONDS, LAYER, .size = {1, 1, 1}, .sample = sample_jail,
      .note = "Starting a small program until it reports: plainly, and as Cordon starts its monitor, "
              "with namespaces, an empty root, Landlock and the system call filter."},

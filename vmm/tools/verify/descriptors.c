@@ -40,6 +40,12 @@ static const char *const kind_names[] = {
     [SHARED] = "folder of shares",
 };
 
+static size_t count_files(int fd)
+{
+    AUTO_MOSAIC struct mosaic mosaic = {0};
+    return mosaic_open(&mosaic, fd) ? mosaic.file_count : 1;
+}
+
 static void set_allowances(const struct process *process, unsigned most[KIND_COUNT])
 {
     const struct policy *policy = sandbox_plan(process->sandbox)->policy;
@@ -54,6 +60,7 @@ static void set_allowances(const struct process *process, unsigned most[KIND_COU
         most[GIC] = ARCHITECTURE_HAS_GIC;
         most[DISK] = most[RING] = 2U + declares_input_disk(policy);
         most[EVENT] = 2 * (2 + most[DISK] + most[UNIX_SOCKET]); /* two for each device */
+        most[DISK] += (unsigned)count_files(sandbox_plan(process->sandbox)->image.fd) - 1;
         most[DISK] += policy->modules != NULL; /* they follow the image on its device */
         break;
     case ROLE_PACKETS:
@@ -95,6 +102,15 @@ static enum kind kind_of_unnamed(const char *target)
 }
 
 /* Counts it, or names it among the strangers. */
+static bool is_piece_of(const struct stat *status, int fd)
+{
+    AUTO_MOSAIC struct mosaic mosaic = {0};
+    bool is_piece = false;
+    for (size_t i = 0, count = mosaic_open(&mosaic, fd) ? mosaic.file_count : 0; i < count; i++)
+        is_piece |= is_file(status, mosaic.files[i]);
+    return is_piece;
+}
+
 static bool sort_one(const struct look *look, const char *number, unsigned counts[KIND_COUNT],
                      struct string_list *strangers)
 {
@@ -122,7 +138,7 @@ static bool sort_one(const struct look *look, const char *number, unsigned count
     else if (S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3))
         kind = NOTHING;
     else if (is_file(&status, sandbox_life(sandbox)->scratch_disk) ||
-             (!writes && (is_file(&status, sandbox_plan(sandbox)->image.fd) ||
+             (!writes && (is_piece_of(&status, sandbox_plan(sandbox)->image.fd) ||
                           is_file(&status, sandbox_plan(sandbox)->input_disk) ||
                           is_file(&status, sandbox_plan(sandbox)->kernel.modules))))
         kind = DISK;

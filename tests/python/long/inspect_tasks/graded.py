@@ -26,7 +26,7 @@ def act():
 @scorer(metrics=[accuracy()])
 def check():
     async def score(*_):
-        done = await sandbox().exec(["sh", "-c", "touch /tmp/go; sleep 5; grep -qx 42 answer"])
+        done = await sandbox().exec(["sh", "-c", "touch /tmp/go; sleep 5; /bin/grep -qx 42 answer"])
         return Score(value=int(done.success))
 
     return score

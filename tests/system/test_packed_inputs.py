@@ -1,0 +1,78 @@
+"""An input is packed once, and is never stale."""
+
+import mmap
+import os
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+import credentials
+from harness import MIB, events
+
+OWN_DISK = Path("/run/cordon-emulated")
+SHOW = "cd /in; cat small; echo *; stat -c %a small"
+
+
+@pytest.fixture
+def source(space):
+    """The emulated host sees the machine's files through a server, whose times are not trusted."""
+    with tempfile.TemporaryDirectory(dir=OWN_DISK if OWN_DISK.is_dir() else space.folder) as folder:
+        Path(folder, "small").write_text("one\n")
+        Path(folder, "small").chmod(0o644)
+        Path(folder, "large").write_bytes(bytes(9 * MIB))
+        space.env["CORDON_HOME"] = f"{folder}.home"
+        yield Path(folder)
+        shutil.rmtree(space.env["CORDON_HOME"], ignore_errors=True)
+
+
+def run(space, source, more=""):
+    time.sleep(0.1)
+    return space.run(SHOW, f"[input in]\nfrom = {source}\npath = /in\n{more}")
+
+
+def kept(space):
+    folder = Path(space.env["CORDON_HOME"], "cache/inputs")
+    return [(path.name, path.stat().st_ino) for path in folder.glob("*.erofs")]
+
+
+def test_the_disk_is_used_again_until_anything_changes(space, source):
+    first = run(space, source).ok()
+    [disk] = kept(space)
+    second = run(space, source).ok()
+    assert (second.out, kept(space)) == (first.out, [disk])
+    [one], [other] = (events(each.audit, "input") for each in (first, second))
+    assert all(one[key] == other[key] for key in ("sha256", "files", "bytes", "keys"))
+
+    before = (source / "small").stat()
+    (source / "small").write_text("two\n")
+    os.utime(source / "small", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert run(space, source).ok().out == "two\nlarge small\n644\n"
+    (source / "small").chmod(0o600)
+    (source / "large").rename(source / "moved")
+    assert run(space, source).ok().out == "two\nmoved small\n600\n"
+    assert len(kept(space)) == 1
+    space.cordon("prune", "--templates").ok()
+    assert kept(space) == []
+
+
+def test_a_write_through_a_mapping_is_seen(space, source):
+    with (source / "small").open("r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+        for word in (b"two", b"six"):
+            mapped[:3] = word
+            assert run(space, source).ok().stdout.startswith(word)
+
+
+def test_another_policy_is_judged_by_itself_and_no_credential_is_kept(space, source):
+    space.env["WORD"] = "a-made-up-value-for-the-key"
+    (source / "word").write_text(space.env["WORD"])
+    run(space, source).ok()
+    assert "word" not in run(space, source, "exclude = word\n").ok().out
+    secret = "[egress a]\nhost = a.test\n[secret WORD]\nfrom = env:WORD\negress = a\n"
+    assert run(space, source, secret).status == 125
+    space.cordon("prune", "--templates").ok()
+    (source / "key").write_text(credentials.pem())
+    run(space, source, "allow = key\n").ok()
+    assert kept(space) == []
