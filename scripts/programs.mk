@@ -138,7 +138,7 @@ TESTED = $(filter-out %main.c vmm/jailed/copyout/helper.c,$(call sources,\
 	$(addprefix vmm/lib/,base protocol policy formats keys) $(addprefix vmm/host/,audit snapshot inputs) \
 	$(addprefix vmm/jailed/,copyout scan share restore monitor/virtio) vmm/tools/report)) $(addprefix vmm/lib/jail/,helper.c cgroup.c cgroup_site.c cgroup_making.c clone.c) \
 	$(addprefix vmm/jailed/monitor/,guest_memory.c loader.c arm64/image.c) \
-	$(addprefix vmm/host/control/,client.c connection.c registry.c) $(addprefix vmm/host/images/,builtin.c image.c likeness.c store.c store_writer.c) \
+	$(addprefix vmm/host/control/,client.c connection.c own_entry.c registry.c) $(addprefix vmm/host/images/,builtin.c image.c likeness.c store.c store_writer.c) \
 	$(addprefix vmm/host/sandbox/,traffic.c tally.c watch.c attempts.c scratch_disk.c ending.c outcome.c accepted.c) \
 	vmm/host/service/carrier.c guest/init/account.c build/suffixes.c $(ALSO_TESTED)
 

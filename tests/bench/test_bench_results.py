@@ -70,8 +70,10 @@ def test_figures_follow_from_the_samples_alone(space):
 
 
 def test_each_start_target_has_its_own_peer(space):
-    start = {"bubblewrap": 100, "crun": 200, "qemu": 2000, "cordon-cold": 1000, "cordon": 250}
+    start = {"bubblewrap": 100, "crun": 200, "qemu": 2000, "cordon-cold": 1000, "cordon": 150}
+    start["firecracker"] = 1000
     assert verdicts(space, start={name: around(ms) for name, ms in start.items()}) == {
+        "firecracker": ("met", "missed"),
         "crun": ("met", None),
         "bubblewrap": (None, "missed"),
         "qemu": ("met", "missed"),
@@ -95,7 +97,7 @@ def test_throughput_must_be_at_least_the_peers(space, cordon, verdict):
 
 def test_memory_is_judged_by_itself_and_a_crowd_against_none(space):
     crowd = {"cordon": around(100), "cordon-crowded": around(130)}
-    assert verdicts(space, idle={"cordon": around(6)}, crowd=crowd) == {
+    assert verdicts(space, idle={"cordon": around(4.5)}, crowd=crowd) == {
         None: ("met", "missed"),
         "cordon": ("missed", "missed"),
     }
@@ -172,7 +174,7 @@ def test_every_form_has_the_figures_and_keeps_text_as_text(space):
     for text in (terminal, page.text, markdown, "".join(chart.itertext())):
         assert "250 ms" in text and "failed" in text and "\x1b" not in text
         assert "not hardware figures" in text
-    assert "1.25 ×" in terminal and "| 1.25 × (1.23 to 1.28) | ≤ 1.5 × met |" in markdown  # noqa: RUF001
+    assert "1.25 ×" in terminal and "| 1.25 × (1.23 to 1.28) | ≤ 1 × missed |" in markdown  # noqa: RUF001
     assert "<script>" in page.text and "<script>" not in markdown
     assert "script" not in page.tags and not page.attributes & {"src", "href"}
     assert page.tags.count("rect") == 3

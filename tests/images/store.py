@@ -38,6 +38,9 @@ class Store:
     def blob(self, image):
         return self.path / "blobs" / f"{image['sha256']}.squashfs"
 
+    def is_in_pieces(self, image):
+        return json.loads(self.record(image["name"]).read_text())["format"] == 2
+
     def record(self, name):
         return self.path / "names" / f"{hashlib.sha256(name.encode()).hexdigest()}.json"
 

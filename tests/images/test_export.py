@@ -40,8 +40,10 @@ def test_an_export_has_the_whole_image_for_other_tools_and_for_import(store, tmp
 def test_a_built_in_image_is_exported_and_tagged_whole(store):
     store.call("export", "cordon/base", "base.tar").ok()
     tagged = json.loads(store.call("tag", "--json", "cordon/base", "own").ok().out)
+    expected = describe(store.unpack(tagged))
+    store.call("rm", "own").ok()
     imported = store.add(store.space.folder / "base.tar")
-    assert describe(store.unpack(imported)) == describe(store.unpack(tagged))
+    assert describe(store.unpack(imported)) == expected
     assert (tagged["cmd"], imported["cmd"], tagged["builtin"]) == (["/bin/sh"], ["/bin/sh"], False)
 
 

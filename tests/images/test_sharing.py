@@ -1,6 +1,5 @@
 """Images that are made of the same layers keep those bytes once."""
 
-import json
 import random
 
 import pytest
@@ -39,7 +38,7 @@ def second(store):
     alone = exported(store, "second")
     store.call("rm", "second").ok()
     store.add(on_base(1), "first")
-    assert store.add(archive, "second")["format"] == 2
+    assert store.is_in_pieces(store.add(archive, "second"))
     return alone
 
 
@@ -79,6 +78,5 @@ def test_no_bytes_are_shared_unless_they_are_the_same(store):
     changed = bytearray(blob.read_bytes())
     changed[5000::MIB] = bytes(byte ^ 1 for byte in changed[5000::MIB])
     blob.write_bytes(changed)
-    store.add(archive, "second")
-    assert json.loads(store.record("second:latest").read_text())["format"] == 2
+    assert store.is_in_pieces(store.add(archive, "second"))
     assert exported(store, "second") == alone

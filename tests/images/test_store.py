@@ -127,7 +127,7 @@ def test_a_record_from_a_newer_version_is_refused_and_keeps_its_blob(store):
     content = json.loads(record.read_text())
     assert content["format"] == 1
     record.unlink()
-    record.write_text(json.dumps({**content, "format": 2}))
+    record.write_text(json.dumps({**content, "format": 3}))
     store.add(TWO, "other")
     run = store.call("ls")
     assert (run.status, "other:latest" in run.out) == (125, True)

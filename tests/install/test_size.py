@@ -33,6 +33,7 @@ class TestTheMonitor:
         )
         assert folders_of(size, "cordon-monitor") == {
             "jailed/monitor",
+            "lib/formats",
             "lib/jail",
             "lib/protocol",
             "lib/base",

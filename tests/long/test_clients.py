@@ -222,7 +222,8 @@ def test_what_package_managers_fetched_is_replayed_with_the_servers_gone(space):
     context = Authority(space.folder / "tls").server_context("one.test", "npm.test")
     with Web(context, routes) as web:
         policy = f"{DEBIAN}memory = 1G\n{inputs('node')}"
-        policy += rule("all", "one.test", web, "host = npm.test", "ca = tls/ca.pem")
+        policy += rule("one", "one.test", web, "ca = tls/ca.pem")
+        policy += rule("npm", "npm.test", web, "ca = tls/ca.pem", "prefix = /@team/")
         recorded = space.run(script, policy, ["--record", "net.warc"]).ok()
     assert recorded.out.startswith("".join(printed for _, printed in cases)), recorded.err
     replayed = space.run(script, policy, ["--replay", "net.warc"]).ok()

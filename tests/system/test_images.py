@@ -108,7 +108,7 @@ def test_an_image_that_shares_its_bytes_runs_is_built_on_and_is_saved_whole(spac
     base = tar(shell(), file("a/common", common), file("b/gone", gone + os.urandom(99_000)))
     store.add(layout(base).archive(), "first")
     image = store.add(layout(base, tar(file("b/.wh.gone"))).archive())
-    assert image["format"] == 2
+    assert store.is_in_pieces(image)
     box = boxes.start(space, "[machine]\nimage = test\nmemory = 96M\n")
     disk = box.exec(["sh", "-c", "cat /dev/vda"]).ok().stdout
     assert (hashlib.sha256(disk).hexdigest(), gone[:24] in disk) == (image["sha256"], False)

@@ -1,8 +1,8 @@
 """An input is packed once, and is never stale."""
 
+import json
 import mmap
 import os
-import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -23,9 +23,7 @@ def source(space):
         Path(folder, "small").write_text("one\n")
         Path(folder, "small").chmod(0o644)
         Path(folder, "large").write_bytes(bytes(9 * MIB))
-        space.env["CORDON_HOME"] = f"{folder}.home"
         yield Path(folder)
-        shutil.rmtree(space.env["CORDON_HOME"], ignore_errors=True)
 
 
 def run(space, source, more=""):
@@ -34,11 +32,13 @@ def run(space, source, more=""):
 
 
 def kept(space):
-    folder = Path(space.env["CORDON_HOME"], "cache/inputs")
+    rows = json.loads(space.cordon("df", "--json").ok().out)
+    [folder] = (Path(row["path"], "inputs") for row in rows if row["kind"] == "caches")
     return [(path.name, path.stat().st_ino) for path in folder.glob("*.erofs")]
 
 
 def test_the_disk_is_used_again_until_anything_changes(space, source):
+    space.cordon("prune", "--templates").ok()
     first = run(space, source).ok()
     [disk] = kept(space)
     second = run(space, source).ok()

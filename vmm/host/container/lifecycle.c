@@ -10,6 +10,7 @@
 #include "host/container/hooks.h"
 #include "host/container/reporting.h"
 #include "host/container/verbs.h"
+#include "lib/base/text.h"
 #include "lib/policy/units.h"
 
 /* A supervisor that has not ended by then, and is not bringing files back, is killed. */

@@ -17,10 +17,6 @@
 #include "lib/base/text.h"
 #include "lib/formats/json.h"
 
-#define ENTRY_FILE "sandbox.json"
-#define ENTRY_DRAFT ENTRY_FILE ".new"
-/* Room for the result, which must be told even if the disk has filled up since. */
-#define ENTRY_RESERVE "reserve"
 #define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 enum { NAME_LENGTH_MAX = 128, ENTRY_FILE_MAX = 16 * 1024 * 1024, RESERVE_SIZE = 64 * 1024 };
@@ -106,28 +102,6 @@ int entry_claim(int registry, const char *name, struct error *error)
     if (made)
         remove_tree(registry, name);
     return -1;
-}
-
-void entry_release(int registry, const char *name, int *entry)
-{
-    AUTO_CLOSE int lock = folder_lock(registry, LOCK_EX);
-    if (lock >= 0) /* that keeps others out now, and the removal may need the descriptor */
-        descriptor_close(entry);
-    remove_tree(registry, name);
-}
-
-bool entry_publish(int entry, json_t *fields, struct error *error)
-{
-    json_auto_t *whole = json_pack("{si}", "format", ENTRY_FORMAT);
-    json_object_update_new(whole, fields);
-    AUTO_FREE char *line = json_line(whole);
-    const char *draft =
-        json_is_object(json_object_get(whole, "result")) ? ENTRY_RESERVE : ENTRY_DRAFT;
-    AUTO_CLOSE int file = openat(entry, draft, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    return (file >= 0 && write_all(file, line, strlen(line)) &&
-            ftruncate(file, (off_t)strlen(line)) == 0 &&
-            renameat(entry, draft, entry, ENTRY_FILE) == 0) ||
-           fail_errno(error, "cannot write the sandbox's entry in the state folder");
 }
 
 json_t *entry_read(int registry, const char *name)

@@ -32,3 +32,9 @@ json_t *entry_read(int registry, const char *name);
 bool entry_is_over(const json_t *entry);
 /* Does nothing to one that has a supervisor. Returns whether it removed it. */
 bool entry_remove_if_over(int registry, const char *name);
+
+/* The files of an entry. */
+#define ENTRY_FILE "sandbox.json"
+#define ENTRY_DRAFT ENTRY_FILE ".new"
+/* Room for the result, which must be told even if the disk has filled up since. */
+#define ENTRY_RESERVE "reserve"

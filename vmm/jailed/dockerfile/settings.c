@@ -4,6 +4,7 @@
 #include "jailed/dockerfile/draft.h"
 #include "jailed/dockerfile/words.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/formats/json.h"
 #include "lib/policy/units.h"
 

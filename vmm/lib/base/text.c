@@ -135,3 +135,10 @@ const char *skip_blanks(const char *text)
             return text;
     }
 }
+
+bool parse_count(const char *text, uint32_t least, uint32_t most, uint32_t *count)
+{
+    unsigned long long value = strtoull(text, NULL, 10);
+    *count = (uint32_t)value;
+    return *text && !text[strspn(text, "0123456789")] && value >= least && value <= most;
+}

@@ -47,3 +47,6 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate);
 
 /* Skips spaces, tabs and no-break spaces. */
 const char *skip_blanks(const char *text);
+
+/* A whole number from `least` to `most`, in decimal digits alone. */
+bool parse_count(const char *text, uint32_t least, uint32_t most, uint32_t *count);

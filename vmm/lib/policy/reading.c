@@ -4,6 +4,7 @@
 
 #include "lib/base/architecture.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/policy/hosts.h"
 #include "lib/policy/network_sections.h"
 #include "lib/policy/rates.h"

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/path.h"
+#include "lib/base/text.h"
 
 enum { ENTRIES_MAX = 100000000 };
 

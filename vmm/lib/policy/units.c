@@ -111,10 +111,3 @@ bool parse_duration(const char *text, int64_t *nanoseconds, struct error *error)
     *nanoseconds = (int64_t)total;
     return check_magnitude(text, total, error);
 }
-
-bool parse_count(const char *text, uint32_t least, uint32_t most, uint32_t *count)
-{
-    unsigned long long value = strtoull(text, NULL, 10);
-    *count = (uint32_t)value;
-    return *text && !text[strspn(text, "0123456789")] && value >= least && value <= most;
-}

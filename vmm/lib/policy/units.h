@@ -14,5 +14,3 @@
 bool parse_size(const char *text, uint64_t *bytes, struct error *error);
 /* "90s", "10 min", "1.5h", "1h30m". More than 0. */
 bool parse_duration(const char *text, int64_t *nanoseconds, struct error *error);
-/* A whole number from `least` to `most`, in decimal digits alone. */
-bool parse_count(const char *text, uint32_t least, uint32_t most, uint32_t *count);
