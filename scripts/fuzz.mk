@@ -34,6 +34,7 @@ share_FOLDERS = jailed/share
 share_REPLACES = write_all
 keys_FOLDERS = jailed/keys
 keys_LIBRARIES = -lgit2 -larchive -lz
+recording_FILES = vmm/jailed/dial/warc.c
 logs_FOLDERS = tools/report host/audit
 
 FUZZ_CC ?= clang

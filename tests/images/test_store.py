@@ -131,7 +131,7 @@ def test_a_record_from_a_newer_version_is_refused_and_keeps_its_blob(store):
     store.add(TWO, "other")
     run = store.call("ls")
     assert (run.status, "other:latest" in run.out) == (125, True)
-    assert "in a newer format (2); use a newer Cordon" in run.err
+    assert "in a newer format (3); use a newer Cordon" in run.err
     assert store.blob(image).exists()
     store.call("rm", "new").ok()
     assert not store.blob(image).exists()

@@ -174,10 +174,12 @@ def test_a_socket_and_cordons_own_folders_cannot_be_bound(engine):
         ({"dev.cordon.polciy": "empty"}, [], "dev.cordon.polciy is not known"),
         ({"dev.cordon.policy": "wants"}, ["--policy", "empty"], "has --policy empty"),
         ({}, ["--policy=wants"], "the container has no bind at /data"),
+        ({}, ["--policy=patch"], "which only the engine knows"),
     ],
 )
 def test_only_an_installed_policy_can_be_picked(engine, annotations, flags, words):
     engine.install(empty="", wants="[input data]\npath = /data")
+    engine.install(patch="[output fix]\nchanges = /app\nto = /srv/fix.patch")
     engine.flags = flags
     assert words in refusal(engine, engine.config("true", annotations=annotations))
 
