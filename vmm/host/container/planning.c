@@ -190,9 +190,12 @@ static bool take_declared(struct plan *plan, struct error *error)
                                  : ARRAY_PUSH(plan->declared, plan->declared_count)) =
             policy->shares[i];
     for (size_t i = 0; i < policy->output_count; i++)
- if (policy->outputs[i].changes && *policy->outputs[i].changes == '/')
- is_sound = fail(error, "[output %s] in %s asks for the `changes` to a folder of the image, which only the engine knows; use its `diff`, or a `path`", policy->outputs[i].name, policy->file.path);
- policy->input_count = inputs;
+        if (policy->outputs[i].changes && *policy->outputs[i].changes == '/')
+            is_sound = fail(error,
+                            "[output %s] in %s asks for the `changes` to a folder of the image, "
+                            "which only the engine knows; use its `diff`, or a `path`",
+                            policy->outputs[i].name, policy->file.path);
+    policy->input_count = inputs;
     policy->share_count = shares;
     policy->has_share_device = true;
     free(policy->image);
