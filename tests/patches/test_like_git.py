@@ -60,15 +60,19 @@ def files_of(top):
     }
 
 
-def patch_between(before, after):
-    old, disk, extents, tree = files_of(before), b"", struct.pack("<I", 0), b""
+def listed(path, mode, unchanged, content=b""):
+    record = struct.pack("<IIQQ", mode, unchanged, len(content), 0) + text(path)
+    return struct.pack("<I", len(record)) + record + content
+
+
+def patch_between(before, after, tree=b""):
+    old, disk, extents = files_of(before), b"", struct.pack("<I", 0)
     for path, (mode, content) in old.items():
         extents += text(path) + struct.pack("<IQQ", mode, len(disk), len(content))
         disk += content
     for path, (mode, content) in files_of(after).items():
         sent = b"" if (unchanged := old.get(path) == (mode, content)) else content
-        record = struct.pack("<IIQQ", mode, unchanged, len(sent), 0) + text(path)
-        tree += struct.pack("<I", len(record)) + record + sent
+        tree += listed(path, mode, unchanged, sent)
     files = [TemporaryFile() for _ in range(5)]  # noqa: SIM115
     for file, content in zip(files, (tree + bytes(4), b"", disk, extents, b""), strict=True):
         file.write(content)
@@ -186,3 +190,12 @@ def test_a_patch_gives_the_tree_that_git_in_the_guest_would_have(tmp_path, seed)
             or path.startswith(b".git/")
             or (is_named and os.fsdecode(path) not in wanted)
         ), path
+
+
+def test_a_folder_that_is_unchanged_has_all_of_its_files_and_no_others(tmp_path):
+    shell(tmp_path, "mkdir -p old/a/b new; touch old/a/b/c old/a/d old/a.gone")
+    old, new, folder = tmp_path / "old", tmp_path / "new", listed(b"a", stat.S_IFDIR, True)
+    patch, _ = patch_between(old, new, folder)
+    assert (patch.count(b"diff --git"), b"a/a.gone" in patch) == (1, True)
+    with pytest.raises(AssertionError, match="in a folder that it calls unchanged"):
+        patch_between(old, new, folder + listed(b"a/c", stat.S_IFREG, False))

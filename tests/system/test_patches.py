@@ -107,3 +107,20 @@ def test_a_restored_sandbox_still_knows_what_was_excluded(space):
     box.out("touch /work/local.cfg")
     [output] = json.loads(space.cordon("stop", "--json", box.name).ok().out)["outputs"]
     assert output["left_out"] == [{"path": "local.cfg", "why": "excluded"}]
+
+
+@pytest.mark.parametrize(
+    ("task", "changed"),
+    [
+        ("echo more >>a/b/c/file", ["a/b/c/file"]),
+        ("mv a/b/c a/c; mv d/b/c a/b/c", ["a/b/c/file", "a/c/file", "d/b/c/file"]),
+        ("echo new >/tmp/new; mount --bind /tmp/new d/b/c/file", ["d/b/c/file"]),
+    ],
+)
+def test_a_change_is_found_however_deep_it_lies(space, task, changed):
+    for top in "ade":
+        space.write(f"repo/{top}/b/c/file", f"{top}\n")
+    policy = "[input r]\nfrom = repo\npath = /w\n[output o]\nchanges = r\nto = o.patch\n"
+    space.run(f"cd /w; {task}", policy).ok()
+    lines = (space.folder / "o.patch").read_text().splitlines()
+    assert [line.split(" b/")[-1] for line in lines if line.startswith("diff ")] == changed

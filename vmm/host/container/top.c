@@ -82,6 +82,6 @@ bool verb_ps(struct arguments *arguments, struct error *error)
     puts("PID      CMD");
     for (size_t i = 0; i < json_array_size(pids); i++)
         printf("%-7d  %s\n", (int)json_integer_value(json_array_get(pids, i)),
-               is_asked ? commands.items[i] : "container");
+               i < commands.count ? commands.items[i] : "container");
     return true;
 }

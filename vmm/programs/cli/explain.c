@@ -86,6 +86,7 @@ static bool read_policies(const struct string_list *paths, struct error *error)
 static json_t *search_files(const struct policy_input *input, const struct policy_share *share,
                             json_t *listed)
 {
+    INVARIANT(input || share);
     const char *from = input ? input->from : share->from;
     AUTO_FREE char *resolved = from ? path_destination(from) : NULL;
     if (!resolved || (access(resolved, F_OK) < 0 && errno == ENOENT))
