@@ -1,8 +1,10 @@
 """Runs `cordon image`, and looks into its store as docs/images.md describes it."""
 
 import hashlib
+import io
 import json
 import os
+import struct
 import subprocess
 import tempfile
 from pathlib import Path
@@ -47,10 +49,29 @@ class Store:
     def snapshot(self):
         return {path: path.is_file() and path.read_bytes() for path in self.path.rglob("*")}
 
+    def content(self, image):
+        if self.blob(image).exists():
+            return self.blob(image).read_bytes()
+        table = io.BytesIO(self.blob(image).with_suffix(".pieces").read_bytes())
+
+        def number():
+            return int.from_bytes(table.read(4), "little")
+
+        names = [table.read(number() + 1)[:-1].decode() for _ in range(number())]
+        files = [(self.path / "blobs" / name).read_bytes() for name in names]
+        pieces = struct.iter_unpack("<4Q", table.read())
+        content = b"".join(files[file][at : at + size] for _, size, file, at in pieces)
+        assert hashlib.sha256(content).hexdigest() == image["sha256"]
+        return content
+
+    def whole(self, image):
+        """A file with all of its bytes."""
+        return self.space.write(f"{image['sha256']}.squashfs", self.content(image))
+
     def unpack(self, image):
         """By squashfs-tools, which shares no code with the writer."""
         root = Path(tempfile.mkdtemp(dir=self.space.folder)) / "root"
-        subprocess.run(["unsquashfs", "-q", "-n", "-d", root, self.blob(image)], check=True)
+        subprocess.run(["unsquashfs", "-q", "-n", "-d", root, self.whole(image)], check=True)
         return root
 
     def files(self, image):

@@ -27,14 +27,14 @@ def try_build(space, text, *flags, name="app"):
 
 def listing(space, run):
     """Each path of the image with its mode, its owner and any target, by squashfs-tools."""
-    blob = Store(space).blob(json.loads(run.ok().out))
+    blob = Store(space).whole(json.loads(run.ok().out))
     lines = subprocess.check_output(["unsquashfs", "-lln", "-d", "", blob], text=True).splitlines()
     rows = [line.split(None, 5) for line in lines]
     return {row[5].partition(" -> ")[0]: f"{row[0]} {row[1]}" for row in rows if len(row) == 6}
 
 
 def read(space, run, path):
-    blob = Store(space).blob(json.loads(run.ok().out))
+    blob = Store(space).whole(json.loads(run.ok().out))
     return subprocess.check_output(["unsquashfs", "-cat", blob, path], text=True)
 
 

@@ -25,7 +25,7 @@ NAMESPACES = ["mnt", "net", "pid", "ipc", "uts", "cgroup"]
 ANY_THREAD = "writev futex restart_syscall clock_gettime exit_group"
 HOLDING = "tgkill:SIGURG rt_sigreturn"
 MONITOR_CALLS = f"{ANY_THREAD} readv preadv getrandom close"
-SAVING_CALLS = f"{HOLDING} ioctl:get-registers io_uring_enter"
+SAVING_CALLS = f"{HOLDING} ioctl:get-registers ioctl:KVM_SET_USER_MEMORY_REGION io_uring_enter"
 THREAD_CALLS = {
     "vcpu": "ioctl:KVM_RUN ppoll io_uring_enter close",
     "stream": "ppoll readv close",

@@ -68,10 +68,10 @@ static char *key_path(struct error *error)
 bool signing_key_obtain(uint8_t seed[SIGNING_SEED_SIZE], struct error *error)
 {
     AUTO_FREE char *path = key_path(error);
-    if (!path || read_key(&private_form, path, seed, error))
-        return path;
-    if (access(path, F_OK) == 0)
+    if (!path)
         return false;
+    if (access(path, F_OK) == 0)
+        return read_key(&private_form, path, seed, error);
     INVARIANT(getrandom(seed, SIGNING_SEED_SIZE, 0) == SIGNING_SEED_SIZE);
     AUTO_FREE char *pem = encode(&private_form, seed), *text = heap_format("%s\n", pem);
     if (make_file_once(path, text, strlen(text)))
