@@ -31,7 +31,9 @@ echo "user:x:$id:$id::/home/user:/bin/bash" >>/etc/passwd
 echo "user:x:$id:" >>/etc/group
 [ ! -f /etc/shadow ] || echo 'user:*::0:99999:7:::' >>/etc/shadow
 [ ! -d /etc/sudoers.d ] || echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/user
-exec install -d -o $id -g $id /home/user
+! command -v install >/dev/null || exec install -d -o $id -g $id /home/user
+mkdir -p /home/user
+exec chown $id:$id /home/user
 """
 
 
