@@ -38,7 +38,7 @@ LANDING_CALLS = """
     unlinkat fchownat readlinkat symlinkat sendfile fchmodat utimensat utimensat:path
 """
 RESTORING_CALLS = """
-    ioctl:set-registers ioctl:KVM_PRE_FAULT_MEMORY madvise:MADV_POPULATE_WRITE lseek mmap
+    ioctl:set-registers ioctl:KVM_PRE_FAULT_MEMORY madvise:MADV_POPULATE_WRITE mmap
 """
 HELPER_CALLS = """
     read readv writev close brk mmap mremap munmap getrandom rt_sigprocmask restart_syscall
