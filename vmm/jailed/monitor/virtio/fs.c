@@ -65,13 +65,9 @@ static bool send_request(struct fs *fs)
         must_wait(fs, writev(fs->device.backend, request->parts, request->count), POLLOUT))
         return false;
     fs->holds = HOLDS_SENT;
-    if (fs->chain.writable.size == 0) {
+    if (fs->chain.writable.size == 0)
         give_back(fs, 0);
-        return true;
-    }
-    /* Its answer is hardly ever there yet. */
-    fs->device.awaited = (struct pollfd){.fd = fs->device.backend, .events = POLLIN};
-    return false;
+    return true;
 }
 
 /* An answer's size is known only once it is read, so it is the next request that waits. */
