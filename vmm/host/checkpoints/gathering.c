@@ -17,7 +17,8 @@ static int by_address(const void *left, const void *right)
     return (one > other) - (one < other);
 }
 
-bool gathering_open(struct gathering *gathering, const char *name, struct error *error)
+bool gathering_open(struct gathering *gathering, const char *name, bool is_only_saved,
+                    struct error *error)
 {
     AUTO_STRINGS struct string_list names = {0};
     string_list_add(&names, name);
@@ -25,7 +26,10 @@ bool gathering_open(struct gathering *gathering, const char *name, struct error 
     gathering->is_group = strcmp(names.items[0], name) != 0;
     for (size_t i = 0; i < names.count; i++) {
         AUTO_CONNECTION struct connection connection = NO_CONNECTION;
-        json_t *description = control_ask(&connection, names.items[i], "describe", NULL, error);
+        json_t *description =
+            is_only_saved && !gathering->is_group
+                ? json_object()
+                : control_ask(&connection, names.items[i], "describe", NULL, error);
         if (!description)
             return false;
         *ARRAY_PUSH(gathering->members, gathering->count) =
@@ -59,7 +63,8 @@ static bool tell_each(const struct gathering *gathering, size_t count, const cha
 bool gathering_save(struct gathering *gathering, json_t *fields, struct error *error)
 {
     json_auto_t *request = fields;
-    json_object_set_new(request, "pause", json_boolean(gathering->is_group));
+    if (gathering->is_group)
+        json_object_set_new(request, "pause", json_true());
     size_t saved = 0;
     for (; saved < gathering->count; saved++) {
         struct gathered *member = &gathering->members[saved];

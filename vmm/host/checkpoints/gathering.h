@@ -18,7 +18,9 @@ struct gathering {
 
 #define GATHERING(name) __attribute__((cleanup(gathering_free))) struct gathering name = {0}
 
-bool gathering_open(struct gathering *gathering, const char *name, struct error *error);
+/* A lone sandbox that is only saved needs no description, as its snapshot comes with one. */
+bool gathering_open(struct gathering *gathering, const char *name, bool is_only_saved,
+                    struct error *error);
 void gathering_free(struct gathering *gathering);
 
 /* Gives each its snapshot. No member of a group runs between its own save and the last one's, so

@@ -49,7 +49,7 @@ static bool take(const char *name, const char *given, struct error *error)
     GATHERING(gathering);
     AUTO_FREE char *moment = registry_invent_name("at");
     const char *tag = given ?: moment;
-    if (!checkpoint_check_tag(tag, error) || !gathering_open(&gathering, name, error) ||
+    if (!checkpoint_check_tag(tag, error) || !gathering_open(&gathering, name, false, error) ||
         (tag[0] == PASSING_TAG_MARK && !checkpoints_prune(false, error)))
         return false;
     const struct gathered *end = gathering.members + gathering.count;
@@ -76,7 +76,7 @@ static bool rollback_main(struct invocation *invocation, struct error *error)
 {
     GATHERING(gathering);
     const char *tag = invocation->operands.items[1];
-    return gathering_open(&gathering, invocation->operands.items[0], error) &&
+    return gathering_open(&gathering, invocation->operands.items[0], false, error) &&
            gathering_recall(&gathering, tag, error) &&
            gathering_roll_back(&gathering, tag, error) &&
            (!options.json || print_json(json_pack("{ss}", "tag", tag), error));

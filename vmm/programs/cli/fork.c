@@ -177,7 +177,7 @@ static bool fork_all(struct invocation *invocation, uint32_t count, struct error
         AUTO_FREE char *invented = registry_invent_name(name);
         string_list_add(&forks.names, invented);
     }
-    if (!gathering_open(&parents, name, error) ||
+    if (!gathering_open(&parents, name, !tag, error) ||
         !(tag ? recall(&parents, tag, error)
               : gathering_save(&parents, json_pack("{so}", "forks", json_texts(&forks.names)),
                                error)))
