@@ -244,3 +244,27 @@ async def test_services_share_volumes_and_binds_and_only_a_trusted_task_writes_i
         assert ("not permitted" in await shell(first, "touch /work/compose.yaml")) == is_trusted
     assert original.read_text() == ("new\n" if is_trusted else "old\n")
     assert not project.own_folder.exists()
+
+
+async def test_a_fork_has_the_shared_folders_where_its_parent_has_them(task):
+    task.write("work/inner/note", "old\n")
+    task.write("one.conf", "one\n")
+    volumes = '["./work:/work", "./work/inner:/work/again:ro", "./one.conf:/one", "/work/own"]'
+    async with await compose.up(task.plan(f"volumes: {volumes}\nread_only: true")) as project:
+        parent = project.members["default"]
+        assert await shell(parent, "echo kept >/work/own/a") == ""
+        async with await project.fork() as fork:
+            async with await fork.fork() as second:
+                copy = second.members["default"]
+                script = "cat /work/again/note /one /work/own/a; echo new >/work/inner/note"
+                assert await shell(copy, script) == "old\none\nkept\n"
+                assert "Read-only" in await shell(copy, "touch /work/again/note")
+                assert await shell(copy, "find /.cordon-binds -name note") == ""
+        assert await shell(parent, "cat /work/inner/note") == "new\n"
+
+
+async def test_a_fork_that_would_lose_a_mount_is_refused(task):
+    task.write("work/note", "")
+    async with await compose.up(task.plan("volumes: [./work:/work]\ntmpfs: /work/t")) as project:
+        with pytest.raises(CordonError, match="would lose its mount at /work/t"):
+            await project.fork()

@@ -91,9 +91,11 @@ class Member:
         if wait and not ending and self.job is not None:
             raise ServiceFailed(f"the sandbox of the service {self.service.name} was killed")
 
-    async def _set_up(self) -> None:
+    async def set_up(self, lines: list[str]) -> None:
+        if not lines:
+            return
         # The shell stops at the first step that fails, whose message then says which it was.
-        script = "\n".join(["set -e", *self.service.setup])
+        script = "\n".join(["set -e", *lines])
         result = await self.sandbox.exec(
             script, user="0:0", cwd="/", env=ENV, timeout=_SETUP_TIMEOUT, limit=4096
         )
@@ -109,8 +111,7 @@ class Member:
         return await self.sandbox.exec(command, limit=4096, **options)
 
     async def start(self, members: Mapping[str, "Member"]) -> None:
-        if self.service.setup:
-            await self._set_up()
+        await self.set_up(self.service.setup)
         for name, condition in self.service.depends_on.items():
             other = members[name]
             await (other._healthy if condition == "service_healthy" else other._started).wait()

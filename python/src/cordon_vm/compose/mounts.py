@@ -8,7 +8,7 @@ target, so that it hides what the image has there, as in Docker.
 import os
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from shlex import quote
 
@@ -46,6 +46,15 @@ class Sharing:
         return top if any(one.is_relative_to(top) for one in self.written) else None
 
 
+@dataclass(frozen=True)
+class _Mount:
+    line: str
+    share: tuple[str, bool] | None = None
+    """Where its share is laid, and whether that is a folder."""
+    is_in_place: bool = False
+    """It shows what its target had, so making it again loses nothing."""
+
+
 def _mount_bind(source: str, target: str, read_only: bool) -> str:
     mount = f"mount -o bind {quote(source)} {quote(target)}"
     return f"{mount}; mount -o remount,bind,ro {quote(target)}" if read_only else mount
@@ -73,54 +82,62 @@ def _share(service: Service, source: Path, read_only: bool, keys: dict[str, list
     return _stage(service, "share", source, {"write": ["yes"], **keys})
 
 
-def _mount_staged(staged: str, target: str, is_folder: bool, read_only: bool) -> str:
-    parent = quote(str(PurePosixPath(target).parent))
+def _make_place(path: str, is_folder: bool) -> str:
+    parent = quote(str(PurePosixPath(path).parent))
     make = "mkdir -p" if is_folder else f"mkdir -p {parent} && : >"
-    place = f"[ -e {quote(target)} ] || {{ {make} {quote(target)}; }}"
-    return f"{place}; {_mount_bind(staged, target, read_only)}"
+    return f"[ -e {quote(path)} ] || {{ {make} {quote(path)}; }}"
+
+
+def _mount_staged(staged: str, target: str, is_folder: bool, read_only: bool) -> str:
+    return f"{_make_place(target, is_folder)}; {_mount_bind(staged, target, read_only)}"
+
+
+def _mount_share(staged: str, target: str, is_folder: bool, read_only: bool) -> _Mount:
+    return _Mount(_mount_staged(staged, target, is_folder, read_only), (staged, is_folder))
 
 
 def _bind(
     service: Service, volume: Value, target: str, allowed: list[str], sharing: Sharing
-) -> str:
+) -> _Mount:
     volume["bind"].only("create_host_path", "selinux", "propagation")
     source, read_only = volume["source"].host_path(), volume["read_only"].flag()
     top, is_file = sharing.top_of(source), source.is_file()
     if not is_file and not source.is_dir() and (not top or os.path.lexists(source)):
         raise volume.refuse(f"{source} is missing, or is not a file or a folder")
     if not top:
-        return _mount_staged(
-            _stage(service, "input", source, {"allow": allowed}), target, not is_file, True
-        )
+        staged = _stage(service, "input", source, {"allow": allowed})
+        return _Mount(_mount_staged(staged, target, not is_file, True))
     if sharing.trust.refusal and top.is_relative_to(sharing.trust.folder):
         source, keys = sharing.folders.copy_of(top, source), {"unprotect": ["*"]}
     else:
         keys = {"protect": _DEFINITIONS}
     sharing.folders.created.add(source)
     staged = _share(service, source, read_only, {"allow": allowed, **keys})
-    return _mount_staged(staged, target, not is_file, read_only)
+    return _mount_share(staged, target, not is_file, read_only)
 
 
-def _named_volume(service: Service, volume: Value, target: str, sharing: Sharing) -> str:
+def _named_volume(service: Service, volume: Value, target: str, sharing: Sharing) -> _Mount:
     volume["volume"].only()
     name, read_only = volume["source"].optional(), volume["read_only"].flag()
     if not name or name not in sharing.volumes:
-        return f"mkdir -p {quote(target)}; {_mount_bind(target, target, read_only)}"
+        line = f"mkdir -p {quote(target)}; {_mount_bind(target, target, read_only)}"
+        return _Mount(line, is_in_place=True)
     staged = _share(service, sharing.folders.volume(name), read_only, _UNGUARDED)
     # As in Docker, a volume that is still empty gets what the image has at its target.
     there = quote(target)
     fill = f'[ ! -d {there} ] || [ "$(ls -A {staged})" ] || cp -a {there}/. {staged}; '
-    return ("" if read_only else fill) + _mount_staged(staged, target, True, read_only)
+    mount = _mount_share(staged, target, True, read_only)
+    return mount if read_only else replace(mount, line=fill + mount.line)
 
 
 def _volume(
     service: Service, volume: Value, target: str, allowed: list[str], sharing: Sharing
-) -> str:
+) -> _Mount:
     if volume["type"].raw == "provided":
         read_only = volume["read_only"].flag()
         staged = _share(service, volume["shared"].host_path(), read_only, _UNGUARDED)
         sharing.folders.created.add(volume["shared"].host_path())
-        return _mount_staged(staged, target, True, read_only)
+        return _mount_share(staged, target, True, read_only)
     kind = volume.only(*_VOLUME_KEYS)["type"].choice("bind", "volume", "tmpfs")
     if kind == "bind":
         return _bind(service, volume, target, allowed, sharing)
@@ -129,13 +146,28 @@ def _volume(
     size, mode = volume["tmpfs"].only("size", "mode")["size"], volume["tmpfs"]["mode"]
     options = [f"size={size.size()}"] if size else []
     options += [f"mode={mode.matching('(?:0o)?([0-7]{3,5})', 'an octal mode')[1]}"] if mode else []
-    return _mount_tmpfs(target, options + ["ro"] * volume["read_only"].flag())
+    return _Mount(_mount_tmpfs(target, options + ["ro"] * volume["read_only"].flag()))
 
 
 def holds_tasks_files(section: Section) -> bool:
     return (
         section.kind in ("input", "share") and section.keys.get("allow") is not _UNGUARDED["allow"]
     )
+
+
+def _plan_fork(service: Service, mounts: dict[str, _Mount]) -> None:
+    """In a fork, a mount of its parent's share is stale, and so is all that is mounted in it."""
+    tops = [target for target, mount in mounts.items() if mount.share]
+    stale = sorted(one for one in mounts if any(map(PurePosixPath(one).is_relative_to, tops)))
+    service.lost_in_fork = [
+        target for target in stale if not (mounts[target].share or mounts[target].is_in_place)
+    ]
+    # One that was inside another may have gone with it.
+    service.fork_setup += [f"umount -l {quote(target)} || :" for target in reversed(stale)]
+    service.fork_setup += [mounts[target].line for target in stale]
+    service.fork_setup += [
+        f"umount -l {quote(mount.share[0])}" for mount in mounts.values() if mount.share
+    ]
 
 
 def add_mounts(service: Service, written: Value, sharing: Sharing) -> None:
@@ -148,12 +180,16 @@ def add_mounts(service: Service, written: Value, sharing: Sharing) -> None:
     for entry in written["tmpfs"].each():
         path, _, options = entry.text().partition(":")
         target = Value(path, entry.place).guest_path()
-        mounts[target] = _mount_tmpfs(target, options.split(","))
+        mounts[target] = _Mount(_mount_tmpfs(target, options.split(",")))
     if "/" in mounts:
         raise written["volumes"].refuse("nothing can be mounted on /")
-    service.setup += [mounts[target] for target in sorted(mounts)]
-    if any(_STAGING in line for line in mounts.values()):
-        service.setup.append(_mount_tmpfs(_STAGING, ["ro"]))
+    service.setup += [mounts[target].line for target in sorted(mounts)]
+    shares = [mount.share for mount in mounts.values() if mount.share]
+    if any(_STAGING in mount.line for mount in mounts.values()):
+        # A fork's own shares are laid at the same places, which it could not make in the cover.
+        service.setup += [_mount_tmpfs(_STAGING, []), *(_make_place(*share) for share in shares)]
+        service.setup.append(f"mount -o remount,ro {_STAGING}")
+    _plan_fork(service, mounts)
     if written["shm_size"] and (size := written["shm_size"].size()):
         service.setup.append(f"mount -o remount,size={size} /dev/shm")
     if written["read_only"].flag():

@@ -47,6 +47,10 @@ class Service:
     outputs: list[str] = field(default_factory=list)
     setup: list[str] = field(default_factory=list)
     """Lines of shell, for root to run in the guest before anything else."""
+    fork_setup: list[str] = field(default_factory=list)
+    """Likewise, in a fork of it."""
+    lost_in_fork: list[str] = field(default_factory=list)
+    """The targets of the mounts that a fork could not keep."""
     machine: dict[str, list[str]] = field(default_factory=dict)
     sections: list[Section] = field(default_factory=list)
     policy_file: Path | None = None

@@ -59,6 +59,13 @@ class Project:
 
     async def fork(self) -> "Project":
         """Its services go on in the copy, which has the same volumes."""
+        for name, member in self.members.items():
+            if member.service.lost_in_fork and not member.stopped:
+                raise ServiceFailed(
+                    f"the service {name} cannot be forked: the fork would lose its mount at "
+                    f"{visible(member.service.lost_in_fork[0])}, which is inside a shared folder; "
+                    "mount it elsewhere"
+                )
         [group] = await self.group.fork(same_shares=True)
         stems = dict(zip(self.members, self.group.members, strict=True))
         members = {
@@ -66,6 +73,12 @@ class Project:
             for name, member in self.members.items()
             if not member.stopped
         }
+        try:
+            for member in members.values():
+                await member.set_up(member.service.fork_setup)
+        except BaseException as error:
+            await group.__aexit__(type(error))
+            raise
         return Project(group, members, self.plan, self.own_folder)
 
     async def failures(self) -> dict[str, str]:
