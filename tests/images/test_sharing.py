@@ -59,9 +59,10 @@ def test_it_is_the_same_image_after_the_first_and_its_own_first_name_are_gone(st
     assert taken(store) == 0
 
 
-@pytest.mark.parametrize("pattern", ["*.squashfs", "*.partial", "*.pieces"])
-def test_a_piece_that_is_cut_short_is_found(store, second, pattern):
-    [path] = (store.path / "blobs").glob(pattern)
+@pytest.mark.parametrize("part", ["first.squashfs", "second.partial", "second.pieces"])
+def test_a_piece_that_is_cut_short_is_found(store, second, part):
+    name, kind = part.split(".")
+    path = store.blob(store.images()[f"{name}:latest"]).with_suffix(f".{kind}")
     path.chmod(0o600)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     refused = store.call("export", "second", "-")

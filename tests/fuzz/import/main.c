@@ -48,6 +48,16 @@ int supervisor_borrow(const char *path)
     property_broken("only a listed file is borrowed", __LINE__);
 }
 
+/* No input is so large. */
+void supervisor_convert(const struct large_layer *layer, const char *path)
+{
+}
+
+const struct mosaic *supervisor_take_layer(void)
+{
+    abort();
+}
+
 static void list_folder_for(const json_t *entries, struct buffer *listing)
 {
     pack_entries(entries, &folder);

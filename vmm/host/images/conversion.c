@@ -2,70 +2,41 @@
 
 #include <stdio.h>
 #include <sys/param.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "host/images/folder.h"
+#include "host/images/layers.h"
 #include "lib/base/cursor.h"
 #include "lib/base/descriptor.h"
-#include "lib/base/path.h"
-#include "lib/base/status.h"
 #include "lib/formats/json.h"
-#include "lib/jail/spawn.h"
-#include "lib/protocol/import.h"
 
-#define PROGRAM "cordon-import"
-
-static uint64_t size_of(int file)
+static bool convert_layer(struct layers *layers, const struct import_message *message,
+                          const struct source *source, int spool, struct error *error)
 {
-    struct stat status;
-    return fstat(file, &status) == 0 ? (uint64_t)status.st_size : 0;
+    if (!*message->text)
+        return layers_begin(layers, &message->layer,
+                            message->layer.is_spooled ? spool : source->file, error);
+    AUTO_CLOSE int file = folder_lend(source->folder, message->text, error);
+    return file >= 0 && layers_begin(layers, &message->layer, file, error);
 }
 
-bool import_hash(struct import *import, int file, const char *step, struct digest *digest,
-                 struct error *error)
+static bool serve(struct import *import, struct helper *helper, const struct source *source,
+                  int spool, struct error *error)
 {
-    static uint8_t block[256 << 10];
-    struct hasher hasher = hasher_start();
-    for (uint64_t at = 0, total = size_of(file); at < total; at += sizeof block) {
-        size_t size = MIN(sizeof block, total - at);
-        if (step)
-            import_show_progress(import, step, at, total);
-        if (!import_await(import, -1, error))
-            return false;
-        if (!read_exact_at(file, block, size, at))
-            return fail_errno(error, "cannot read it");
-        hasher_add(&hasher, block, size);
-    }
-    *digest = hasher_finish(&hasher);
-    return true;
-}
-
-int import_scratch_file(const struct import *import, struct error *error)
-{
-    int file = open_unnamed_file(import->work.path);
-    if (file < 0)
-        store_cannot_write(error);
-    return file;
-}
-
-static bool serve(struct import *import, struct helper *helper, int folder, struct error *error)
-{
-    while (import_await(import, helper->control, error)) {
-        struct import_message message = {0};
-        if (recv(helper->control, &message, sizeof message - 1, 0) <= 0) {
-            int status = helper_end(helper);
-            helper_explain_death(helper, status, error);
-            return WIFEXITED(status) && WEXITSTATUS(status) == STATUS_FAILED &&
-                   fail(error, PROGRAM " ran out of memory; free some, or make the image smaller");
-        }
+    LAYERS(layers, import);
+    bool going = true;
+    for (struct import_message message; going && importer_hear(import, helper, &message, error);) {
+        if (message.kind == IMPORT_DONE)
+            return true;
         if (message.kind == IMPORT_PROGRESS)
             import_show_progress(import, message.text, message.done, message.total);
-        else if (message.kind != IMPORT_BORROW)
-            return message.kind == IMPORT_DONE || fail(error, "%s", message.text);
-        else if (!helper_lend(helper, folder_lend(folder, message.text, error), error))
-            return false;
+        else if (message.kind == IMPORT_CONVERT)
+            going = convert_layer(&layers, &message, source, spool, error);
+        else
+            going = helper_lend(helper,
+                                message.kind == IMPORT_BORROW
+                                    ? folder_lend(source->folder, message.text, error)
+                                    : layers_take(&layers, error),
+                                error);
     }
     return false;
 }
@@ -86,7 +57,7 @@ static bool read_settings(int file, json_t *record, struct error *error)
 {
     static const char *const lists[] = {"env", "entrypoint", "cmd", "shell", "onbuild"};
     static const char *const texts[] = {"user", "workdir"};
-    size_t size = MIN(size_of(file), IMPORT_SETTINGS_MAX);
+    size_t size = MIN(whole_file(file).size, IMPORT_SETTINGS_MAX);
     AUTO_FREE void *bytes = heap_zeroed(size);
     struct cursor cursor = cursor_over(bytes, read_exact_at(file, bytes, size, 0) ? size : 0);
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
@@ -101,7 +72,7 @@ static bool read_settings(int file, json_t *record, struct error *error)
     json_object_set_new(record, "healthcheck", read_health_check(&cursor));
     const char *folder = record_text(record, "workdir");
     return (cursor_finished(&cursor) && (!*folder || *folder == '/')) ||
-           fail(error, PROGRAM " gave a malformed answer");
+           fail(error, IMPORTER " gave a malformed answer");
 }
 
 /* With no file for the settings, it exports. */
@@ -111,17 +82,15 @@ static bool run_helper(struct import *import, const struct source *source, int b
     struct import_job job = {.is_folder = source->folder >= 0,
                              .has_base = source->base >= 0,
                              .is_export = settings < 0,
-                             .source_size = size_of(source->file)};
+                             .source_size = whole_file(source->file).size};
     snprintf(job.ref, sizeof job.ref, "%s", source->ref ?: "");
+    /* It keeps the files of all of its layers open. */
+    raise_descriptor_limit();
     AUTO_CLOSE int spool = import_scratch_file(import, error);
     const int fds[] = {source->file, spool, blob, settings, source->base};
     struct helper helper = NO_HELPER;
-    bool done = spool >= 0 &&
-                helper_start(&helper,
-                             &(struct helper_spec){PROGRAM, import->waivers, &job, sizeof job, fds,
-                                                   .fd_count = COUNT_OF(fds)},
-                             error) &&
-                serve(import, &helper, source->folder, error);
+    bool done = spool >= 0 && importer_start(import, &helper, &job, fds, COUNT_OF(fds), error) &&
+                serve(import, &helper, source, spool, error);
     helper_end(&helper);
     return done;
 }
@@ -141,6 +110,6 @@ bool conversion_run(struct import *import, const struct source *source, struct e
         !import_hash(import, blob, "storing the image", &digest, error))
         return false;
     json_object_set_new(import->record, "sha256", json_string(digest.hex));
-    json_object_set_new(import->record, "size", json_integer((json_int_t)size_of(blob)));
+    json_object_set_new(import->record, "size", json_integer((json_int_t)whole_file(blob).size));
     return read_settings(settings, import->record, error);
 }

@@ -1,7 +1,7 @@
 /* Running cordon-import, and storing what it makes. */
 #pragma once
 
-#include "host/images/import.h"
+#include "host/images/importer.h"
 #include "lib/base/digest.h"
 
 struct source {
@@ -17,9 +17,3 @@ bool conversion_run(struct import *import, const struct source *source, struct e
 /* Writes `base` as an archive. `file` has its `config` object, and `ref` is its name. */
 bool conversion_export(struct import *import, const struct source *source, int output,
                        struct error *error);
-
-/* Hashes a whole file, as a step of the import; or with no `step`, unseen. */
-bool import_hash(struct import *import, int file, const char *step, struct digest *digest,
-                 struct error *error);
-/* A file with no name on the store's disk; or -1. */
-int import_scratch_file(const struct import *import, struct error *error);

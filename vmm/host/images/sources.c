@@ -28,10 +28,7 @@ static void source_close(struct source *source)
 bool import_identify(struct import *import, const char *source, const char *identity, bool *found,
                      struct error *error)
 {
-    /* Another version may convert the same source better, and this counts such changes within one.
-     */
-    enum { CONVERSION = 3 };
-    AUTO_FREE char *origin = heap_format(CORDON_VERSION " %d %s", CONVERSION, identity);
+    AUTO_FREE char *origin = heap_format(IMPORT_CONVERSION " %s", identity);
     char now[32];
     struct tm calendar = calendar_of(clock_read(CLOCK_REALTIME));
     strftime(now, sizeof now, "%Y-%m-%dT%H:%M:%SZ", &calendar);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -32,7 +33,8 @@ char *store_record_path(const char *store, const char *name)
 
 char *store_blob_path(const char *store, const json_t *record)
 {
-    return heap_format("%s/blobs/%s" WHOLE_SUFFIX, store, record_text(record, "sha256"));
+    return heap_format("%s/blobs/%s%s", store, record_text(record, "sha256"),
+                       json_object_get(record, "name") ? WHOLE_SUFFIX : WHOLE_LAYER_SUFFIX);
 }
 
 /* On failure, errno is ENOENT only if there is no such file. */
@@ -116,6 +118,23 @@ bool store_open_blob(const char *store, const json_t *record, int *blob, struct 
         return true;
     }
     return fail_remedy(error, "import or pull %s again", record_text(record, "name"));
+}
+
+int store_open_sound_blob(const char *store, const json_t *record)
+{
+    static uint8_t block[256 << 10];
+    AUTO_CLOSE int blob = -1;
+    AUTO_MOSAIC struct mosaic bytes = {0};
+    if (!store_open_blob(store, record, &blob, &(struct error){0}) || !mosaic_open(&bytes, blob))
+        return -1;
+    struct hasher hasher = hasher_start();
+    for (uint64_t at = 0, size;
+         (size = MIN(sizeof block, bytes.size - at)) > 0 && mosaic_read(&bytes, block, size, at);
+         at += size)
+        hasher_add(&hasher, block, size);
+    return strcmp(hasher_finish(&hasher).hex, record_text(record, "sha256")) == 0
+               ? descriptor_take(&blob)
+               : -1;
 }
 
 char *store_find_record(const char *store, const char *name)

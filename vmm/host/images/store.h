@@ -11,8 +11,10 @@
 /* A record has the later format only if its blob is stored in pieces. */
 enum { STORE_FORMAT = 1, STORE_FORMAT_IN_PIECES = 2 };
 
-/* After a blob's hash. The last follows the whole name of a file of one of the first two kinds. */
+/* After a blob's hash. The last follows the whole name of a file of one of the first three kinds.
+ */
 #define WHOLE_SUFFIX ".squashfs"
+#define WHOLE_LAYER_SUFFIX ".layer"
 #define PARTIAL_SUFFIX ".partial"
 #define PIECES_SUFFIX ".pieces"
 #define ANCHORS_SUFFIX ".anchors"
@@ -33,6 +35,9 @@ bool store_read_pieces(const char *store, const json_t *record, struct string_li
 /* Gives a file or a bundle (mosaic.h). Fails if the blob is missing, or is not of the recorded
  * size. */
 bool store_open_blob(const char *store, const json_t *record, int *blob, struct error *error);
+
+/* The same for one of a record's `layers`, but only if its bytes have its hash; else -1. */
+int store_open_sound_blob(const char *store, const json_t *record);
 
 /* Appends to an array every record that can be read, and fails if there is one that cannot. */
 bool store_list(const char *store, json_t *records, struct error *error);

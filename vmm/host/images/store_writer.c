@@ -67,6 +67,23 @@ static uint64_t sweep_work(int lock)
     return freed;
 }
 
+/* Adds the hashes of the blobs that hold its bytes. */
+static bool name_blobs(const char *store, const json_t *record, json_t *named)
+{
+    AUTO_STRINGS struct string_list files = {0};
+    AUTO_BUFFER struct buffer pieces = {0};
+    if (!store_read_pieces(store, record, &files, &pieces) && errno != ENOENT)
+        return false;
+    string_list_add(&files, record_text(record, "sha256"));
+    for (size_t i = 0; i < files.count; i++)
+        json_object_setn_new(named, files.items[i], strcspn(files.items[i], "."), json_true());
+    const json_t *layers = json_object_get(record, "layers");
+    for (size_t i = 0; i < json_array_size(layers); i++)
+        if (!name_blobs(store, json_array_get(layers, i), named))
+            return false;
+    return true;
+}
+
 /* A record that cannot be read may name any blob, so while there is one, all are kept. */
 static uint64_t sweep_blobs(const char *store, int lock)
 {
@@ -76,16 +93,9 @@ static uint64_t sweep_blobs(const char *store, int lock)
     AUTO_STRINGS struct string_list names = {0};
     if (!store_list(store, records, &(struct error){0}) || !list_folder(folder, &names))
         return 0;
-    for (size_t i = 0; i < json_array_size(records); i++) {
-        const json_t *record = json_array_get(records, i);
-        AUTO_STRINGS struct string_list files = {0};
-        AUTO_BUFFER struct buffer pieces = {0};
-        if (!store_read_pieces(store, record, &files, &pieces) && errno != ENOENT)
+    for (size_t i = 0; i < json_array_size(records); i++)
+        if (!name_blobs(store, json_array_get(records, i), named))
             return 0;
-        string_list_add(&files, record_text(record, "sha256"));
-        for (size_t j = 0; j < files.count; j++)
-            json_object_setn_new(named, files.items[j], strcspn(files.items[j], "."), json_true());
-    }
     uint64_t freed = 0;
     for (size_t i = 0; i < names.count; i++)
         if (!json_object_getn(named, names.items[i], strcspn(names.items[i], ".")))
@@ -127,12 +137,23 @@ static int create_file(const struct store_work *work, const char *name)
     return openat(work->folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
-int store_create_blob(const struct store_work *work, struct error *error)
+static int create_blob(const struct store_work *work, const char *name, struct error *error)
 {
-    int blob = create_file(work, NEW_BLOB);
+    int blob = create_file(work, name);
     if (blob < 0)
         store_cannot_write(error);
     return blob;
+}
+
+int store_create_blob(const struct store_work *work, struct error *error)
+{
+    return create_blob(work, NEW_BLOB, error);
+}
+
+int store_create_layer(const struct store_work *work, const struct digest *origin,
+                       struct error *error)
+{
+    return create_blob(work, origin->hex, error);
 }
 
 static bool sync_file(int folder, const char *path)
@@ -184,14 +205,15 @@ static bool put_beside_blobs(const struct store_work *work, const char *stem, co
 
 /* A file that others have pieces of must keep its bytes. So a blob that is there already, perhaps
  * damaged, is stored again whole. */
-static bool put_blob(const struct store_work *work, int lock, json_t *record)
+static bool put_blob(const struct store_work *work, int lock, const char *file, json_t *record)
 {
     LIKENESS(likeness);
     AUTO_BUFFER struct buffer table = {0};
     AUTO_CLOSE int blobs = open_folder(lock, "blobs"),
-                   blob = openat(work->folder, NEW_BLOB, O_RDWR | O_CLOEXEC);
+                   blob = openat(work->folder, file, O_RDWR | O_CLOEXEC);
     const char *hash = record_text(record, "sha256");
-    AUTO_FREE char *whole = heap_format("%s" WHOLE_SUFFIX, hash),
+    AUTO_FREE char *whole_path = store_blob_path(work->store, record);
+    AUTO_FREE char *whole = heap_string(path_name(whole_path)),
                    *partial = heap_format("%s" PARTIAL_SUFFIX, hash);
     bool is_new = faccessat(blobs, whole, F_OK, 0) < 0 && faccessat(blobs, partial, F_OK, 0) < 0;
     if (!likeness_find(&likeness, blobs, blob, is_new))
@@ -209,10 +231,25 @@ static bool put_blob(const struct store_work *work, int lock, json_t *record)
     json_object_set_new(record, "format",
                         json_integer(shares ? STORE_FORMAT_IN_PIECES : STORE_FORMAT));
     return fchmod(blob, 0400) == 0 && fsync(blob) == 0 &&
-           move_into_place(work, NEW_BLOB, heap_format("%s/blobs/%s", work->store, name)) &&
+           move_into_place(work, file, heap_format("%s/blobs/%s", work->store, name)) &&
            (!shares || put_beside_blobs(work, hash, PIECES_SUFFIX, &table)) &&
            (likeness.anchors.length == 0 ||
             put_beside_blobs(work, name, ANCHORS_SUFFIX, &likeness.anchors));
+}
+
+/* They follow their image, and so keep only what that lacks. Another import may have been first. */
+static bool put_layers(const struct store_work *work, int lock, const json_t *layers)
+{
+    for (size_t i = 0; i < json_array_size(layers); i++) {
+        json_t *layer = json_array_get(layers, i);
+        const char *file = record_text(layer, "origin");
+        if (faccessat(work->folder, file, F_OK, 0) < 0)
+            continue;
+        AUTO_CLOSE int stored = store_open_sound_blob(work->store, layer);
+        if (stored < 0 && !put_blob(work, lock, file, layer))
+            return false;
+    }
+    return true;
 }
 
 bool store_commit(const struct store_work *work, json_t *record, struct error *error)
@@ -220,8 +257,10 @@ bool store_commit(const struct store_work *work, json_t *record, struct error *e
     AUTO_CLOSE int lock = lock_folder(AT_FDCWD, work->store, LOCK_EX);
     if (lock < 0)
         return store_cannot_write(error);
-    bool stored =
-        (put_blob(work, lock, record) && publish_record(work, record)) || store_cannot_write(error);
+    bool stored = (put_blob(work, lock, NEW_BLOB, record) &&
+                   put_layers(work, lock, json_object_get(record, "layers")) &&
+                   publish_record(work, record)) ||
+                  store_cannot_write(error);
     sweep_blobs(work->store, lock);
     return stored;
 }

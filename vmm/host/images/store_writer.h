@@ -6,6 +6,7 @@
 #include <jansson.h>
 #include <stdint.h>
 
+#include "lib/base/digest.h"
 #include "lib/base/error.h"
 
 struct store_work {
@@ -23,6 +24,10 @@ void store_work_end(struct store_work *work);
 
 /* Makes the file that store_commit takes for the blob. -1 on failure. */
 int store_create_blob(const struct store_work *work, struct error *error);
+/* Likewise, for the one of the record's `layers` that has this origin. */
+int store_create_layer(const struct store_work *work, const struct digest *origin,
+                       struct error *error);
+
 /* Puts the blob into the store, under the record's `sha256` and `name`, and sets its `format`. */
 bool store_commit(const struct store_work *work, json_t *record, struct error *error);
 /* Looks for a stored image with the `origin` of `record`. If there is one, it completes `record`

@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include "jailed/import/blocks.h"
 #include "lib/base/digest.h"
 #include "lib/base/error.h"
 
@@ -11,7 +12,8 @@ struct content {
     int fd; /* -1 while it has a path and is not open */
     uint64_t offset;
     uint64_t size;
-    char *path; /* in the source folder; else NULL */
+    char *path;                  /* in the source folder; else NULL */
+    const struct blocks *blocks; /* if it is in a converted layer, and cannot be read as below */
 };
 
 /* Opens the content if need be. It stays open until content_close. */

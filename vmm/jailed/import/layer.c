@@ -12,18 +12,35 @@
 enum { TAR_BLOCK = 512 };
 
 struct reader {
-    struct tree *tree;
+    entry_taker *take;
+    void *context;
     struct stream *stream;
     struct archive *tar;
     bool padded;
     uint64_t data_end; /* of the last entry, in the stream */
 };
 
-bool digest_check(const struct digest *actual, const struct digest *expected, struct error *error)
+static bool is_whiteout(const struct layer_entry *entry)
 {
-    return !expected || strcmp(actual->hex, expected->hex) == 0 ||
-           fail(error, "it has the wrong digest: sha256:%s, not sha256:%s; get or make it again",
-                actual->hex, expected->hex);
+    AUTO_FREE char *clean = path_clean(entry->path);
+    return strncmp(path_name(clean), WHITEOUT, strlen(WHITEOUT)) == 0;
+}
+
+bool entry_has_content(const struct layer_entry *entry)
+{
+    return S_ISREG(entry->mode) && !*entry->hard_link && !is_whiteout(entry);
+}
+
+bool layer_take_entry(void *tree, const struct layer_entry *entry, struct content **place,
+                      struct error *error)
+{
+    *place = NULL;
+    if (is_whiteout(entry))
+        return tree_add_whiteout(tree, entry, error);
+    struct node *node = tree_add(tree, entry, error);
+    if (node && entry_has_content(entry))
+        *place = &node->content;
+    return node;
 }
 
 /* umoci's layers may end with their last file's last byte, which Docker accepts. */
@@ -118,12 +135,9 @@ static bool add_entry(struct reader *reader, struct archive_entry *header, struc
         return fail(error, "its owner's number does not fit in 32 bits; make the image again");
     if (!*entry.hard_link && !(entry.mode & S_IFMT))
         return fail(error, "it is no kind of file; make the image again");
-    AUTO_FREE char *clean = path_clean(entry.path);
-    if (strncmp(path_name(clean), WHITEOUT, strlen(WHITEOUT)) == 0)
-        return tree_add_whiteout(reader->tree, &entry, error);
-    struct node *node = tree_add(reader->tree, &entry, error);
-    return node &&
-           (!S_ISREG(entry.mode) || *entry.hard_link || keep_file(reader, header, &node->content));
+    struct content *place;
+    return reader->take(reader->context, &entry, &place, error) &&
+           (!place || keep_file(reader, header, place));
 }
 
 /* In the C locale, libarchive warns of a name that is not ASCII and leaves its bytes alone. In a
@@ -134,9 +148,14 @@ static bool is_usable(struct archive *tar, int result)
            (result == ARCHIVE_WARN && strstr(archive_error_string(tar) ?: "", "be converted"));
 }
 
+static void archive_close(struct archive **tar)
+{
+    archive_read_free(*tar);
+}
+
 static bool read_tar(struct reader *reader, bool needs_end_mark, struct error *error)
 {
-    struct archive *tar = reader->tar;
+    __attribute__((cleanup(archive_close))) struct archive *tar = reader->tar = archive_read_new();
     archive_read_support_format_tar(tar);
     archive_read_support_format_empty(tar);
     if (archive_read_open2(tar, reader, NULL, feed_tar, skip_tar, NULL) != ARCHIVE_OK)
@@ -178,12 +197,23 @@ bool layer_add(struct tree *tree, const struct layer *layer, const char *label, 
         (stream.packing == PACKING_NONE && !digest_check(&stored, layer->unpacked, error)))
         return false;
     tree->layer++;
-    struct reader reader = {.tree = tree, .stream = &stream, .tar = archive_read_new()};
-    bool read = read_tar(&reader, !layer->unpacked, error);
-    archive_read_free(reader.tar);
+    bool read = read_tar(&(struct reader){layer_take_entry, tree, .stream = &stream},
+                         !layer->unpacked, error);
     struct digest unpacked = hasher_finish(&stream.hasher);
     return read &&
            (stream.packing == PACKING_NONE || digest_check(&unpacked, layer->unpacked, error));
+}
+
+bool layer_read(struct content *content, struct digest *digest, entry_taker *take, void *context,
+                struct error *error)
+{
+    AUTO_STREAM struct stream stream;
+    if (!stream_open(&stream, content, error) ||
+        !read_tar(&(struct reader){take, context, .stream = &stream}, false, error))
+        return false;
+    if (stream.packing != PACKING_NONE)
+        *digest = hasher_finish(&stream.hasher);
+    return true;
 }
 
 bool layer_add_listing(struct tree *tree, struct content *listing, struct error *error)

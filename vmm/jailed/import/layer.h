@@ -17,7 +17,17 @@ bool layer_add(struct tree *tree, const struct layer *layer, const char *label,
 /* The supervisor's listing of a folder. */
 bool layer_add_listing(struct tree *tree, struct content *listing, struct error *error);
 
-/* Fails unless `expected` is NULL or the same. */
-bool digest_check(const struct digest *actual, const struct digest *expected, struct error *error);
+/* Takes one entry, and gives the place for its content, or NULL if it has none to keep. */
+typedef bool entry_taker(void *context, const struct layer_entry *entry, struct content **place,
+                         struct error *error);
+
+/* That of layer_add. Its context is the tree. */
+entry_taker layer_take_entry;
+
+bool entry_has_content(const struct layer_entry *entry);
+
+/* Reads a layer whose digest is `*digest`, and leaves there that of its tar archive. */
+bool layer_read(struct content *content, struct digest *digest, entry_taker *take, void *context,
+                struct error *error);
 /* The image at IMPORT_FD_BASE. */
 bool layer_add_stored(struct tree *tree, struct error *error);

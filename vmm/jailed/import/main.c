@@ -10,6 +10,7 @@
 
 #include "jailed/import/bundle.h"
 #include "jailed/import/choice.h"
+#include "jailed/import/converted.h"
 #include "jailed/import/export.h"
 #include "jailed/import/layer.h"
 #include "jailed/import/squash.h"
@@ -100,6 +101,25 @@ static bool write_settings(const json_t *settings, struct error *error)
            store_cannot_write(error);
 }
 
+/* A build keeps its layers in a cache of its own. */
+static bool is_converted_apart(const struct blob *blob, const struct import_job *job)
+{
+    return blob->content->size >= IMPORT_LARGE_LAYER && !job->has_base;
+}
+
+static void begin_conversions(const struct bundle *bundle, const struct import_job *job)
+{
+    for (uint32_t i = 0; i < bundle->layer_count; i++) {
+        const struct content *content = bundle->layers[i].content;
+        if (is_converted_apart(&bundle->layers[i], job))
+            supervisor_convert(&(struct large_layer){i + 1, (uint32_t)bundle->layer_count,
+                                                     content->fd == IMPORT_FD_SPOOL,
+                                                     content->offset, content->size,
+                                                     bundle->layers[i].digest},
+                               content->path);
+    }
+}
+
 static bool convert_bundle(struct tree *files, const struct import_job *job, struct error *error)
 {
     static struct bundle bundle;
@@ -110,6 +130,7 @@ static bool convert_bundle(struct tree *files, const struct import_job *job, str
     const json_t *digests = json_object_get(rootfs, "diff_ids");
     if (!rootfs || json_array_size(digests) != bundle.layer_count)
         return fail(error, "its config does not list its layers; give a container image");
+    begin_conversions(&bundle, job);
     struct tree *root = tree_new();
     if (job->has_base && !layer_add_stored(root, error))
         return false;
@@ -119,7 +140,9 @@ static bool convert_bundle(struct tree *files, const struct import_job *job, str
         struct digest unpacked;
         struct layer layer = {blob->content, *blob->digest.hex ? &blob->digest : NULL, &unpacked};
         if (!digest_from_json(json_array_get(digests, i), &unpacked, error) ||
-            !layer_add(root, &layer, label, error))
+            !(is_converted_apart(blob, job)
+                  ? converted_add(root, supervisor_take_layer(), &unpacked, error)
+                  : layer_add(root, &layer, label, error)))
             return fail_within(error, "%s", label);
     }
     return squash_write(root, error);
@@ -180,9 +203,12 @@ int main(void)
     struct error error;
     prepare_libraries();
     limit_memory();
-    bool converted =
-        helper_receive_job(&job, sizeof job, &waivers, &error) &&
-        jail_enter(waivers, NO_RIGHTS, &error) && (!job.has_base || unsquash_open(&error)) &&
-        jail_seal(&import_filter, &error) && (job.is_export ? export_write : convert)(&job, &error);
+    bool converted = helper_receive_job(&job, sizeof job, &waivers, &error) &&
+                     jail_enter(waivers, NO_RIGHTS, &error) &&
+                     (!job.has_base || unsquash_open(&error)) &&
+                     jail_seal(&import_filter, &error) &&
+                     (job.is_export  ? export_write
+                      : job.is_layer ? converted_write
+                                     : convert)(&job, &error);
     supervisor_finish(converted ? NULL : &error);
 }

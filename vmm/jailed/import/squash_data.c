@@ -9,8 +9,6 @@
 #include "lib/base/descriptor.h"
 #include "lib/protocol/import.h"
 
-enum { NOT_COMPRESSED = 1 << 24 };
-
 static int write_at(sqfs_file_t *file, sqfs_u64 offset, const void *bytes, size_t size)
 {
     struct squash_data *data = (struct squash_data *)file;
@@ -72,14 +70,57 @@ static bool write_block(struct squash_data *data, const uint8_t *bytes, uint32_t
         data, write_at(&data->file, data->size, shrank ? packed : bytes, shrank ? *stored : size));
 }
 
+static bool copy_block(struct squash_data *data, const struct blocks *from, uint64_t *start,
+                       uint32_t stored)
+{
+    const uint8_t *block = blocks_read(from, start, stored, data->error);
+    return block && squash_check(data, write_at(&data->file, data->size, block,
+                                                stored & ~(uint32_t)NOT_COMPRESSED));
+}
+
+static bool unpack_into_fragment(struct squash_data *data, uint32_t to, const struct blocks *from,
+                                 uint64_t offset, uint64_t size)
+{
+    const uint8_t *fragment = blocks_unpack_fragment(from, data->error);
+    return fragment && memcpy(data->fragment + to, fragment + offset, size);
+}
+
+static bool read_unread(struct squash_data *data)
+{
+    const struct blocks *unread = data->unread;
+    data->unread = NULL;
+    return !unread || unpack_into_fragment(data, 0, unread, 0, data->fragment_size);
+}
+
+/* A layer's fragment is copied only if all of its files are here, so none that was removed is. */
+static bool write_fragment(struct squash_data *data, uint32_t *stored)
+{
+    if (!data->unread || data->unread->fragment_size != data->fragment_size)
+        return read_unread(data) && write_block(data, data->fragment, data->fragment_size, stored);
+    struct blocks whole = *data->unread;
+    *stored = cursor_u32(&whole.sizes);
+    return copy_block(data, &whole, &whole.start, *stored);
+}
+
 bool squash_data_finish(struct squash_data *data)
 {
     uint64_t start = data->size;
-    uint32_t size = data->fragment_size, stored, index;
+    uint32_t stored, index;
+    bool written =
+        data->fragment_size == 0 ||
+        (write_fragment(data, &stored) &&
+         squash_check(data, sqfs_frag_table_append(data->fragments, start, stored, &index)));
     data->fragment_size = 0;
-    return size == 0 ||
-           (write_block(data, data->fragment, size, &stored) &&
-            squash_check(data, sqfs_frag_table_append(data->fragments, start, stored, &index)));
+    data->unread = NULL;
+    return written;
+}
+
+static bool continues_unread(const struct squash_data *data, const struct content *content)
+{
+    const struct blocks *unread = data->unread, *own = content->blocks;
+    return own && content->offset == data->fragment_size &&
+           (data->fragment_size == 0 ||
+            (unread && unread->layer == own->layer && unread->start == own->start));
 }
 
 static bool add_fragment(struct squash_data *data, struct content *content,
@@ -89,26 +130,40 @@ static bool add_fragment(struct squash_data *data, struct content *content,
         return false;
     file->fragment_idx = (uint32_t)sqfs_frag_table_get_size(data->fragments);
     file->fragment_offset = data->fragment_size;
+    if (continues_unread(data, content))
+        data->unread = content->blocks;
+    else if (!read_unread(data) ||
+             !(content->blocks ? unpack_into_fragment(data, file->fragment_offset, content->blocks,
+                                                      content->offset, content->size)
+                               : content_read(content, 0, data->fragment + file->fragment_offset,
+                                              content->size, data->error)))
+        return false;
     data->fragment_size += (uint32_t)content->size;
     supervisor_advance(content->size);
-    return content_read(content, 0, data->fragment + file->fragment_offset, content->size,
-                        data->error);
+    return true;
+}
+
+static bool convert_block(struct squash_data *data, struct content *content, uint64_t offset,
+                          uint32_t size, uint32_t *stored)
+{
+    static uint8_t block[SQUASH_BLOCK_SIZE];
+    return content_read(content, offset, block, size, data->error) &&
+           (is_all_zeros(block, size) || write_block(data, block, size, stored));
 }
 
 static bool add_blocks(struct squash_data *data, struct content *content,
                        sqfs_inode_generic_t *inode)
 {
-    static uint8_t block[SQUASH_BLOCK_SIZE];
+    struct blocks rest = content->blocks ? *content->blocks : (struct blocks){0};
     uint32_t *stored = inode->extra;
     inode->data.file_ext.blocks_start = data->size;
-    for (uint64_t at = 0; at < content->size; at += sizeof block, stored++) {
-        uint32_t size = (uint32_t)MIN(sizeof block, content->size - at);
-        if (!content_read(content, at, block, size, data->error))
+    for (uint64_t at = 0; at < content->size; at += SQUASH_BLOCK_SIZE, stored++) {
+        uint32_t size = (uint32_t)MIN(SQUASH_BLOCK_SIZE, content->size - at);
+        *stored = cursor_u32(&rest.sizes);
+        if (!(rest.layer ? copy_block(data, &rest, &rest.start, *stored)
+                         : convert_block(data, content, at, size, stored)))
             return false;
-        if (is_all_zeros(block, size))
-            inode->data.file_ext.sparse += size;
-        else if (!write_block(data, block, size, stored))
-            return false;
+        inode->data.file_ext.sparse += *stored ? 0 : size;
         supervisor_advance(size);
     }
     /* With no blocks at all, tools would take the file for empty. */
@@ -119,7 +174,7 @@ static bool add_blocks(struct squash_data *data, struct content *content,
 
 sqfs_inode_generic_t *squash_data_add(struct squash_data *data, struct content *content)
 {
-    bool small = content->size > 0 && content->size < SQUASH_BLOCK_SIZE;
+    bool small = is_small_file(content->size);
     size_t list_size = small ? 0 : howmany(content->size, SQUASH_BLOCK_SIZE) * sizeof(uint32_t);
     sqfs_inode_generic_t *inode = heap_zeroed(sizeof *inode + list_size);
     inode->payload_bytes_available = inode->payload_bytes_used = (uint32_t)list_size;

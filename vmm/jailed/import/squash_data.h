@@ -9,9 +9,6 @@
 
 #include "jailed/import/content.h"
 
-/* As in the built-in images. */
-enum { SQUASH_BLOCK_SIZE = 64 << 10 };
-
 struct squash_data {
     sqfs_file_t file; /* how libsquashfs writes to it; first, so that the two convert */
     uint64_t size;
@@ -24,6 +21,8 @@ struct squash_data {
     sqfs_frag_table_t *fragments;
     uint8_t fragment[SQUASH_BLOCK_SIZE];
     uint32_t fragment_size;
+    /* While the fragment is just the beginning of a converted layer's, that one is not read. */
+    const struct blocks *unread;
 };
 
 /* Leaves room for the superblock. */

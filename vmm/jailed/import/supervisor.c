@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "lib/base/descriptor.h"
+#include "lib/base/heap.h"
 #include "lib/base/status.h"
 #include "lib/jail/helper.h"
 #include "lib/protocol/import.h"
@@ -13,6 +14,8 @@
 enum { BYTES_BETWEEN_REPORTS = 8 << 20 };
 
 static struct import_message step = {.kind = IMPORT_PROGRESS};
+
+#define TOO_MANY_FILES (&(struct error){"too many files are open; raise `ulimit -n`"})
 
 static void send_message(const struct import_message *message)
 {
@@ -48,8 +51,25 @@ int supervisor_borrow(const char *path)
 
     int file;
     if ((file = helper_take_loan()) < 0)
-        supervisor_finish(&(struct error){"too many files are open; raise `ulimit -n`"});
+        supervisor_finish(TOO_MANY_FILES);
     return file;
+}
+
+void supervisor_convert(const struct large_layer *layer, const char *path)
+{
+    struct import_message request = {.kind = IMPORT_CONVERT, .layer = *layer};
+    snprintf(request.text, sizeof request.text, "%s", path ?: "");
+    send_message(&request);
+}
+
+const struct mosaic *supervisor_take_layer(void)
+{
+    send_message(&(struct import_message){.kind = IMPORT_TAKE_LAYER});
+    AUTO_CLOSE int bundle = helper_take_loan();
+    struct mosaic *layer = heap_zeroed(sizeof *layer);
+    if (bundle < 0 || !mosaic_open_bundle(layer, bundle))
+        supervisor_finish(TOO_MANY_FILES);
+    return layer;
 }
 
 void supervisor_finish(const struct error *error)

@@ -71,6 +71,13 @@ static bool count_entry(struct tree *tree, uint64_t bytes, size_t metadata, stru
                 size_text(IMPORT_METADATA_MAX).text);
 }
 
+bool tree_count(struct tree *tree, const struct layer_entry *entry, const char *name,
+                struct error *error)
+{
+    return count_entry(tree, entry->size,
+                       strlen(name) + strlen(entry->target) + entry->attributes.left, error);
+}
+
 static void touch(const struct tree *tree, struct name *name)
 {
     for (; name && name->layer != tree->layer; name = name->folder->self)
@@ -211,8 +218,7 @@ struct node *tree_add(struct tree *tree, const struct layer_entry *entry, struct
     struct node *folder = find_folder(&walk, entry->path, &last);
     if (!folder)
         return walk.failed ? NULL : stop(&walk, "it lies beneath something that is not a folder");
-    if (!count_entry(tree, entry->size,
-                     strlen(last) + strlen(entry->target) + entry->attributes.left, error))
+    if (!tree_count(tree, entry, last, error))
         return NULL;
     bool is_folder = S_ISDIR(entry->mode) && !*entry->hard_link;
     if (!*last && !is_folder)

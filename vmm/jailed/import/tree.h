@@ -43,6 +43,10 @@ struct tree {
 
 struct tree *tree_new(void);
 
+/* Holds an entry of that name to the limits, and adds nothing. */
+bool tree_count(struct tree *tree, const struct layer_entry *entry, const char *name,
+                struct error *error);
+
 /* Puts an entry in place of what has its path; only a folder over a folder keeps what is in it.
  * Symlinks on the way there are followed, within the tree. Returns the node, whose content the
  * caller fills in if it is a new plain file; or NULL. */

@@ -45,8 +45,11 @@ static bool open_plain(struct mosaic *mosaic, int fd)
 bool mosaic_open(struct mosaic *mosaic, int fd)
 {
     *mosaic = (struct mosaic){0};
-    if (!is_bundle_of_pieces(fd))
-        return open_plain(mosaic, fd);
+    return (is_bundle_of_pieces(fd) ? mosaic_open_bundle : open_plain)(mosaic, fd);
+}
+
+bool mosaic_open_bundle(struct mosaic *mosaic, int fd)
+{
     int fds[1 + MOSAIC_FILES_MAX], flags = MSG_PEEK | MSG_DONTWAIT;
     uint64_t numbers[2] = {0};
     ssize_t size = passing_receive(fd, numbers, sizeof numbers, fds, COUNT_OF(fds), &flags);

@@ -33,6 +33,7 @@ bool is_bundle_of_pieces(int fd);
 
 /* The descriptor stays the caller's. A plain file's pieces leave out its larger holes. */
 bool mosaic_open(struct mosaic *mosaic, int fd);
+bool mosaic_open_bundle(struct mosaic *empty, int fd);
 void mosaic_close(struct mosaic *mosaic);
 
 /* Whether its pieces are as its type says, and in files that it has. */
