@@ -45,4 +45,5 @@ _Noreturn void serve_streams(void);
 
 /* As a VM's first process: mounts the disks, and makes the channel to the host stdin and stdout. */
 bool machine_start(struct error *error);
+bool machine_open_channel(struct error *error);
 _Noreturn void machine_end(void);

@@ -38,6 +38,13 @@ static bool raise_network(struct error *error)
                                  error);
 }
 
+bool machine_open_channel(struct error *error)
+{
+    AUTO_CLOSE int channel = getenv("bench_vsock") ? dial_host() : serial_port_open();
+    return (dup2(channel, STDIN_FILENO) >= 0 && dup2(channel, STDOUT_FILENO) >= 0) ||
+           fail(error, "there is no channel to the host");
+}
+
 bool machine_start(struct error *error)
 {
     if (!system_mount("dev", "/dev", "devtmpfs", 0, NULL, error) ||
@@ -55,9 +62,8 @@ bool machine_start(struct error *error)
         !system_mount("work", ROOT WORK_FOLDER, "virtiofs", 0, NULL, error))
         return false;
     reserve_standard_descriptors();
-    AUTO_CLOSE int channel = getenv("bench_vsock") ? dial_host() : serial_port_open();
-    if (dup2(channel, STDIN_FILENO) < 0 || dup2(channel, STDOUT_FILENO) < 0)
-        return fail(error, "there is no channel to the host");
+    if (!machine_open_channel(error))
+        return false;
     return (chroot(ROOT) == 0 && chdir("/") == 0) || fail_errno(error, "cannot enter the image");
 }
 

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "bench/driver.h"
@@ -88,16 +89,27 @@ static int enter_jail(void)
     return 1;
 }
 
-static _Noreturn void be_init(bool serving)
+static void run_echo(void)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        execl("/bin/echo", "echo", "hello", NULL);
+        _exit(1);
+    }
+    waitpid(child, NULL, 0);
+}
+
+/* To `resume` is to serve until a snapshot breaks the channel, and then to echo. */
+static _Noreturn void be_init(const char *task)
 {
     struct error error;
-    struct request request = {.text = "exec echo hello"};
-    if (!machine_start(&error))
-        fprintf(stderr, "%s\n", error.message);
-    else if (serving)
+    bool is_up = machine_start(&error), resumes = strcmp(task, "resume") == 0;
+    if (is_up && strcmp(task, "echo") != 0)
         serve();
-    else if (work_shell(&request))
-        dprintf(STDOUT_FILENO, "%s\n", request.answer);
+    if (!is_up || (resumes && !machine_open_channel(&error)))
+        fprintf(stderr, "%s\n", error.message);
+    else if (strcmp(task, "serve") != 0)
+        run_echo();
     machine_end();
 }
 
@@ -107,7 +119,7 @@ int main(int argc, char **argv)
     /* The kernel passes the settings on its command line that it does not know to init. */
     const char *task = getenv("bench_task");
     if (task && getpid() == 1)
-        be_init(strcmp(task, "serve") == 0);
+        be_init(task);
     if (argc == 1)
         return enter_jail();
     if (strcmp(role, "exit") == 0)

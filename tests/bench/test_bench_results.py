@@ -71,9 +71,10 @@ def test_figures_follow_from_the_samples_alone(space):
 
 def test_each_start_target_has_its_own_peer(space):
     start = {"bubblewrap": 100, "crun": 200, "qemu": 2000, "cordon-cold": 1000, "cordon": 150}
-    start["firecracker"] = 1000
+    start |= {"firecracker-jailed": 1000, "firecracker-restored": 400}
     assert verdicts(space, start={name: around(ms) for name, ms in start.items()}) == {
-        "firecracker": ("met", "missed"),
+        "firecracker-jailed": ("met", "missed"),
+        "firecracker-restored": ("met", "met"),
         "crun": ("met", None),
         "bubblewrap": (None, "missed"),
         "qemu": ("met", "missed"),

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "lib/protocol/machine.h"
 #include "tools/bench/site.h"
 
 enum backend_id {
@@ -12,6 +13,8 @@ enum backend_id {
     RUNSC,
     QEMU,
     FIRECRACKER,
+    FIRECRACKER_JAILED,
+    FIRECRACKER_RESTORED,
     CORDON_COLD,
     CORDON,
     /* The same in other circumstances, for the few workloads that compare those. */
@@ -23,8 +26,10 @@ enum backend_id {
 };
 
 #define ONLY(id) (1U << (id))
-#define ALL_BACKENDS (ONLY(CORDON + 1) - 1)
-#define CORDON_VARIANTS (ONLY(BACKEND_COUNT) - 1 - ALL_BACKENDS)
+#define STARTERS (ONLY(CORDON + 1) - 1)
+/* Those that can run any work. */
+#define ALL_BACKENDS (STARTERS - ONLY(FIRECRACKER_JAILED) - ONLY(FIRECRACKER_RESTORED))
+#define CORDON_VARIANTS (ONLY(BACKEND_COUNT) - 1 - STARTERS)
 
 enum network { NETWORK_NONE, NETWORK_TCP, NETWORK_TLS };
 
@@ -64,14 +69,17 @@ struct backend {
     const char *rule; /* Cordon's: what its rule says beside the server's place */
     /* Makes what a sandbox needs, and the command that runs it. */
     bool (*prepare)(struct box *, struct launch *, struct error *);
+    /* What that command must be told once it runs, if anything. */
+    bool (*prompt)(struct box *, struct error *);
     /* The command that runs `echo hello` in a sandbox that is serving. */
     bool (*exec)(struct box *, struct launch *, struct error *);
     void (*remove)(struct box *);
 };
 
 extern const struct backend native_backend, bubblewrap_backend, crun_backend, runsc_backend,
-    qemu_backend, firecracker_backend, cordon_cold_backend, cordon_backend, cordon_crowded_backend,
-    cordon_named_backend, cordon_ended_backend, cordon_baseline_backend;
+    qemu_backend, firecracker_backend, jailed_firecracker_backend, restored_firecracker_backend,
+    cordon_cold_backend, cordon_backend, cordon_crowded_backend, cordon_named_backend,
+    cordon_ended_backend, cordon_baseline_backend;
 extern const struct backend *const backends[BACKEND_COUNT];
 
 /* Its entry in the results, whose `state` is "ready" if it can be tried here. */
@@ -89,6 +97,9 @@ bool box_start(struct box *box, const struct launch *launch, struct error *error
 bool box_finish(struct box *box, struct error *error);
 bool check_hello(struct buffer *printed, struct error *error);
 
+/* Of a sandbox that has been started. */
+bool box_await_driver(struct box *box, struct error *error);
+
 /* Starts the sandbox with the driver in it, and waits until that answers. */
 bool box_serve(struct box *box, struct error *error);
 /* Starts the sandbox, has it run one command, and leaves it with nothing to do. */
@@ -98,6 +109,15 @@ PRINTF_LIKE(4)
 bool box_ask(struct box *box, const char *expected, struct error *error, const char *format, ...);
 /* Copies so many MiB between a file of the host and "copied" in the work folder. */
 bool box_copy(struct box *box, const char *path, uint64_t size, bool inward, struct error *error);
+
+/* Where a VM of another VMM finds its writable disk. */
+#define DISK_PATH "/proc/self/fd/3"
+
+/* Cordon's kernel arguments, for the empty policy. */
+struct machine cordons_machine(void);
+
+/* Gives a serving VM that disk. */
+bool box_add_disk(struct box *box, struct launch *launch, struct error *error);
 
 bool cordon_start(struct box *box, struct error *error);
 bool cordon_copy(struct box *box, const char *host, const char *guest, bool inward,

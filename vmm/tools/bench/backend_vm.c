@@ -1,6 +1,5 @@
-/* Other VMMs, with the kernel, its arguments, the CPUs, the memory and the disks of Cordon's empty
+/* QEMU, with the kernel, its arguments, the CPUs, the memory and the disks of Cordon's empty
  * policy. */
-#include <fcntl.h>
 #include <inttypes.h>
 
 #include "bench/contract.h"
@@ -8,20 +7,16 @@
 #include "host/sandbox/scratch_disk.h"
 #include "lib/base/architecture.h"
 #include "lib/base/descriptor.h"
-#include "lib/base/meeting.h"
 #include "lib/base/path.h"
 #include "lib/base/places.h"
-#include "lib/formats/json.h"
 #include "tools/bench/backend.h"
 
-#define DISK_PATH "/proc/self/fd/3"
-
-static struct machine cordons_machine(void)
+struct machine cordons_machine(void)
 {
     return machine_for_policy(&(struct policy){.cpus = VM_CPUS, .memory = VM_MEMORY}, false);
 }
 
-static bool add_disk(struct box *box, struct launch *launch, struct error *error)
+bool box_add_disk(struct box *box, struct launch *launch, struct error *error)
 {
     if (!box->serving)
         return true;
@@ -45,7 +40,7 @@ static bool prepare_qemu(struct box *box, struct launch *launch, struct error *e
     AUTO_FREE char *image_path = root_image_path(box->root);
     AUTO_FREE char *image = option_text(image_path);
     struct machine machine = cordons_machine();
-    if (!launch_add_tool(launch, box->backend->program, error) || !add_disk(box, launch, error))
+    if (!launch_add_tool(launch, box->backend->program, error) || !box_add_disk(box, launch, error))
         return false;
     launch_add(launch, "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
                "-machine", ARCHITECTURE_QEMU_MACHINE, "-accel", "kvm", "-cpu", "host", "-kernel",
@@ -92,55 +87,4 @@ const struct backend qemu_backend = {
     .server = "10.0.2.2",
     .is_vm = true,
     .prepare = prepare_qemu,
-};
-
-static json_t *drive(const char *name, const char *path, bool read_only)
-{
-    return json_pack("{ss so sb sb}", "drive_id", name, "path_on_host", json_text(path),
-                     "is_root_device", false, "is_read_only", read_only);
-}
-
-/* Cordon's kernel has no serial port, and Firecracker no other console, so the guest dials the host
- * by vsock. Firecracker exits on the keyboard controller's reset, and the last `reboot=` counts. */
-static bool prepare_firecracker(struct box *box, struct launch *launch, struct error *error)
-{
-    AUTO_FREE char *kernel = place_of_builtin("kernel/" ARCHITECTURE_KERNEL_FILE);
-    AUTO_FREE char *initramfs = place_of_builtin("bench/initramfs.cpio");
-    AUTO_FREE char *image = root_image_path(box->root);
-    AUTO_FREE char *path = path_join(box->folder, "config.json");
-    AUTO_FREE char *vsock = path_join(box->folder, "v");
-    AUTO_FREE char *dialled = heap_format("v_%d", DRIVER_VSOCK_PORT);
-    struct machine machine = cordons_machine();
-    AUTO_FREE char *arguments =
-        heap_format("%s reboot=k bench_vsock=1 rdinit=" DRIVER " bench_task=%s",
-                    machine.command_line, box->serving ? "serve" : "echo");
-    json_t *drives = json_pack("[o]", drive("image", image, true));
-    if (box->serving)
-        json_array_append_new(drives, drive("work", DISK_PATH, false));
-    json_auto_t *config = json_pack(
-        "{s{so so ss} so s{si sI} s{si so}}", "boot-source", "kernel_image_path", json_text(kernel),
-        "initrd_path", json_text(initramfs), "boot_args", arguments, "drives", drives,
-        "machine-config", "vcpu_count", VM_CPUS, "mem_size_mib", (json_int_t)(VM_MEMORY >> 20),
-        "vsock", "guest_cid", 3, "uds_path", json_text(vsock));
-    AUTO_FREE char *text = json_line(config);
-    AUTO_CLOSE int folder = open(box->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if ((box->listener = socket_listen_in(folder, dialled)) < 0)
-        return fail_errno(error, "cannot listen in %s", box->folder);
-    if (!file_write(path, text, error) || !launch_add_tool(launch, box->backend->program, error))
-        return false;
-    launch_add(launch, "--no-api", "--config-file", path);
-    return add_disk(box, launch, error);
-}
-
-const struct backend firecracker_backend = {
-    .name = "firecracker",
-    .title = "Firecracker",
-    .setup =
-        "Started from a configuration file, with no API and no jailer, on Cordon's kernel. The "
-        "image is its read-only root, with no overlay; it writes to a disk like Cordon's. It "
-        "has no egress here, as that takes a TAP device on the host.",
-    .program = "firecracker",
-    .source = "the Firecracker project's releases",
-    .is_vm = true,
-    .prepare = prepare_firecracker,
 };

@@ -81,7 +81,7 @@ bool box_start(struct box *box, const struct launch *launch, struct error *error
         return false;
     if (!box->serving)
         descriptor_close(&box->process.input);
-    return true;
+    return !box->backend->prompt || box->backend->prompt(box, error);
 }
 
 static bool open_channel(struct box *box, struct error *error)
@@ -190,12 +190,17 @@ bool box_ask(struct box *box, const char *expected, struct error *error, const c
     return answered;
 }
 
+bool box_await_driver(struct box *box, struct error *error)
+{
+    return open_channel(box, error) && box_ask(box, "1", error, "ping 1");
+}
+
 bool box_serve(struct box *box, struct error *error)
 {
     LAUNCH(launch);
     box->serving = true;
     return box_prepare(box, &launch, error) && box_start(box, &launch, error) &&
-           open_channel(box, error) && box_ask(box, "1", error, "ping 1");
+           box_await_driver(box, error);
 }
 
 bool box_idle(struct box *box, struct error *error)

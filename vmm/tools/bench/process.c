@@ -113,7 +113,7 @@ static _Noreturn void become(const struct launch *launch, const int fds[4])
     setsid();
     signals_reset();
     if (arrange_descriptors(fds, 4) && (!launch->root || enter_root(launch)) &&
-        prctl(PR_SET_PDEATHSIG, SIGKILL) == 0) {
+        (!launch->folder || chdir(launch->folder) == 0) && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0) {
         *started_at = clock_now();
         execv(launch->words.items[0], launch->words.items);
     }

@@ -14,6 +14,7 @@ struct launch {
     struct string_list words; /* the first is a path */
     const char *root;         /* if set, the program runs with this as its root, */
     const char *work;         /* and with this, if set, as its work folder */
+    const char *folder;       /* if set, its working directory */
     const int *kept;          /* if set, the program's descriptor 3 */
 };
 

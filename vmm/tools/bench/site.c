@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <sched.h>
+#include <sys/inotify.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -20,6 +21,7 @@ bool site_open(struct site *site, struct error *error)
                           .cordon = place_of_builtin("cordon"),
                           .kit = place_of_builtin("bench" KIT_FOLDER),
                           .driver = place_of_builtin("bench" DRIVER),
+                          .watcher = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
                           .server = NO_PROCESS,
                           .tls_server = NO_PROCESS};
     if (access(site->driver, X_OK) < 0)
@@ -54,6 +56,7 @@ void site_close(struct site *site)
     }
     for (size_t i = 0; i < ROOT_COUNT; i++)
         free(site->roots[i]);
+    descriptor_close(&site->watcher);
     free(site->folder);
     free(site->unpacked);
     free(site->cordon);

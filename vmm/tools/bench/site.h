@@ -18,6 +18,7 @@ struct site {
     char *cordon, *kit, *driver;
     char *roots[ROOT_COUNT];
     unsigned boxes_made;
+    int watcher; /* of inotify(7); closing one takes long enough to show in a start */
     struct process server, tls_server;
     unsigned port, tls_port;
     char *certificate;

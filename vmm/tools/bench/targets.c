@@ -14,8 +14,9 @@ static const struct target {
 } targets[] = {
     {"Start to exit, from a template", "start", CORDON, CRUN, 1, 0},
     {"Start to exit, from a template", "start", CORDON, BUBBLEWRAP, 0, 1},
+    {"Start to exit, from a template", "start", CORDON, FIRECRACKER_RESTORED, 1, 0.5},
     {"Start to exit, cold", "start", CORDON_COLD, QEMU, 0.6, 0.4},
-    {"Start to exit, cold", "start", CORDON_COLD, FIRECRACKER, 1.1, 0.9},
+    {"Start to exit, cold", "start", CORDON_COLD, FIRECRACKER_JAILED, 1.1, 0.9},
     {"Exec round trip", "exec", CORDON, CRUN, 0.5, 0.25},
     {"Python test suite", "python", CORDON, RUNSC, 1, 0},
     {"Python test suite", "python", CORDON, QEMU, 1.02, 0.95},

@@ -47,7 +47,7 @@
 
 const struct workload workloads[WORKLOAD_COUNT] = {
     {"start", NULL, "Start to exit", MILLISECONDS, ROUNDS(15, 3), .size = {1, 1, 1},
-     .stage = STAGE_STARTS, .backends = ALL_BACKENDS, .sample = sample_start,
+     .stage = STAGE_STARTS, .backends = STARTERS, .sample = sample_start,
      .note = "`echo` in a new sandbox of cordon/base, until the command has exited and its output "
              "has ended. No process of any sandbox is alive beforehand. Cordon alone gives the task "
              "a writable root and keeps a log."},
