@@ -76,3 +76,33 @@ def test_another_policy_is_judged_by_itself_and_no_credential_is_kept(space, sou
     (source / "key").write_text(credentials.pem())
     run(space, source, "allow = key\n").ok()
     assert kept(space) == []
+
+
+def test_a_kept_disk_has_new_canaries_that_fire_and_gives_patches_and_checkpoints(space, source):
+    space.cordon("prune", "--templates").ok()
+    policy = (
+        f"[input in]\nfrom = {source}\npath = /in\n[canary key]\npath = /root/key\n"
+        "[tripwire seen]\nwhen = canary:key\ndo = log\n"
+        "[canary note]\npath = /in/note\ntext = mine\n[output patch]\nchanges = in\nto = patch\n"
+    )
+    time.sleep(0.1)
+    seen = set()
+    for number in range(3):
+        done = space.run(f"cat /root/key; echo {number} >>/in/small", policy).ok()
+        assert [each["tripwire"] for each in done.result["tripwires"]] == ["seen"]
+        assert f" one\n+{number}\n" in (space.folder / "patch").read_text()
+        (space.folder / "patch").unlink()
+        assert len(done.out) == 65
+        seen |= {done.out, *kept(space)}
+    assert len(seen) == 3 + 1
+    assert space.run("cat /in/note", policy).result["outcome"] == "tripwire"
+    assert space.run("true", policy.replace("/in/note", "/in/small")).status == 125
+
+    space.cordon("start", "--name", "box", "-p", space.write("box.ini", policy)).ok()
+    try:
+        space.cordon("checkpoint", "box", "early").ok()
+        key = space.cordon("exec", "box", "--", "cat", "/root/key").ok().out
+        space.cordon("rollback", "box", "early").ok()
+        assert space.cordon("exec", "box", "--", "cat", "/root/key").ok().out == key not in seen
+    finally:
+        space.cordon("stop", "box")

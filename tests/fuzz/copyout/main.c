@@ -151,7 +151,9 @@ static void as_patch(int tree)
     AUTO_BUFFER struct buffer patch = {0};
     AUTO_CLOSE int file = memory_file_of(&patch);
     AUTO_CLOSE int spool = memory_file_of(&patch);
-    PROPERTY(changes_write(&(struct changes_job){tree, input_disk, &map, file, SIZE_LIMIT, spool,
+    AUTO_MOSAIC struct mosaic disk;
+    INVARIANT(mosaic_open(&disk, input_disk));
+    PROPERTY(changes_write(&(struct changes_job){tree, &disk, &map, file, SIZE_LIMIT, spool,
                                                  4 * SIZE_LIMIT, &(struct string_list){0}},
                            &report) ||
                  *report.error.message,

@@ -45,3 +45,11 @@ bool canary_pack(struct erofs_writer *disk, uint32_t index, const struct string_
     return erofs_allocate(disk, node, extent->size, &extent->offset) &&
            write_all_at(disk->fd, buffer_bytes(&content), content.length, extent->offset);
 }
+
+bool canary_renew(int file, const struct string_list *lines, struct packed_input *packed)
+{
+    AUTO_BUFFER struct buffer content = {0};
+    write_content(lines, &content);
+    packed->digest = digest_of(buffer_bytes(&content), content.length);
+    return write_all_at(file, buffer_bytes(&content), content.length, packed->map.extents->offset);
+}

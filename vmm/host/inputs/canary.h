@@ -9,3 +9,6 @@
  * the cause of a failure in errno. */
 bool canary_pack(struct erofs_writer *disk, uint32_t index, const struct string_list *lines,
                  struct packed_input *packed);
+
+/* Writes it again, with new made-up lines, at the offset that it has on a disk which was kept. */
+bool canary_renew(int file, const struct string_list *lines, struct packed_input *packed);

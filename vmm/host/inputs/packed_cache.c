@@ -30,7 +30,7 @@ static int open_cache(struct error *error)
     return path ? private_folder_open(path, error) : -1;
 }
 
-static struct digest slot_of(const struct input_source *sources, size_t count, bool variant)
+static struct digest slot_of(const struct packing *packing)
 {
     AUTO_BUFFER struct buffer said = {0};
     AUTO_FREE char *scanner = place_of_builtin("cordon-scan");
@@ -41,8 +41,10 @@ static struct digest slot_of(const struct input_source *sources, size_t count, b
         stat(programs[i], &status);
         buffer_add(&said, &status.st_mtim, sizeof status.st_mtim);
     }
-    buffer_put_u32(&said, variant);
-    for (const struct input_source *source = sources; source < sources + count; source++) {
+    buffer_put_u64(&said, packing->variant->length);
+    buffer_add(&said, buffer_bytes(packing->variant), packing->variant->length);
+    for (const struct input_source *source = packing->sources;
+         source < packing->sources + packing->count; source++) {
         buffer_put_string(&said, source->from);
         buffer_put_string(&said, source->name);
         buffer_put_strings(&said, source->exclude);
@@ -54,19 +56,17 @@ static struct digest slot_of(const struct input_source *sources, size_t count, b
     return hasher_finish(&hasher);
 }
 
-static char *name_entry(const struct input_source *sources, size_t count, bool variant,
-                        bool must_be_settled)
+static char *name_entry(const struct packing *packing, bool must_be_settled)
 {
     struct fingerprint fingerprint = {.hasher = hasher_start(), .must_be_settled = must_be_settled};
     AUTO_BUFFER struct buffer boot = {0};
     bool is_known = read_file(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 64, &boot);
     hasher_add(&fingerprint.hasher, buffer_bytes(&boot), boot.length);
-    for (size_t i = 0; is_known && i < count; i++)
-        is_known = fingerprint_add(&fingerprint, &sources[i]);
+    for (size_t i = 0; is_known && i < packing->count; i++)
+        is_known = fingerprint_add(&fingerprint, &packing->sources[i]);
     struct digest digest = hasher_finish(&fingerprint.hasher);
     return is_known && (fingerprint.entries >= WORTH_ENTRIES || fingerprint.bytes >= WORTH_BYTES)
-               ? heap_format("%.*s-%s", SLOT_LENGTH, slot_of(sources, count, variant).hex,
-                             digest.hex)
+               ? heap_format("%.*s-%s", SLOT_LENGTH, slot_of(packing).hex, digest.hex)
                : NULL;
 }
 
@@ -121,12 +121,11 @@ static int recall(const char *entry, struct packed_input *packed, size_t count)
     return -1;
 }
 
-int packed_cache_find(const struct input_source *sources, size_t count, bool variant,
-                      struct packed_input *packed, char **entry)
+int packed_cache_find(const struct packing *packing, struct packed_input *packed, char **entry)
 {
-    AUTO_FREE char *name = name_entry(sources, count, variant, false);
-    int disk = name ? recall(name, packed, count) : -1;
-    *entry = name && disk < 0 ? name_entry(sources, count, variant, true) : NULL;
+    AUTO_FREE char *name = name_entry(packing, false);
+    int disk = name ? recall(name, packed, packing->parts) : -1;
+    *entry = name && disk < 0 ? name_entry(packing, true) : NULL;
     return disk;
 }
 

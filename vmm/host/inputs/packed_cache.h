@@ -4,10 +4,17 @@
 #include "host/inputs/source.h"
 #include "lib/formats/packed_input.h"
 
-/* Gives the kept disk, and fills in `packed`, one for each source. Else it gives -1, and `*entry`
- * is then a new string if the inputs are worth keeping. `variant` tells disks of them apart. */
-int packed_cache_find(const struct input_source *sources, size_t count, bool variant,
-                      struct packed_input *packed, char **entry);
+/* What a disk is made from. */
+struct packing {
+    const struct input_source *sources;
+    size_t count;
+    const struct buffer *variant; /* all else that tells disks of them apart */
+    size_t parts;                 /* on the disk: one for each source, and then any others */
+};
+
+/* Gives the kept disk, and fills in `packed`, one for each part. Else it gives -1, and `*entry`
+ * is then a new string if the inputs are worth keeping. */
+int packed_cache_find(const struct packing *packing, struct packed_input *packed, char **entry);
 /* For inputs that were packed after that. Failing to keep them costs only time. */
 void packed_cache_keep(const char *entry, int disk, const struct packed_input *packed,
                        size_t count);

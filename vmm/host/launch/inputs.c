@@ -10,6 +10,7 @@
 #include "lib/base/descriptor.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/formats/mosaic_making.h"
 #include "lib/policy/tripwire_sections.h"
 #include "lib/protocol/staging.h"
 
@@ -31,9 +32,19 @@ static bool report_input(struct sandbox_plan *plan, uint32_t index, struct error
     return record_input(&plan->audit, packed, error);
 }
 
-static bool pack_canary(struct sandbox_plan *plan, struct erofs_writer *disk,
-                        const struct policy_canary *canary, struct error *error)
+static struct packed_input *name_canary(struct sandbox_plan *plan, size_t index)
 {
+    const struct policy_canary *canary = &plan->policy->tripwires.canaries[index];
+    struct packed_input *packed = &plan->inputs[plan->policy->input_count + index];
+    packed->name = heap_format(CANARY_PREFIX "%s", canary->name);
+    packed->path = heap_string(canary->path);
+    return packed;
+}
+
+static bool pack_canary(struct sandbox_plan *plan, struct erofs_writer *disk, size_t index,
+                        struct error *error)
+{
+    const struct policy_canary *canary = &plan->policy->tripwires.canaries[index];
     for (size_t i = 0; i < plan->policy->input_count; i++) {
         const struct packed_input *input = &plan->inputs[i];
         if (path_within(canary->path, input->path) &&
@@ -41,11 +52,8 @@ static bool pack_canary(struct sandbox_plan *plan, struct erofs_writer *disk,
             return fail(error, "[canary %s] would hide a file of [input %s]; `exclude` that there",
                         canary->name, input->name);
     }
-    uint32_t index = (uint32_t)plan->input_count;
-    struct packed_input *packed = ARRAY_PUSH(plan->inputs, plan->input_count);
-    *packed = (struct packed_input){.name = heap_format(CANARY_PREFIX "%s", canary->name),
-                                    .path = heap_string(canary->path)};
-    return canary_pack(disk, index, &canary->text, packed) ||
+    return canary_pack(disk, (uint32_t)(plan->policy->input_count + index), &canary->text,
+                       name_canary(plan, index)) ||
            fail_errno(error, "cannot write the input disk");
 }
 
@@ -69,7 +77,7 @@ static bool pack_anew(struct sandbox_plan *plan, const struct input_source *sour
             return false;
     }
     for (size_t i = 0; i < policy->tripwires.canary_count; i++)
-        if (!pack_canary(plan, &disk, &policy->tripwires.canaries[i], error))
+        if (!pack_canary(plan, &disk, i, error))
             return false;
     /* The monitor gets a descriptor that cannot write. */
     plan->input_disk = erofs_finish(&disk) ? reopen_read_only(file) : -1;
@@ -78,6 +86,39 @@ static bool pack_anew(struct sandbox_plan *plan, const struct input_source *sour
     if (entry)
         packed_cache_keep(entry, file, plan->inputs, plan->input_count);
     return true;
+}
+
+/* Each run has canaries of its own, which are laid over those of the disk that was kept. */
+static bool renew_canaries(struct sandbox_plan *plan, struct error *error)
+{
+    const struct tripwire_policy *tripwires = &plan->policy->tripwires;
+    struct piece pieces[POLICY_SECTIONS_MAX];
+    AUTO_CLOSE int file = scratch_file_make(error), kept = descriptor_take(&plan->input_disk);
+    AUTO_MOSAIC struct mosaic disk = {0};
+    if (file < 0)
+        return false;
+    bool is_written = mosaic_open(&disk, kept);
+    for (size_t i = 0; is_written && i < tripwires->canary_count; i++) {
+        struct packed_input *packed = name_canary(plan, i);
+        pieces[i] = (struct piece){.offset = packed->map.extents->offset, .size = packed->bytes};
+        is_written = canary_renew(file, &tripwires->canaries[i].text, packed);
+    }
+    return (is_written && mosaic_lay(&disk, file, pieces, tripwires->canary_count) &&
+            (plan->input_disk = mosaic_bundle(&disk)) >= 0) ||
+           fail_errno(error, "cannot write the input disk");
+}
+
+static void describe_variant(const struct sandbox_plan *plan, struct buffer *variant)
+{
+    const struct policy *policy = plan->policy;
+    buffer_put_u32(variant, plan->kernel.is_users);
+    for (size_t i = 0; i < policy->tripwires.canary_count; i++) {
+        buffer_put_string(variant, policy->tripwires.canaries[i].path);
+        buffer_put_strings(variant, &policy->tripwires.canaries[i].text);
+        /* Where the inputs lie decides whether it would hide a file. */
+        for (size_t j = 0; j < policy->input_count; j++)
+            buffer_put_string(variant, policy->inputs[j].path);
+    }
 }
 
 static bool pack_all(struct sandbox_plan *plan, const struct string_list *reserved,
@@ -94,18 +135,21 @@ static bool pack_all(struct sandbox_plan *plan, const struct string_list *reserv
         sources[i] =
             input_source_of(&policy->inputs[i], policy->inputs[i].from, reserved, plan->waivers);
         sources[i].secrets = &plan->secrets;
-        *ARRAY_PUSH(plan->inputs, plan->input_count) = (struct packed_input){0};
     }
-    /* A canary is made anew for each run. */
-    if (policy->tripwires.canary_count == 0 && policy->shares_templates)
-        plan->input_disk = packed_cache_find(sources, policy->input_count, plan->kernel.is_users,
-                                             plan->inputs, &entry);
+    while (plan->input_count < policy->input_count + policy->tripwires.canary_count)
+        *ARRAY_PUSH(plan->inputs, plan->input_count) = (struct packed_input){0};
+    AUTO_BUFFER struct buffer variant = {0};
+    describe_variant(plan, &variant);
+    if (policy->shares_templates)
+        plan->input_disk = packed_cache_find(
+            &(struct packing){sources, policy->input_count, &variant, plan->input_count},
+            plan->inputs, &entry);
     if (plan->input_disk < 0)
         return pack_anew(plan, sources, entry, error);
     for (uint32_t i = 0; i < policy->input_count; i++)
         if (!report_input(plan, i, error))
             return false;
-    return true;
+    return policy->tripwires.canary_count == 0 || renew_canaries(plan, error);
 }
 
 static bool holds_canary(const struct sandbox_plan *plan, const struct policy_canary *canary)

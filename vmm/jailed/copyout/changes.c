@@ -179,7 +179,7 @@ static bool compare(const struct changes_job *job, const struct side *originals,
 bool changes_write(const struct changes_job *job, struct copyout_report *report)
 {
     struct side originals = {job->originals ? *job->originals : (struct extent_map){0},
-                             job->originals ? job->input_disk : job->spool, job->spool, 0};
+                             job->originals ? job->input_disk : NULL, job->spool, 0};
     bool complete = job->originals ||
                     side_receive(&originals, job->tree, NULL, job->spool_limit, &report->error);
     struct side received = {

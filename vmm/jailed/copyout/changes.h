@@ -2,11 +2,12 @@
 #pragma once
 
 #include "lib/formats/extents.h"
+#include "lib/formats/mosaic.h"
 #include "lib/protocol/copyout.h"
 
 struct changes_job {
     int tree;
-    int input_disk;
+    const struct mosaic *input_disk;
     const struct extent_map *originals; /* NULL if they come first, as a tree of their own */
     int patch;
     uint64_t size_limit;

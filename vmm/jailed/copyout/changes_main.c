@@ -8,13 +8,14 @@
 
 static struct extent_map originals;
 static struct string_list withheld;
+static struct mosaic input_disk;
 static bool has_originals;
 
 static bool copy(const struct copyout_job *job, struct copyout_report *report)
 {
     return (has_originals || job->is_of_image ||
             fail(&report->error, "cannot read the input's extent map")) &&
-           changes_write(&(struct changes_job){COPYOUT_FD_TREE, COPYOUT_FD_INPUT_DISK,
+           changes_write(&(struct changes_job){COPYOUT_FD_TREE, &input_disk,
                                                job->is_of_image ? NULL : &originals,
                                                COPYOUT_FD_TARGET, job->size_limit, COPYOUT_FD_SPOOL,
                                                job->spool_limit, &withheld},
@@ -30,7 +31,8 @@ static bool read_originals(void)
     struct cursor cursor = cursor_over(buffer_bytes(&encoded), encoded.length);
     cursor_strings(&cursor, &withheld);
     string_list_sort(&withheld);
-    return extent_map_decode(&cursor, &originals);
+    return extent_map_decode(&cursor, &originals) &&
+           mosaic_open(&input_disk, COPYOUT_FD_INPUT_DISK);
 }
 
 int main(void)

@@ -104,9 +104,10 @@ bool side_read(const struct side *side, const struct extent *file, struct buffer
         return fail(
             error, "%s is over %s, too large for a patch; bring it back by an output with a `path`",
             file->path, size_text(SIDE_FILE_SIZE_MAX).text);
-    if (!read_exact_at(file->offset & SIDE_SPOOLED ? side->spool : side->input_disk,
-                       buffer_reserve(content, file->size + 1), file->size,
-                       file->offset & ~SIDE_SPOOLED))
+    uint8_t *bytes = buffer_reserve(content, file->size + 1);
+    if (file->offset & SIDE_SPOOLED || !side->input_disk
+            ? !read_exact_at(side->spool, bytes, file->size, file->offset & ~SIDE_SPOOLED)
+            : !mosaic_read(side->input_disk, bytes, file->size, file->offset))
         return fail_errno(error, "cannot read %s", file->path);
     content->length = file->size;
     return true;

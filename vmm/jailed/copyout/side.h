@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/formats/extents.h"
+#include "lib/formats/mosaic.h"
 
 /* Both versions of a file are held in memory. */
 enum { SIDE_FILE_SIZE_MAX = 256 * 1024 * 1024 };
@@ -11,7 +12,8 @@ enum { SIDE_FILE_SIZE_MAX = 256 * 1024 * 1024 };
 
 struct side {
     struct extent_map map;
-    int input_disk, spool;
+    const struct mosaic *input_disk; /* NULL if the originals are in the spool too */
+    int spool;
     uint64_t spool_end;
 };
 

@@ -61,6 +61,8 @@ static void set_allowances(const struct process *process, unsigned most[KIND_COU
         most[DISK] = most[RING] = 2U + declares_input_disk(policy);
         most[EVENT] = 2 * (2 + most[DISK] + most[UNIX_SOCKET]); /* two for each device */
         most[DISK] += (unsigned)count_files(sandbox_plan(process->sandbox)->image.fd) - 1;
+        if (declares_input_disk(policy))
+            most[DISK] += (unsigned)count_files(sandbox_plan(process->sandbox)->input_disk) - 1;
         most[DISK] += policy->modules != NULL; /* they follow the image on its device */
         break;
     case ROLE_PACKETS:
@@ -139,7 +141,7 @@ static bool sort_one(const struct look *look, const char *number, unsigned count
         kind = NOTHING;
     else if (is_file(&status, sandbox_life(sandbox)->scratch_disk) ||
              (!writes && (is_piece_of(&status, sandbox_plan(sandbox)->image.fd) ||
-                          is_file(&status, sandbox_plan(sandbox)->input_disk) ||
+                          is_piece_of(&status, sandbox_plan(sandbox)->input_disk) ||
                           is_file(&status, sandbox_plan(sandbox)->kernel.modules))))
         kind = DISK;
 
