@@ -1,15 +1,10 @@
 """A walk through a tree of checkpoints."""
 
-import json
 import random
 
 import boxes
 from boxes import COUNTER, SMALL
-
-
-def space_taken(space):
-    rows = json.loads(space.cordon("df", "--json").ok().out)
-    return next(row["bytes"] for row in rows if row["kind"] == "checkpoints")
+from scaling import space_taken
 
 
 def search(space, steps, depth):
@@ -18,7 +13,7 @@ def search(space, steps, depth):
     box = boxes.start(space, SMALL)
     box.out(COUNTER + " echo root >/path; echo root >/tmp/path; mkdir /data")
     space.cordon("checkpoint", box.name, "root").ok()
-    paths, at, first = {"root": ["root"]}, "root", space_taken(space)
+    paths, at, first = {"root": ["root"]}, "root", space_taken(space, "checkpoints")
     look = "echo $(cat /path) / $(cat /tmp/path) / $(cd /data; cat * /dev/null | uniq | sort)"
     for step in range(steps):
         tag, path = f"s{step}", paths[at]
@@ -33,4 +28,4 @@ def search(space, steps, depth):
         seen = box.out(f"echo 3 >/proc/sys/vm/drop_caches; {look}").split()
         assert seen == [*paths[at], "/", *paths[at], "/", *sorted(paths[at][1:])]
     assert max(map(len, paths.values())) > depth
-    return (space_taken(space) - first) / steps
+    return (space_taken(space, "checkpoints") - first) / steps

@@ -7,7 +7,8 @@ from boxes import ASK, COUNTER, SERVE, SMALL, start_group
 from connected import rule
 from harness import MIB, read_audit, tripwire
 from mocks import Echo, Web
-from searching import search, space_taken
+from scaling import space_taken
+from searching import search
 
 
 def test_each_checkpoint_has_its_files_and_memory_and_takes_what_was_written(space):
@@ -27,7 +28,7 @@ def test_a_checkpoint_is_forked_restored_and_compared_and_outlives_its_sandbox(s
     box.stop().ok()
     twins.append(boxes.restore(space, "box:early"))
     space.cordon("prune", "--checkpoints").ok()
-    assert space_taken(space) == 0
+    assert space_taken(space, "checkpoints") == 0
     assert [(twin.out("cat /file"), twin.out(ASK)) for twin in twins] == [("early\n", "42\n")] * 3
     boxes.assert_separate(twins, boxes.DRAW)
     whole = boxes.restore(space, "whole")

@@ -1,6 +1,5 @@
 """An input is packed once, and is never stale."""
 
-import json
 import mmap
 import os
 import tempfile
@@ -11,6 +10,7 @@ import pytest
 
 import credentials
 from harness import MIB, events
+from scaling import packed_disks
 
 OWN_DISK = Path("/run/cordon-emulated")
 SHOW = "cd /in; cat small; echo *; stat -c %a small"
@@ -31,18 +31,12 @@ def run(space, source, more=""):
     return space.run(SHOW, f"[input in]\nfrom = {source}\npath = /in\n{more}")
 
 
-def kept(space):
-    rows = json.loads(space.cordon("df", "--json").ok().out)
-    [folder] = (Path(row["path"], "inputs") for row in rows if row["kind"] == "caches")
-    return [(path.name, path.stat().st_ino) for path in folder.glob("*.erofs")]
-
-
 def test_the_disk_is_used_again_until_anything_changes(space, source):
     space.cordon("prune", "--templates").ok()
     first = run(space, source).ok()
-    [disk] = kept(space)
+    [disk] = packed_disks(space)
     second = run(space, source).ok()
-    assert (second.out, kept(space)) == (first.out, [disk])
+    assert (second.out, packed_disks(space)) == (first.out, [disk])
     [one], [other] = (events(each.audit, "input") for each in (first, second))
     assert all(one[key] == other[key] for key in ("sha256", "files", "bytes", "keys"))
 
@@ -53,9 +47,9 @@ def test_the_disk_is_used_again_until_anything_changes(space, source):
     (source / "small").chmod(0o600)
     (source / "large").rename(source / "moved")
     assert run(space, source).ok().out == "two\nmoved small\n600\n"
-    assert len(kept(space)) == 1
+    assert len(packed_disks(space)) == 1
     space.cordon("prune", "--templates").ok()
-    assert kept(space) == []
+    assert packed_disks(space) == []
 
 
 def test_a_write_through_a_mapping_is_seen(space, source):
@@ -75,7 +69,7 @@ def test_another_policy_is_judged_by_itself_and_no_credential_is_kept(space, sou
     space.cordon("prune", "--templates").ok()
     (source / "key").write_text(credentials.pem())
     run(space, source, "allow = key\n").ok()
-    assert kept(space) == []
+    assert packed_disks(space) == []
 
 
 def test_a_kept_disk_has_new_canaries_that_fire_and_gives_patches_and_checkpoints(space, source):
@@ -93,7 +87,7 @@ def test_a_kept_disk_has_new_canaries_that_fire_and_gives_patches_and_checkpoint
         assert f" one\n+{number}\n" in (space.folder / "patch").read_text()
         (space.folder / "patch").unlink()
         assert len(done.out) == 65
-        seen |= {done.out, *kept(space)}
+        seen |= {done.out, *packed_disks(space)}
     assert len(seen) == 3 + 1
     assert space.run("cat /in/note", policy).result["outcome"] == "tripwire"
     assert space.run("true", policy.replace("/in/note", "/in/small")).status == 125
