@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -85,6 +86,15 @@ static bool await_disk(const char *path, struct error *error)
     return fail(error, "the disk %s is missing or empty", path);
 }
 
+/* SquashFS reads one block at a time and waits for it, so reading ahead gains nothing. It would
+ * only fill the guest's memory with the parts of each program that never run. */
+static bool mount_image(const char *path, struct error *error)
+{
+    AUTO_CLOSE int disk = open(path, O_RDONLY | O_CLOEXEC);
+    ioctl(disk, BLKRASET, 0);
+    return system_mount(path, "/image", "squashfs", MS_RDONLY, NULL, error);
+}
+
 static bool mount_overlay(const struct setup_request *request, struct error *error)
 {
     const char *image_disk = GUEST_IMAGE_DISK;
@@ -97,8 +107,7 @@ static bool mount_overlay(const struct setup_request *request, struct error *err
                                   : "upperdir=/scratch/upper,workdir=/scratch/work,lowerdir=");
     if (!await_disk(GUEST_IMAGE_DISK, error) || !await_disk(GUEST_WRITABLE_DISK, error) ||
         (request->input_count > 0 && !await_disk(GUEST_INPUT_DISK, error)) ||
-        !modules_part_disk(&image_disk, error) ||
-        !system_mount(image_disk, "/image", "squashfs", MS_RDONLY, NULL, error) ||
+        !modules_part_disk(&image_disk, error) || !mount_image(image_disk, error) ||
         !system_mount(GUEST_WRITABLE_DISK, "/scratch", "ext4", is_salvaged ? MS_RDONLY : MS_NOATIME,
                       "noinit_itable,no_prefetch_block_bitmaps,noblock_validity", error) ||
         !modules_prepare_tree(error) || !mount_inputs(request, &options, error))

@@ -6,6 +6,7 @@
 #include <linux/virtio_blk.h>
 #include <linux/virtio_ids.h>
 #include <linux/virtio_mmio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -26,7 +27,7 @@ struct request {
     struct span *data; /* what is left to transfer */
     uint8_t *status;
     uint32_t bytes_for_guest;
-    struct chain chain;
+    struct chain *chain;
 };
 
 struct block {
@@ -42,12 +43,13 @@ struct block {
     unsigned in_flight;
     struct request *held; /* no other is taken meanwhile, so it is the last */
     struct request requests[REQUESTS_MAX];
+    struct chain *chains; /* not cleared, so those that are never used take no memory */
 };
 
 static void finish(struct block *block, struct request *request, uint8_t status)
 {
     *request->status = status;
-    queue_push(&block->device.queues[0], &request->chain,
+    queue_push(&block->device.queues[0], request->chain,
                status == VIRTIO_BLK_S_OK ? request->bytes_for_guest + 1 : 1);
 }
 
@@ -145,7 +147,7 @@ static void admit(struct block *block, struct request *request)
 
 static void start_transfer(struct block *block, struct request *request, uint64_t sector)
 {
-    request->data = request->writing ? &request->chain.readable : &request->chain.writable;
+    request->data = request->writing ? &request->chain->readable : &request->chain->writable;
     size_t size = request->data->size;
     request->offset = sector * SECTOR_SIZE;
     request->bytes_for_guest = request->writing ? 0 : (uint32_t)size;
@@ -161,9 +163,9 @@ static void start_transfer(struct block *block, struct request *request, uint64_
 
 static void start(struct block *block, struct request *request)
 {
-    struct span *writable = &request->chain.writable;
+    struct span *writable = &request->chain->writable;
     struct virtio_blk_outhdr header;
-    if (!span_read(&request->chain.readable, &header, sizeof header) || writable->size == 0) {
+    if (!span_read(&request->chain->readable, &header, sizeof header) || writable->size == 0) {
         virtio_fault(&block->device, "a disk request lacks its header or its status byte");
         return;
     }
@@ -215,7 +217,7 @@ static void serve(struct virtio_device *device)
         for (struct request *request = block->requests; request < block->requests + REQUESTS_MAX;) {
             if (request->in_flight)
                 request++;
-            else if (!block->held && virtio_pop(device, 0, &request->chain))
+            else if (!block->held && virtio_pop(device, 0, request->chain))
                 start(block, request);
             else
                 break;
@@ -255,6 +257,9 @@ static bool open_block(struct virtio_device *device, const struct device_descrip
 {
     struct block *block = (struct block *)device;
     block->annex = -1;
+    block->chains = heap_resize(NULL, REQUESTS_MAX * sizeof *block->chains);
+    for (size_t i = 0; i < REQUESTS_MAX; i++)
+        block->requests[i].chain = &block->chains[i];
     bool is_pieced = description->read_only && is_bundle_of_pieces(device->backend);
     off_t size = !is_pieced ? lseek(device->backend, 0, SEEK_END)
                  : mosaic_open(&block->pieces, device->backend) ? (off_t)block->pieces.size
@@ -292,6 +297,7 @@ static void close_block(struct virtio_device *device)
     struct block *block = (struct block *)device;
     descriptor_close(&block->annex);
     mosaic_close(&block->pieces);
+    free(block->chains);
     if (block->has_ring)
         io_uring_queue_exit(&block->ring);
 }
