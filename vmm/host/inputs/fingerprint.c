@@ -94,11 +94,13 @@ static bool add_entry(struct walk *walk, int folder, const char *name, size_t le
         ((depth == 0 || status.st_dev != walk->device) && !has_exact_times(folder, name)) ||
         (fingerprint->must_be_settled && !is_settled(folder, name, &status)))
         return false;
-    walk->device = status.st_dev;
+    /* Only where it changes, as there is then less to hash. */
+    if (status.st_dev != walk->device)
+        buffer_add(&walk->facts, (uint64_t[]){0, walk->device = status.st_dev},
+                   2 * sizeof(uint64_t));
     fingerprint->bytes += (uint64_t)status.st_size;
-    const uint64_t facts[] = {status.st_dev, status.st_ino,
-                              (uint64_t)status.st_ctim.tv_sec << 30 |
-                                  (uint64_t)status.st_ctim.tv_nsec};
+    const uint64_t facts[] = {status.st_ino, (uint64_t)status.st_ctim.tv_sec << 30 |
+                                                 (uint64_t)status.st_ctim.tv_nsec};
     buffer_add(&walk->facts, facts, sizeof facts);
     return !S_ISDIR(status.st_mode) || add_folder(walk, folder, name, length, depth);
 }

@@ -1,12 +1,24 @@
 #include "host/service/handover.h"
 
+static void carry_map(struct carrier *carrier, struct extent_map *map)
+{
+    if (carrier->is_packing) {
+        AUTO_BUFFER struct buffer encoded = {0};
+        extent_map_encode(map, &encoded);
+        carry_bytes(carrier, buffer_bytes(&encoded), encoded.length);
+        return;
+    }
+    struct cursor encoded = cursor_part(&carrier->rest, cursor_u64(&carrier->rest));
+    *map = (struct extent_map){0};
+    carrier->rest.failed |= !extent_map_decode(&encoded, map);
+}
+
 static void carry_inputs(struct carrier *carrier, struct sandbox_plan *plan)
 {
     FOR_EACH_CARRIED (carrier, input, plan->inputs, plan->input_count) {
         carry_texts(carrier, &input->name, &input->path, NULL);
         carry_lists(carrier, &input->withheld, &input->skipped_paths, &input->idle_patterns, NULL);
-        FOR_EACH_CARRIED (carrier, extent, input->map.extents, input->map.count)
-            carry_texts(carrier, &extent->path, NULL);
+        carry_map(carrier, &input->map);
         FOR_EACH_CARRIED (carrier, file, input->keys.files, input->keys.count)
             carry_texts(carrier, &file->path, &file->what, &file->commit, &file->within, NULL);
     }

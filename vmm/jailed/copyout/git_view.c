@@ -17,11 +17,6 @@ struct parsed {
     bool is_index;
 };
 
-struct git_view git_view_open(const struct side *side, struct git_view *earlier)
-{
-    return (struct git_view){side, earlier, heap_zeroed((side->map.count + 1) * sizeof(void *))};
-}
-
 void git_view_close(struct git_view *view)
 {
     for (size_t i = 0; i < view->side->map.count; i++) {
@@ -97,6 +92,14 @@ static const struct git_index *index_in(struct git_view *view, const char *path,
                             : NULL;
 }
 
+struct git_view git_view_open(const struct side *side, struct git_view *earlier)
+{
+    struct git_view view = {side, earlier, heap_zeroed((side->map.count + 1) * sizeof(void *)),
+                            NULL};
+    view.top_index = index_in(&view, "", 0);
+    return view;
+}
+
 static bool is_repository(const struct git_view *view, const char *path, size_t folder)
 {
     return folder == 0 || file_in(view, path, folder, ".git") ||
@@ -140,8 +143,7 @@ struct standing git_view_judge(struct git_view *view, const char *path)
 
 bool git_view_tracks(struct git_view *view, const char *path)
 {
-    const struct git_index *index = index_in(view, "", 0);
-    return index && git_index_lookup(index, path);
+    return view->top_index && git_index_lookup(view->top_index, path);
 }
 
 /* `binary` is the one macro that git itself has. */

@@ -8,6 +8,7 @@ struct git_view {
     const struct side *side;
     struct git_view *earlier; /* whose index stands in for one that is gone; or NULL */
     struct parsed **parsed;   /* for each file of the side, once it has been needed */
+    const struct git_index *top_index;
 };
 
 #define AUTO_VIEW __attribute__((cleanup(git_view_close)))

@@ -15,8 +15,10 @@
 
 bool side_path_is_gits(const char *path)
 {
-    AUTO_FREE char *parts = heap_format("/%s/", path);
-    return strcasestr(parts, "/.git/");
+    for (const char *part = path; part; part = tree_path_in_item(part))
+        if (*part == '.' && strncasecmp(part, ".git", 4) == 0 && (!part[4] || part[4] == '/'))
+            return true;
+    return false;
 }
 
 static bool is_ever_read(const struct tree_entry *entry)

@@ -16,6 +16,7 @@ struct extent {
 struct extent_map {
     struct extent *extents;
     size_t count;
+    struct buffer encoded; /* if it was decoded: its paths point into this, and it never changes */
 };
 
 /* Stands for a path that was kept from the guest, and does not give its name away. */
