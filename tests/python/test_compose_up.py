@@ -253,13 +253,12 @@ async def test_a_fork_has_the_shared_folders_where_its_parent_has_them(task):
     async with await compose.up(task.plan(f"volumes: {volumes}\nread_only: true")) as project:
         parent = project.members["default"]
         assert await shell(parent, "echo kept >/work/own/a") == ""
-        async with await project.fork() as fork:
-            async with await fork.fork() as second:
-                copy = second.members["default"]
-                script = "cat /work/again/note /one /work/own/a; echo new >/work/inner/note"
-                assert await shell(copy, script) == "old\none\nkept\n"
-                assert "Read-only" in await shell(copy, "touch /work/again/note")
-                assert await shell(copy, "find /.cordon-binds -name note") == ""
+        async with await project.fork() as fork, await fork.fork() as second:
+            copy = second.members["default"]
+            script = "cat /work/again/note /one /work/own/a; echo new >/work/inner/note"
+            assert await shell(copy, script) == "old\none\nkept\n"
+            assert "Read-only" in await shell(copy, "touch /work/again/note")
+            assert await shell(copy, "find /.cordon-binds -name note") == ""
         assert await shell(parent, "cat /work/inner/note") == "new\n"
 
 

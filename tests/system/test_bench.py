@@ -23,10 +23,8 @@ serving = "bench_task=serve" in boot["boot_args"].split()
 assert [drive["is_read_only"] for drive in config["drives"]] == [True, *[False] * serving]
 for drive in config["drives"]:
     open(drive["path_on_host"], "rb" if drive["is_read_only"] else "r+b")
-folder, name = os.path.split(config["vsock"]["uds_path"])
-os.chdir(folder)
 channel = socket.socket(socket.AF_UNIX)
-channel.connect(name + "_1024")
+channel.connect(config["vsock"]["uds_path"] + "_1024")
 os.dup2(channel.fileno(), 0)
 os.dup2(channel.fileno(), 1)
 os.execv(*(["{DRIVER}", ["driver", "serve"]] if serving else ["/bin/echo", ["echo", "hello"]]))

@@ -194,6 +194,9 @@ bool sample_forks(struct trial *trial, double *value, struct error *error)
     if (!file_write(policy, "[limits]\ntime = 1h\n", error) ||
         !TIMED(value, "parent", "cordon", "start", "-p", policy, "--name", "parent"))
         return false;
-    bool is_timed = is_baseline(trial) || time_forks(trial, "parent", trial->amount, value, error);
+    /* A guest reports its free memory in its first seconds, which a start does not wait for. */
+    bool is_timed =
+        is_baseline(trial) ||
+        (rest(5 * SECOND, error) && time_forks(trial, "parent", trial->amount, value, error));
     return UNTIMED("cordon", "stop", "parent") && is_timed;
 }

@@ -139,8 +139,8 @@ const struct workload workloads[WORKLOAD_COUNT] = {
     {"branch", "rollouts", "A fork", BRANCHING, .verb = "fork",
      .note = "One fork, after a checkpoint." BRANCHING_NOTE},
     {"forks", "rollouts", "Each of many forks", STORAGE, .size = {2, 32, 32}, .sample = sample_forks,
-     .note = "Making so many forks of an idle sandbox, divided by their number. The baseline is one "
-             "`cordon start` from a template."},
+     .note = "Making so many forks of a sandbox that has been idle for 5 seconds, divided by their "
+             "number. The baseline is one `cordon start` from a template."},
     {"jail", "layers", "Layer: the jail", MILLISECONDS, LAYER, .size = {1, 1, 1}, .sample = sample_jail,
      .note = "Starting a small program until it reports: plainly, and as Cordon starts its monitor, "
              "with namespaces, an empty root, Landlock and the system call filter."},
