@@ -143,6 +143,13 @@ def test_an_image_does_not_get_a_stored_layer_by_claiming_its_digest(store):
     assert run.status == 125 and "layer 1 of 1: it has the wrong digest" in run.err
 
 
+def test_its_own_digest_is_checked_although_its_files_are_right(store):
+    made = layout(BASE, pack=gzipped)
+    made.files[blob_path(made.layers[0])] = gzip.compress(BASE, 1, mtime=1)
+    run = store.try_import(made.archive())
+    assert run.status == 125 and "layer 1 of 1: it has the wrong digest" in run.err
+
+
 def test_the_digest_of_its_files_is_checked_when_it_is_stored_too(store):
     store.add(archive(BASE), "first")
     wrong = {"type": "layers", "diff_ids": ["sha256:" + "0" * 64]}

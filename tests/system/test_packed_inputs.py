@@ -77,15 +77,15 @@ def test_a_kept_disk_has_new_canaries_that_fire_and_gives_patches_and_checkpoint
     policy = (
         f"[input in]\nfrom = {source}\npath = /in\n[canary key]\npath = /root/key\n"
         "[tripwire seen]\nwhen = canary:key\ndo = log\n"
-        "[canary note]\npath = /in/note\ntext = mine\n[output patch]\nchanges = in\nto = patch\n"
+        "[canary note]\npath = /in/note\ntext = mine\n[output patch]\nchanges = in\nto = a.patch\n"
     )
     time.sleep(0.1)
     seen = set()
     for number in range(3):
         done = space.run(f"cat /root/key; echo {number} >>/in/small", policy).ok()
         assert [each["tripwire"] for each in done.result["tripwires"]] == ["seen"]
-        assert f" one\n+{number}\n" in (space.folder / "patch").read_text()
-        (space.folder / "patch").unlink()
+        assert f" one\n+{number}\n" in (space.folder / "a.patch").read_text()
+        (space.folder / "a.patch").unlink()
         assert len(done.out) == 65
         seen |= {done.out, *packed_disks(space)}
     assert len(seen) == 3 + 1
