@@ -51,7 +51,7 @@ def monitors(pids):
     for pid in pids:
         with suppress(OSError):
             count += Path(f"/proc/{pid}/cmdline").read_text().startswith("cordon-monitor")
-        return count
+    return count
 
 
 def test_ctrl_c_ends_a_crowd(space):
