@@ -24,13 +24,14 @@ def cache_of(space):
 
 
 def leftovers(space):
-    """Blank disks and templates are a cache, and audit logs are kept."""
+    """Blank disks and templates are a cache, and audit logs and checkpoints are kept."""
+    kept = ("blank-", "templates", "checkpoints")
     files = [*cache_of(space).glob("*"), *space.folder.rglob(".cordon-partial-*")]
     return {
         "processes": processes(),
         "mounts": Path("/proc/self/mountinfo").read_text(),
         "cgroups": set(Path("/sys/fs/cgroup").rglob("cordon-sandbox-*")),
-        "files": {path for path in files if not path.name.startswith(("blank-", "templates"))},
+        "files": {path for path in files if not path.name.startswith(kept)},
     }
 
 
