@@ -24,14 +24,16 @@ def cache_of(space):
 
 
 def leftovers(space):
-    """Blank disks and templates are a cache, and audit logs and checkpoints are kept."""
-    kept = ("blank-", "templates", "checkpoints")
-    files = [*cache_of(space).glob("*"), *space.folder.rglob(".cordon-partial-*")]
+    """Blank disks and templates are a cache, and audit logs are kept. The store of checkpoints
+    counts by what is in it."""
+    kept, cache = ("blank-", "templates", "checkpoints"), cache_of(space)
+    files = [path for path in cache.glob("*") if not path.name.startswith(kept)]
+    files += [*cache.glob("checkpoints/*/*"), *space.folder.rglob(".cordon-partial-*")]
     return {
         "processes": processes(),
         "mounts": Path("/proc/self/mountinfo").read_text(),
         "cgroups": set(Path("/sys/fs/cgroup").rglob("cordon-sandbox-*")),
-        "files": {path for path in files if not path.name.startswith(kept)},
+        "files": set(files),
     }
 
 
