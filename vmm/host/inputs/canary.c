@@ -26,6 +26,12 @@ static void write_content(const struct string_list *lines, struct buffer *conten
     buffer_add_text(content, "\n");
 }
 
+static bool put_content(int file, const struct buffer *content, struct packed_input *packed)
+{
+    packed->digest = digest_of(buffer_bytes(content), content->length);
+    return write_all_at(file, buffer_bytes(content), content->length, packed->map.extents->offset);
+}
+
 bool canary_pack(struct erofs_writer *disk, uint32_t index, const struct string_list *lines,
                  struct packed_input *packed)
 {
@@ -41,15 +47,13 @@ bool canary_pack(struct erofs_writer *disk, uint32_t index, const struct string_
                               .mode = S_IFREG | 0644,
                               .size = content.length};
     packed->bytes = content.length;
-    packed->digest = digest_of(buffer_bytes(&content), content.length);
     return erofs_allocate(disk, node, extent->size, &extent->offset) &&
-           write_all_at(disk->fd, buffer_bytes(&content), content.length, extent->offset);
+           put_content(disk->fd, &content, packed);
 }
 
 bool canary_renew(int file, const struct string_list *lines, struct packed_input *packed)
 {
     AUTO_BUFFER struct buffer content = {0};
     write_content(lines, &content);
-    packed->digest = digest_of(buffer_bytes(&content), content.length);
-    return write_all_at(file, buffer_bytes(&content), content.length, packed->map.extents->offset);
+    return put_content(file, &content, packed);
 }

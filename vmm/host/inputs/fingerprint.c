@@ -96,8 +96,8 @@ static bool add_entry(struct walk *walk, int folder, const char *name, size_t le
         return false;
     /* Only where it changes, as there is then less to hash. */
     if (status.st_dev != walk->device)
-        buffer_add(&walk->facts, (uint64_t[]){0, walk->device = status.st_dev},
-                   2 * sizeof(uint64_t));
+        buffer_add(&walk->facts, (uint64_t[]){0, status.st_dev}, 2 * sizeof(uint64_t));
+    walk->device = status.st_dev;
     fingerprint->bytes += (uint64_t)status.st_size;
     const uint64_t facts[] = {status.st_ino, (uint64_t)status.st_ctim.tv_sec << 30 |
                                                  (uint64_t)status.st_ctim.tv_nsec};

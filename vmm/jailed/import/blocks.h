@@ -5,7 +5,7 @@
 #include "lib/base/error.h"
 #include "lib/formats/mosaic.h"
 
-/* As in the built-in images. */
+/* As in cordon/debian. */
 enum { SQUASH_BLOCK_SIZE = 64 << 10 };
 
 /* In a block's size on the disk, as the format spells it. A size of 0 is a block of zeros. */
